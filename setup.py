@@ -1,4 +1,4 @@
-"""Compile each ext/NAME.pyx into timedlearn._engine._NAME, against Python's stable ABI."""
+"""Compile each ext/FOLDER/NAME.pyx into timedlearn._engine._NAME, against Python's stable ABI."""
 
 import os
 import sys
@@ -25,26 +25,28 @@ def files(pattern: str) -> list[str]:
     return sorted(path.as_posix() for path in Path("ext").glob(pattern))
 
 
-extensions = [
-    Extension(
-        f"timedlearn._engine._{Path(source).stem}",
-        # The kernels are linked once; other modules get them from _simd.kernels().
-        [source, *(files("kernels/*.c") if source == "ext/simd.pyx" else [])],
-        include_dirs=["ext"],
-        depends=files("**/*.h"),
+def extension(source: Path) -> Extension:
+    """Link a module with the C files beside it whose names begin with its own."""
+    folder, name = source.parent.name, source.stem
+    # The distance kernels are linked once; other modules get them from _simd.kernels().
+    c_files = files("kernels/*.c" if name == "simd" else f"{folder}/{name}_*.c")
+    return Extension(
+        f"timedlearn._engine._{name}",
+        [source.as_posix(), *c_files],
+        include_dirs=["ext", "ext/common", f"ext/{folder}"],
+        depends=[*files("common/*.h"), *files("kernels/*.h"), *files(f"{folder}/*.h")],
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
         py_limited_api=True,
         extra_compile_args=compile_args,
         extra_link_args=link_args,
     )
-    for source in files("*.pyx")
-]
+
 
 setup(
     ext_modules=cythonize(
-        extensions,
+        [extension(Path(source)) for source in files("*/*.pyx")],
         build_dir="build/checked" if SANITIZE else "build/cython",
-        include_path=["ext"],
+        include_path=files("*/"),
         compiler_directives={
             "language_level": 3,
             "boundscheck": SANITIZE,

@@ -1,6 +1,6 @@
 """Run a native kernel on several Python threads, with no OpenMP.
 
-The threads of one job claim ranges from a shared counter (ext/job.pxd), so the split follows
+The threads of one job claim ranges from a shared counter (ext/common/job.pxd), so the split follows
 their real speed. The calling thread works too, and it alone watches the deadline and Ctrl-C;
 when it raises, one stop flag ends the others. No thread touches the arrays after `run` returns.
 """
