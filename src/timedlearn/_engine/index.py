@@ -1,4 +1,4 @@
-"""Exact search among fixed rows: the Python face of ext/tree.pyx and ext/search.pyx.
+"""Exact search among fixed rows: the Python face of ext/neighbours/.
 
 Repeated rows enter the tree once. Distances here are the kernel's sums (see metrics.py), and all
 matrices come from `Metric.encode`. An index is only read once built, so threads may share it.
@@ -119,7 +119,7 @@ class Index:
         return rows / size, leaves / size
 
     def search(self, kernel: Any, queries: Matrix, which: Ids, threads: int, *args: Any) -> None:
-        """Run one of ext/search.pyx's searches for the rows `which` of `queries`.
+        """Run one of search.pyx's searches for the rows `which` of `queries`.
 
         Queries should come in leaf order (see `by_leaf`), so that each block walks one path.
         """

@@ -78,7 +78,7 @@ class _NewRows:
 
 
 def _insert(index: Index, threads: int, new: _NewRows) -> Edges:
-    """Add a few rows without Borůvka's rounds; ext/insertion.pyx gives the method."""
+    """Add a few rows without Borůvka's rounds; ext/neighbours/insertion.pyx gives the method."""
     m, nearest = len(new.ids), (np.empty(new.n_old), np.empty(new.n_old, np.int32))
     new.find_nearest(*nearest)
     insertion = Insertion(*new.earlier, index.first_copy, new.ids)

@@ -1,4 +1,4 @@
-"""Optimum-path forests on a pixel grid; ext/ift.pyx holds the algorithm.
+"""Optimum-path forests on a pixel grid; ext/image/ift.pyx holds the algorithm.
 
 A forest records each pixel's root and not its label, so labels may be any integers, and painting
 over a marker changes no path. Forests are never changed in place.
