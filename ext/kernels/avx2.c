@@ -1,5 +1,5 @@
 /* AVX2 with FMA: a tile of 6 queries by 16 rows in 12 of the 16 registers. */
-#include "../portable.h"
+#include "../common/portable.h"
 #ifdef TL_X86
 #include <immintrin.h>
 #include <math.h>

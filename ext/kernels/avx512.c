@@ -1,5 +1,5 @@
 /* AVX-512F: a tile of 6 queries by 64 rows in 24 of the 32 registers. */
-#include "../portable.h"
+#include "../common/portable.h"
 #ifdef TL_X86
 #include <immintrin.h>
 

@@ -1,7 +1,7 @@
 /* Portable C, which also spells out what each vector operation means. */
 #include <math.h>
 
-#include "../portable.h"
+#include "../common/portable.h"
 
 #define NAME "baseline"
 #define KERNELS tl_baseline

@@ -1,5 +1,5 @@
 /* Find out, at run time, which instruction sets this processor and its system support. */
-#include "../portable.h"
+#include "../common/portable.h"
 #include "kernels.h"
 
 extern const tl_kernels tl_avx512, tl_avx2, tl_neon, tl_baseline;

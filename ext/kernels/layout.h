@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "../portable.h"
+#include "../common/portable.h"
 #include "kernels.h"
 
 enum { TL_CACHE_LINE = 64, TL_CENTRE_SAMPLE = 8 };

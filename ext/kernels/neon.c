@@ -1,5 +1,5 @@
 /* 64-bit Arm NEON: a tile of 5 queries by 16 rows in 20 of the 32 registers. */
-#include "../portable.h"
+#include "../common/portable.h"
 #ifdef TL_ARM
 #include <arm_neon.h>
 #include <math.h>
