@@ -30,7 +30,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 import timedlearn as tl
-from timedlearn.io import TableEncoder, _archive, save_libopf, write_dataset
+from timedlearn.io import TableEncoder, save_libopf, write_dataset
+from timedlearn.io._models import archive as _archive
 from timedlearn.io._read import read_table
 from timedlearn.io._table import Options
 

@@ -33,7 +33,8 @@ from timedlearn import (
     save,
 )
 from timedlearn.classifiers import preset
-from timedlearn.io import TableEncoder, _archive, _foreign_checks, _model
+from timedlearn.io import TableEncoder
+from timedlearn.io._models import archive, files, foreign_checks
 
 X, CODES = make_blobs(120, n_features=3, centers=4, cluster_std=3, random_state=0)
 Y = np.array(["ant", "bée", "cat", "dog"])[CODES]
@@ -74,9 +75,9 @@ def path(tmp_path):
 
 def forge(path, change):
     """Rewrite a saved file with a valid checksum, after `change(manifest, members)`."""
-    manifest, members = _archive.read_archive("", path.read_bytes())
+    manifest, members = archive.read_archive("", path.read_bytes())
     change(manifest, members)
-    _archive.write_archive(path, manifest, members)
+    archive.write_archive(path, manifest, members)
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -148,15 +149,15 @@ def test_every_cut_and_every_changed_byte_is_noticed(path):
     damaged += [data[:n] + bytes([data[n] ^ 1]) + data[n + 1 :] for n in range(len(data))]
     for content in damaged:
         with pytest.raises(ValueError, match=r"truncated|altered|damaged|not a saved model"):
-            _model.model_from_bytes("", content)
+            files.model_from_bytes("", content)
 
 
 def test_an_archive_that_was_repacked_is_altered(path):
     save(OPFClassifier().fit(X, Y), path)
-    members = _archive.stored_members(path.read_bytes())
-    with zipfile.ZipFile(path, "w") as archive:
+    members = archive.stored_members(path.read_bytes())
+    with zipfile.ZipFile(path, "w") as repacked:
         for name, content in members.items():
-            archive.writestr(name, content.replace(b"log_euclidean", b"manhattan"))
+            repacked.writestr(name, content.replace(b"log_euclidean", b"manhattan"))
     with pytest.raises(ValueError, match="checksum"):
         load(path)
 
@@ -200,13 +201,13 @@ def test_forged_state_is_refused(key, array, path):
 
 def test_a_forged_generator_is_refused_before_it_is_seeded():
     schema = json.loads(
-        _archive.stored_members(skops.io.dumps(np.random.default_rng(0)))["schema.json"]
+        archive.stored_members(skops.io.dumps(np.random.default_rng(0)))["schema.json"]
     )
-    _foreign_checks.check_schema(schema, {})
+    foreign_checks.check_schema(schema, {})
     pools = [node[key] for node, key in places(schema) if key == "pool_size"]
     pools[0]["content"] = "1000000"
     with pytest.raises(ValueError, match="random generator"):
-        _foreign_checks.check_schema(schema, {})
+        foreign_checks.check_schema(schema, {})
 
 
 def test_only_listed_classes_are_built(path):
@@ -254,7 +255,7 @@ def test_unknown_types_must_be_trusted_by_name(path):
 def test_forged_foreign_indices_are_refused(model, spoil, path, monkeypatch):
     spoil(model.fit(X, Y))
     with monkeypatch.context() as unchecked:
-        unchecked.setattr(_foreign_checks, "check", lambda part, owner: None)
+        unchecked.setattr(foreign_checks, "check", lambda part, owner: None)
         save(model, path)
     with pytest.raises(ValueError, match=r"out of (range|bounds)"):
         load(path)

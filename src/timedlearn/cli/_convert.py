@@ -27,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from timedlearn.io._model import is_model_file
+    from timedlearn.io._models import is_model_file
 
     check_output(args.output, args.data, *filter(None, [args.like]))
     result, what = _model(args) if is_model_file(args.data) else _data_set(args)

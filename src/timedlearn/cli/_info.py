@@ -22,7 +22,7 @@ def run(args: argparse.Namespace) -> None:
     if args.data is None:
         result, rows = _installation()
     else:
-        from timedlearn.io._model import is_model_file
+        from timedlearn.io._models import is_model_file
 
         result, rows = _model(args.data) if is_model_file(args.data) else _data_set(args)
     report(args, result, aligned(rows))

@@ -8,7 +8,7 @@ from sklearn.pipeline import Pipeline
 
 from timedlearn.cli import _data
 from timedlearn.io import TableEncoder, load
-from timedlearn.io._model import is_model_file
+from timedlearn.io._models import is_model_file
 from timedlearn.io._table import MAX_COLUMNS, Schema, Table, positions
 
 

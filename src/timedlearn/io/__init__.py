@@ -2,8 +2,7 @@
 
 from timedlearn.io._encoder import TableEncoder
 from timedlearn.io._libopf import libopf_accuracy, libopf_scorer
-from timedlearn.io._libopf_model import save_libopf
-from timedlearn.io._model import load, save
+from timedlearn.io._models import load, save, save_libopf
 from timedlearn.io._read import read_dataset
 from timedlearn.io._table import DataWarning
 from timedlearn.io._write import write_dataset

@@ -1,7 +1,7 @@
 """Other libraries' estimators, stored by skops.
 
 Estimators of ours inside one, as in a GridSearchCV, are lifted out and stored in our own way, so
-that their state is always checked. skops vouches for types but not for contents; `_foreign_checks`
+that their state is always checked. skops vouches for types but not for contents; `foreign_checks`
 sees to the contents that scikit-learn's compiled code would follow blindly.
 """
 
@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from timedlearn.io import _foreign_checks
-from timedlearn.io._archive import stored_members
 from timedlearn.io._arrays import parse_npy
+from timedlearn.io._models import foreign_checks
+from timedlearn.io._models.archive import stored_members
 
 _SLOT = "timedlearn.inner"
 # Plain Python helpers, scikit-learn's and ours, that skops does not list.
@@ -60,7 +60,7 @@ def loads(data: bytes, inner: list[Any], trusted: Collection[str]) -> Any:
 
     members = stored_members(data)
     arrays = {name: parse_npy(members[name]) for name in members if name.endswith(".npy")}
-    _foreign_checks.check_schema(json.loads(members["schema.json"]), arrays)
+    foreign_checks.check_schema(json.loads(members["schema.json"]), arrays)
     types = skops.io.get_untrusted_types(data=data)
     if unknown := [name for name in types if not _is_known(name) and name not in trusted]:
         raise ValueError(
@@ -73,7 +73,7 @@ def loads(data: bytes, inner: list[Any], trusted: Collection[str]) -> Any:
         if _is_slot(part):
             slots[id(part)] = inner[part[1]]
         else:
-            _foreign_checks.check(part, owner)
+            foreign_checks.check(part, owner)
     return copy.deepcopy(value, slots) if slots else value
 
 
@@ -84,7 +84,7 @@ def _unknown_types(data: bytes) -> list[str]:
 
 
 def _is_known(name: str) -> bool:
-    return bool(_HARMLESS.fullmatch(name) or _foreign_checks.CHECKED.fullmatch(name))
+    return bool(_HARMLESS.fullmatch(name) or foreign_checks.CHECKED.fullmatch(name))
 
 
 def _is_slot(value: Any) -> bool:

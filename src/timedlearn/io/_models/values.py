@@ -1,135 +1,34 @@
-"""`save` and `load`: estimators as a JSON tree and plain arrays, with no pickle.
+"""Models as a JSON tree and plain arrays, with no pickle.
 
 JSON's own scalars and lists stand for themselves, and any other value is an object with one key
-that names its kind. Loading builds only the classes listed here, and each of them checks its
-state in `_restore` before any of it can reach native code.
+that names its kind. docs/saved-models.md lists the kinds.
 """
 
+import datetime
 import io
 import math
-import os
 import warnings
 from collections.abc import Collection
-from importlib import import_module
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
-import sklearn
+import pandas as pd
 from numpy.typing import NDArray
+from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
-from timedlearn import __version__
-from timedlearn._engine.files import StrPath
-from timedlearn.io import _foreign, _libopf
-from timedlearn.io._archive import MANIFEST, read_archive, write_archive
 from timedlearn.io._arrays import parse_npy
-from timedlearn.io._bytes import ZIP
-from timedlearn.io._libopf_model import libopf_model
+from timedlearn.io._models import foreign
+from timedlearn.io._models.classes import class_named, is_ours
 
-#: The name of each class in a file, and its home today.
-_CLASSES = {
-    "KNNClassifier": "timedlearn.classifiers",
-    "NearestMatrixClassifier": "timedlearn.pairwise",
-    "OPFClassifier": "timedlearn.classifiers",
-    "PairSVC": "timedlearn.pairwise._svm",
-    "PairwiseClassifier": "timedlearn.pairwise",
-    "TableEncoder": "timedlearn.io._encoder",
-    "TimedLearner": "timedlearn.learning",
-    "TunedSVC": "timedlearn.classifiers._presets",
-}
-_COMMON = ("classes_", "n_features_in_", "feature_names_in_")
+#: Fitted attributes that are stored for every estimator that has them.
+_COMMON = ("classes_", "n_features_in_", "feature_names_in_", "_column_names")
 #: Parameters that may be functions, which a fitted model can predict without.
 _FIT_ONLY = ("callback", "scoring")
 
 
-def save(model: Any, path: StrPath) -> None:
-    """Save a fitted model in a file that later releases can load.
-
-    The file appears whole or not at all. Functions cannot be stored, so a `callback` or a callable
-    `scoring` returns to its default, with a warning.
-
-    Parameters
-    ----------
-    model : estimator
-        One of ours, a scikit-learn estimator (stored by skops), or any nesting of the two.
-    path : str or path
-        Used as given; ``.npz`` is the usual suffix.
-    """
-    if isinstance(model, str | os.PathLike) or not hasattr(model, "get_params"):
-        raise TypeError(f"save(model, path) needs an estimator first, got {type(model).__name__}.")
-    check_is_fitted(model)
-    writer = _Writer()
-    written_by = {"timedlearn": __version__, "scikit-learn": sklearn.__version__}
-    write_archive(path, {"written_by": written_by, "model": writer.node(model)}, writer.members)
-
-
-def load(path: StrPath, *, trusted: Collection[str] = ()) -> Any:
-    """Load a model that `save` or LibOPF's ``opf_train`` wrote. No code in the file is run.
-
-    Parameters
-    ----------
-    path : str or path
-    trusted : list of str
-        Full names of further types that a foreign estimator may hold, such as
-        "lightgbm.sklearn.LGBMClassifier". Name only those of files whose origin you trust.
-
-    Returns
-    -------
-    estimator
-
-    Raises
-    ------
-    ValueError
-        If the file is no model, is truncated or altered, has a newer format, or holds a type that
-        is not trusted.
-    """
-    with open(os.fspath(path), "rb") as file:
-        return model_from_bytes(os.fsdecode(path), file.read(), trusted)
-
-
-def is_model_file(path: str) -> bool:
-    """Tell a model of either kind from a data set, by the file's first bytes and its size."""
-    if not os.path.isfile(path):
-        return False
-    with open(path, "rb") as file:
-        start = file.read(64)
-    is_saved = start.startswith(ZIP) and MANIFEST.encode() in start
-    return is_saved or _libopf.is_model(start, os.path.getsize(path))
-
-
-def model_from_bytes(source: str, data: bytes, trusted: Collection[str] = ()) -> Any:
-    if _libopf.is_model(data, len(data)) or _libopf.looks_binary(data):
-        return libopf_model(source, data)
-    manifest, members = read_archive(source, data)
-    try:
-        model = _Reader(members, [trusted] if isinstance(trusted, str) else trusted).value(
-            manifest["model"]
-        )
-        if not hasattr(model, "get_params"):
-            raise ValueError("It holds no estimator.")
-        check_is_fitted(model)
-    except Warning:  # the caller has made warnings into errors
-        raise
-    except Exception as error:
-        # The tree's shape is the file's choice, so any exception here is the file's fault.
-        reason = error if isinstance(error, ValueError) else f"It is malformed ({error!r})."
-        raise ValueError(f"{source} cannot be loaded. {reason}") from error
-    return model
-
-
-def _class(name: str) -> Any:
-    if name not in _CLASSES:
-        raise ValueError(f"It holds a {name}, which this timedlearn does not know. Upgrade it.")
-    return getattr(import_module(_CLASSES[name]), name)
-
-
-def _is_ours(value: Any) -> bool:
-    kind = type(value)
-    return kind.__name__ in _CLASSES and kind is _class(kind.__name__)
-
-
-class _Writer:
+class Writer:
     def __init__(self) -> None:
         self.members: dict[str, bytes] = {}
 
@@ -149,13 +48,23 @@ class _Writer:
             return {"tuple": self.node(list(value))}
         if isinstance(value, dict) and all(isinstance(key, str) for key in value):
             return {"dict": self._nodes(value)}
+        if type(value) is dict:
+            return {"items": self.node([list(item) for item in value.items()])}
+        if isinstance(value, pd.Interval):
+            return {"interval": self.node([value.left, value.right, value.closed])}
+        if isinstance(value, datetime.datetime):
+            return {"timestamp": value.isoformat()}
+        if isinstance(value, datetime.date):
+            return {"date": value.isoformat()}
+        if isinstance(value, Decimal):
+            return {"decimal": str(value)}
         if isinstance(value, np.random.RandomState) and "MT19937" in str(value):
             return {"random_state": self.node(list(value.get_state()))}
         if type(value) is Pipeline:
             return {"pipeline": self.node([list(step) for step in value.steps])}
-        if _is_ours(value):
+        if is_ours(value):
             return {"estimator": self._estimator(value)}
-        content, inner = _foreign.dumps(value, _is_ours)
+        content, inner = foreign.dumps(value, is_ours)
         return {"foreign": {"file": self._add(content, "skops"), "inner": self.node(inner)}}
 
     def _nodes(self, values: dict[str, Any]) -> dict[str, Any]:
@@ -169,12 +78,15 @@ class _Writer:
         return {"array": self._add(content.getvalue(), "npy")}
 
     def _estimator(self, estimator: Any) -> dict[str, Any]:
+        node: dict[str, Any] = {"class": type(estimator).__name__}
+        if hasattr(estimator, "_from_state"):
+            return node | {"state": self._nodes(estimator._export())}
         params = estimator.get_params(deep=False)
         for name in _FIT_ONLY:
             if callable(params.get(name)):
                 del params[name]
                 warnings.warn(f"The {name} function is not saved with the model.", stacklevel=5)
-        node = {"class": type(estimator).__name__, "params": self._nodes(params)}
+        node["params"] = self._nodes(params)
         common = {name: getattr(estimator, name) for name in _COMMON if hasattr(estimator, name)}
         if common:
             node |= {"fitted": self._nodes(common), "state": self._nodes(estimator._export())}
@@ -186,7 +98,7 @@ class _Writer:
         return name
 
 
-class _Reader:
+class Reader:
     """Each member is taken once, so a small file cannot ask for a large one again and again."""
 
     def __init__(self, members: dict[str, bytes], trusted: Collection[str]) -> None:
@@ -212,6 +124,16 @@ class _Reader:
                 return tuple(self.value(content))
             case "dict":
                 return self._values(content)
+            case "items":
+                return dict(self.value(content))
+            case "interval":
+                return pd.Interval(*self.value(content))
+            case "timestamp":
+                return pd.Timestamp(content)
+            case "date":
+                return datetime.date.fromisoformat(content)
+            case "decimal":
+                return Decimal(content)
             case "random_state":
                 return _random_state(*self.value(content))
             case "pipeline":
@@ -220,17 +142,20 @@ class _Reader:
                 return self._estimator(content)
             case "foreign":
                 data, inner = self.members.pop(content["file"]), self.value(content["inner"])
-                return _foreign.loads(data, inner, self.trusted)
+                return foreign.loads(data, inner, self.trusted)
         raise ValueError(f"It holds a value of the unknown kind {kind!r}.")
 
     def _values(self, nodes: dict[str, Any]) -> dict[str, Any]:
         return {key: self.value(node) for key, node in nodes.items()}
 
     def _estimator(self, node: dict[str, Any]) -> Any:
-        estimator = _class(node["class"])(**self._values(node["params"]))
+        kind = class_named(node["class"])
+        if hasattr(kind, "_from_state"):
+            return kind._from_state(self._values(node["state"]))
+        estimator = kind(**self._values(node["params"]))
         if "fitted" in node:
             common = self._values(node["fitted"])
-            _check_common(common, needs_classes=hasattr(estimator, "predict"))
+            _check_common(common, needs_classes=is_classifier(estimator))
             vars(estimator).update(common)
             estimator._restore(self._values(node["state"]))
         return estimator
@@ -242,6 +167,9 @@ def _check_common(common: dict[str, Any], *, needs_classes: bool) -> None:
         raise ValueError("Its number of features is not valid.")
     if names is not None and (names.shape != (width,) or not all(type(n) is str for n in names)):
         raise ValueError("Its feature names do not match its features.")
+    other_names = common.get("_column_names")
+    if other_names is not None and (type(other_names) is not tuple or len(other_names) != width):
+        raise ValueError("Its column names do not match its features.")
     if needs_classes:
         classes = common["classes_"]
         if classes.ndim != 1 or not classes.size or not (classes[:-1] < classes[1:]).all():
