@@ -48,12 +48,12 @@ def _spelled_as(classes: Any, y: Any) -> Any:
     """Give labels the training file's spelling, where it is text."""
     import numpy as np
 
-    from timedlearn.io._encoder import positions_among
+    from timedlearn._columns.words import Vocabulary
 
     if classes.dtype.kind not in "OU":
         return y
     words, codes = np.unique(y.astype(str), return_inverse=True)
-    found = positions_among(words.tolist(), classes.tolist())
+    found = Vocabulary(classes.tolist()).positions(words.tolist())
     return np.where(found < 0, words, classes[found])[codes]
 
 

@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 from sklearn.metrics import accuracy_score, cohen_kappa_score, f1_score, recall_score
 from sklearn.pipeline import Pipeline
 
+from timedlearn._columns.encoder import TableEncoder
+from timedlearn._columns.messages import quoted, warn
+from timedlearn._columns.schema import Schema
 from timedlearn.io import libopf_accuracy, save
-from timedlearn.io._encoder import TableEncoder
 from timedlearn.io._read import read_table
-from timedlearn.io._table import Options, Schema, Table, quoted, warn
+from timedlearn.io._table import Options, Table
 
 
 def read(args: argparse.Namespace, like: Schema | None = None, *, labelled: bool = True) -> Table:

@@ -45,9 +45,9 @@ def _installation() -> _Described:
 def _model(path: str) -> _Described:
     from sklearn.pipeline import Pipeline
 
+    from timedlearn._columns.messages import listed
     from timedlearn.cli._saved import schema_of
     from timedlearn.io import load
-    from timedlearn.io._table import listed
 
     model = load(path)
     schema = schema_of(model)
@@ -66,8 +66,8 @@ def _model(path: str) -> _Described:
 def _data_set(args: argparse.Namespace) -> _Described:
     import numpy as np
 
+    from timedlearn._columns.messages import listed
     from timedlearn.cli import _data
-    from timedlearn.io._table import listed
 
     table = _data.read(args)
     labels, counts = np.unique(table.y, return_counts=True)

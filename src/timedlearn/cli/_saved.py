@@ -6,10 +6,12 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
+from timedlearn._columns.schema import Schema
+from timedlearn._columns.words import positions
 from timedlearn.cli import _data
 from timedlearn.io import TableEncoder, load
 from timedlearn.io._models import is_model_file
-from timedlearn.io._table import MAX_COLUMNS, Schema, Table, positions
+from timedlearn.io._table import MAX_COLUMNS, Table
 
 
 def model_and_rows(args: argparse.Namespace, *, labelled: bool) -> tuple[Any, Any, Table]:

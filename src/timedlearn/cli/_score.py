@@ -43,11 +43,12 @@ def _as_codes(source: str, classes: Any, y: Any, predicted: Any) -> tuple[list[s
     import numpy as np
     import pandas as pd
 
-    from timedlearn.io._encoder import positions_among
-    from timedlearn.io._table import as_text, listed, spell, warn
+    from timedlearn._columns.messages import listed, warn
+    from timedlearn._columns.words import Vocabulary, spell
+    from timedlearn.io._table import as_text
 
     names, labels = list(map(spell, classes)), as_text(y)
-    codes = positions_among(list(labels.categories), names)
+    codes = Vocabulary(names).positions(list(labels.categories))
     unknown = list(labels.categories[codes < 0])
     if len(unknown) == len(codes):
         raise ValueError(

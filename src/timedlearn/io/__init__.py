@@ -1,10 +1,10 @@
 """Data files, data sets by name, saved models, and interchange with LibOPF."""
 
-from timedlearn.io._encoder import TableEncoder
+from timedlearn._columns.encoder import TableEncoder
+from timedlearn._columns.messages import DataWarning
 from timedlearn.io._libopf import libopf_accuracy, libopf_scorer
 from timedlearn.io._models import load, save, save_libopf
 from timedlearn.io._read import read_dataset
-from timedlearn.io._table import DataWarning
 from timedlearn.io._write import write_dataset
 
 __all__ = [

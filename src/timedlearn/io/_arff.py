@@ -14,19 +14,10 @@ import arff
 import numpy as np
 from numpy.typing import NDArray
 
+from timedlearn._columns.messages import listed, quoted
+from timedlearn._columns.words import folded, tidy
 from timedlearn.io._numbers import MISSING_CATEGORY
-from timedlearn.io._table import (
-    LABEL_NAMES,
-    Cells,
-    Options,
-    Sheet,
-    as_text,
-    check_size,
-    folded,
-    listed,
-    quoted,
-    tidy,
-)
+from timedlearn.io._table import LABEL_NAMES, Cells, Options, Sheet, as_text, check_size
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _START = re.compile(rb"(?:\s++|%[^\n]*+)*+@(?:relation|attribute)\b", re.I)

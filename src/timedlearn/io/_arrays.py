@@ -14,18 +14,9 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from timedlearn._columns.messages import listed, warn
 from timedlearn.io._bytes import ARCHIVE_ERRORS, open_member, unpacked_limit
-from timedlearn.io._table import (
-    Cells,
-    Options,
-    Sheet,
-    array_sheet,
-    as_text,
-    check_size,
-    listed,
-    too_large,
-    warn,
-)
+from timedlearn.io._table import Cells, Options, Sheet, array_sheet, as_text, check_size, too_large
 
 _PAIRS = (("X", "y"), ("x", "y"), ("X", "Y"), ("data", "target"), ("arr_0", "arr_1"))
 _HEADER_READERS = {(1, 0): npy.read_array_header_1_0, (2, 0): npy.read_array_header_2_0}

@@ -16,8 +16,9 @@ from typing import IO, Any
 
 import numpy as np
 
+from timedlearn._columns.messages import listed
 from timedlearn._engine.threads import thread_count
-from timedlearn.io._table import MAX_BYTES, listed, too_large
+from timedlearn.io._table import MAX_BYTES, too_large
 
 #: What the standard library raises on a damaged archive.
 ARCHIVE_ERRORS = (

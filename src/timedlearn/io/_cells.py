@@ -14,8 +14,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from timedlearn._columns.messages import listed, quoted, warn
+from timedlearn._columns.words import folded, tidy
 from timedlearn.io import _numbers
-from timedlearn.io._table import Options, Sheet, folded, listed, quoted, recoded, tidy, warn
+from timedlearn.io._table import Options, Sheet, recoded
 
 #: Up to this many distinct whole numbers are taken for codes without a second look.
 FEW_CODES = 20

@@ -11,23 +11,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from timedlearn._columns.messages import listed, quoted, warn
+from timedlearn._columns.schema import Schema
+from timedlearn._columns.words import all_folded, folded, positions
 from timedlearn.io._cells import TextColumn
-from timedlearn.io._table import (
-    LABEL_NAMES,
-    Cells,
-    Column,
-    Options,
-    Schema,
-    Sheet,
-    Table,
-    all_folded,
-    check_size,
-    folded,
-    listed,
-    positions,
-    quoted,
-    warn,
-)
+from timedlearn.io._table import LABEL_NAMES, Cells, Column, Options, Sheet, Table, check_size
 
 _ABSENT = -1  # a column that a sparse file leaves out
 

@@ -11,10 +11,13 @@ from itertools import islice
 
 import numpy as np
 
+from timedlearn._columns.messages import quoted, warn
+from timedlearn._columns.schema import Schema
+from timedlearn._columns.words import positions
 from timedlearn.io import _numbers
 from timedlearn.io._csv_body import Body
 from timedlearn.io._csv_layout import Layout, records, sniff
-from timedlearn.io._table import Cells, Options, Schema, Sheet, positions, quoted, warn
+from timedlearn.io._table import Cells, Options, Sheet
 
 _LIBOPF_HEADER = re.compile(rb"\s*(\d{1,18})[ \t]+(\d{1,18})[ \t]+(\d{1,18})[ \t\r]*\n\s*([^\n]*)")
 _SAVETXT = re.compile(r"\d\.\d{18}e\+\d\d")

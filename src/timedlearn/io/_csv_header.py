@@ -8,8 +8,11 @@ import math
 from itertools import pairwise
 from typing import NamedTuple
 
+from timedlearn._columns.messages import quoted
+from timedlearn._columns.schema import Schema
+from timedlearn._columns.words import folded
 from timedlearn.io import _numbers
-from timedlearn.io._table import LABEL_NAMES, Options, Schema, folded, quoted
+from timedlearn.io._table import LABEL_NAMES, Options
 
 
 class _Evidence(NamedTuple):

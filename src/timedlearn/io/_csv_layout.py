@@ -14,10 +14,13 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
+from timedlearn._columns.messages import warn
+from timedlearn._columns.schema import Schema
+from timedlearn._columns.words import folded, tidy
 from timedlearn.io import _numbers
 from timedlearn.io._cells import unguard
 from timedlearn.io._csv_header import is_header
-from timedlearn.io._table import MAX_COLUMNS, Options, Schema, folded, tidy, warn
+from timedlearn.io._table import MAX_COLUMNS, Options
 
 _SEPARATORS = "\t;|, "  # the rarer inside a cell, the earlier; a space stands for any white space
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}

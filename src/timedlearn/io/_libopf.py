@@ -14,8 +14,9 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.metrics import make_scorer
 from sklearn.utils import check_consistent_length, column_or_1d
 
+from timedlearn._columns.messages import listed, warn
 from timedlearn.io._bytes import ZIP
-from timedlearn.io._table import MAX_COLUMNS, Sheet, array_sheet, listed, warn
+from timedlearn.io._table import MAX_COLUMNS, Sheet, array_sheet
 
 COUNTS = struct.Struct("<3i")
 

@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from timedlearn._columns.schema import Schema
 from timedlearn._engine.files import StrPath
 from timedlearn._engine.validation import check_choice, check_integer
 from timedlearn.io import _arff, _arrays, _bytes, _csv, _libopf, _libsvm, _named
 from timedlearn.io._columns import make_table
-from timedlearn.io._table import MAX_BYTES, Column, Options, Schema, Sheet, Table
+from timedlearn.io._table import MAX_BYTES, Column, Options, Sheet, Table
 
 FORMATS = ("csv", "libsvm", "arff", "keel", "libopf", "libopf-text", "opfython", "npz")
 

@@ -4,10 +4,7 @@ A format's reader makes a `Sheet`, which knows the columns but not yet their rol
 assigns the roles, `_cells` the types, and the result is a `Table`.
 """
 
-import re
-import unicodedata
-import warnings
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -15,19 +12,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from timedlearn._columns.messages import quoted
+from timedlearn._columns.schema import Schema
+from timedlearn._columns.words import positions, spell
+
 MAX_BYTES = 2**31
 MAX_COLUMNS = 2**20
 #: Names that mark a column as the labels.
 LABEL_NAMES = ("class", "label", "target")
 
 Column = str | int
-
-_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u2060\ufeff"))
-_LAST_STOP = re.compile(r"(?<=\w)\.$|(?<=\d)\.0+$")
-
-
-class DataWarning(UserWarning):
-    """A file was read, but part of it was left out or interpreted."""
 
 
 @dataclass(frozen=True)
@@ -47,31 +41,6 @@ class Options:
     n_features: int | None = None
     zero_based: bool | None = None
     max_bytes: int = MAX_BYTES
-
-
-@dataclass(frozen=True)
-class Schema:
-    """The columns of a training file, to which those of later files are matched."""
-
-    features: list[str]
-    #: The nominal features; None if the types are not known.
-    nominal: list[str] | None = None
-    target: str | None = None
-    #: Every column in the file's order, for later files that have no header.
-    layout: list[str] = field(default_factory=list)
-    #: Whether the names came from a header. If not they are positions, or LIBSVM indices.
-    named: bool = False
-    sparse: bool = False
-    #: How its numbers were written, for later files that do not show it.
-    decimal_comma: bool = False
-    percent: list[str] = field(default_factory=list)
-    #: The `folded` categories of all nominal features, which tell a row of data from a header.
-    categories: frozenset[str] = frozenset()
-
-    def widths(self) -> set[int]:
-        """Return how many columns a file without a header may have."""
-        sizes = {len(self.features), len(self.features) + 1, len(self.layout), len(self.layout) - 1}
-        return {size for size in sizes if size >= len(self.features)}
 
 
 class Cells(NamedTuple):
@@ -164,48 +133,6 @@ def recoded(codes: NDArray[Any], words: Sequence[str | None]) -> pd.Categorical:
     position = {word: code for code, word in enumerate(categories)}
     new = np.array([-1 if word is None else position[word] for word in words], dtype=np.int32)
     return pd.Categorical.from_codes(new[codes], pd.Index(categories, dtype=object))
-
-
-def spell(value: Any) -> str:
-    """Write a value as a file would, so 1.0 as "1"."""
-    if isinstance(value, float | np.floating) and value.is_integer() and abs(int(value)) < 2**63:
-        return str(int(value))
-    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
-
-
-def positions(count: int, first: int = 1) -> list[str]:
-    """Name columns that have no names."""
-    return list(map(str, range(first, first + count)))
-
-
-def tidy(text: str) -> str:
-    """Strip a cell, and compose its accents so that equal-looking text is equal."""
-    return text.strip() if text.isascii() else unicodedata.normalize("NFC", text).strip()
-
-
-def folded(text: str) -> str:
-    """Return what remains of a name when case, spacing, width and a last full stop do not count."""
-    text = unicodedata.normalize("NFKC", text).translate(_INVISIBLE)
-    return _LAST_STOP.sub("", " ".join(text.casefold().split()))
-
-
-def all_folded(groups: Iterable[Iterable[str]]) -> frozenset[str]:
-    return frozenset(folded(word) for group in groups for word in group)
-
-
-def quoted(text: str) -> str:
-    """Quote a cell for a message, shortened if it is long."""
-    return repr(text if len(text) <= 40 else f"{text[:37]}...")
-
-
-def listed(words: Sequence[str], most: int = 8) -> str:
-    """Quote the first few of `words` for a message."""
-    more = f" and {len(words) - most:,} more" if len(words) > most else ""
-    return ", ".join(map(quoted, words[:most])) + more
-
-
-def warn(message: str) -> None:
-    warnings.warn(message, DataWarning, stacklevel=2)
 
 
 def check_size(source: str, rows: int, columns: int, max_bytes: int) -> None:

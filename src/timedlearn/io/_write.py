@@ -14,11 +14,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from timedlearn._columns.messages import listed, quoted
+from timedlearn._columns.words import spell
 from timedlearn._engine.files import StrPath, atomic_write
 from timedlearn._engine.validation import check_choice, check_labels
 from timedlearn.io import _libopf
 from timedlearn.io._cells import guard
-from timedlearn.io._table import listed, quoted, spell
 
 _SUFFIXES = {
     ".csv": "csv",

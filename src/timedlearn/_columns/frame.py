@@ -1,0 +1,211 @@
+"""One view of an array, or of a pandas, Polars or pyarrow frame, read a few rows at a time.
+
+Invariant: a call costs in proportion to the rows it asks for, never to the table's length, so a
+learner under a deadline can start on a sample. The table is neither copied nor changed. Frames go
+through narwhals.
+"""
+
+import datetime
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from timedlearn._columns.messages import quoted
+from timedlearn._columns.words import MISSING_CATEGORY, Vocabulary, positions, spell, tidy
+from timedlearn._engine.validation import densify
+
+#: "category" is a categorical dtype; "text" is strings, or objects of no other kind.
+Kind = Literal["number", "date", "category", "text"]
+#: Row numbers from 0, in any order, or a slice.
+Rows = NDArray[np.integer[Any]] | slice
+
+ALL = slice(None)
+
+_OBJECT_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(("integer", "floating", "mixed-integer-float", "decimal"), "number"),
+    **dict.fromkeys(("boolean", "timedelta", "timedelta64"), "number"),
+    **dict.fromkeys(("date", "datetime", "datetime64"), "date"),
+}
+
+
+class Words(NamedTuple):
+    """Cells as their distinct spellings, sorted, and each cell's position there; -1 is a gap."""
+
+    words: list[str]
+    codes: NDArray[np.int32]
+
+
+class Columns:
+    """The columns of X, which are addressed by position.
+
+    Attributes
+    ----------
+    labels : list or None
+        A frame's own column names, of any type; None for an array or a list of rows.
+    names : list of str
+        The labels as text. Where there are none, or just pandas' 0, 1, 2...: "1", "2", "3"...
+    named : bool
+        Whether `names` are the frame's own.
+    n_rows, n_columns : int
+    """
+
+    def __init__(self, X: Any) -> None:
+        X = densify(X)
+        self.labels: list[Any] | None = None
+        self._frame: Any = None
+        if isinstance(X, np.ndarray) and X.ndim == 2:
+            self._array = np.asarray(X)
+            self.n_rows, self.n_columns = X.shape
+        else:
+            self._frame, is_own = _as_frame(X)
+            self._keys = list(self._frame.columns)
+            self.n_rows, self.n_columns = self._frame.shape
+            if is_own or any(isinstance(key, str) for key in self._keys):
+                self.labels = self._keys
+        self.named = self.labels not in (None, list(range(self.n_columns)))
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(map(spell, self._keys)) if self.named else positions(self.n_columns)
+
+    def kinds(self, sample_size: int = 1000) -> list[Kind]:
+        """Tell each column's kind by its dtype or, for objects, by `sample_size` spread-out rows.
+
+        Booleans, decimals, durations and nullable numbers are numbers.
+        """
+        kinds = self._declared_kinds
+        if all(kinds):
+            return [kind for kind in kinds if kind]
+        sample = np.linspace(0, self.n_rows - 1, min(sample_size, self.n_rows)).astype(np.intp)
+        return [kind or _kind_of(self._values(j, sample)) for j, kind in enumerate(kinds)]
+
+    def numbers(self, column: int, rows: Rows = ALL) -> NDArray[np.float64]:
+        """Return cells as float64, perhaps as a read-only view. A gap is NaN.
+
+        A date is its seconds since 1970 in UTC, and a duration its seconds.
+        """
+        try:
+            return _as_numbers(self._values(column, rows))
+        except (ValueError, TypeError) as error:
+            name = quoted(self.names[column])
+            raise ValueError(f"Column {name} must hold numbers: {error}") from None
+
+    def matrix(self, columns: Sequence[int], rows: Rows = ALL) -> NDArray[np.float64]:
+        """Return the `numbers` of several columns side by side, in either memory order."""
+        is_all = list(columns) == list(range(self.n_columns))
+        if self._frame is None and self._array.dtype.kind in "biuf":
+            block = self._array[rows] if is_all else self._array[rows][:, list(columns)]
+            return block.astype(np.float64, copy=False)
+        if self._is_pandas and all(self._is_plain[j] for j in columns):  # whole blocks at once
+            chosen = self._frame.to_native().iloc[rows]
+            return (chosen if is_all else chosen.iloc[:, list(columns)]).to_numpy(np.float64)
+        size = len(range(self.n_rows)[rows] if isinstance(rows, slice) else rows)
+        result = np.empty((size, len(columns)), order="F")
+        for n, column in enumerate(columns):
+            result[:, n] = self.numbers(column, rows)
+        return result
+
+    def words(self, column: int, rows: Rows = ALL) -> Words:
+        """Return the cells of a column of any kind as text. Null, NaN, "" and "?" are gaps."""
+        codes, distinct = self._factorized(column, rows)
+        spelled = [tidy(spell(value)) for value in distinct]
+        words = sorted(set(spelled).difference(MISSING_CATEGORY))
+        place = {word: n for n, word in enumerate(words)}
+        renumbered = np.array([*(place.get(word, -1) for word in spelled), -1], dtype=np.int32)
+        return Words(words, renumbered[codes])
+
+    def codes(self, column: int, known: Vocabulary, rows: Rows = ALL) -> NDArray[np.int32]:
+        """Return each cell's position among `known`, by value; -1 for a gap or an unknown value."""
+        words, codes = self.words(column, rows)
+        return np.append(known.positions(words), np.int32(-1))[codes]
+
+    @cached_property
+    def _is_pandas(self) -> bool:
+        return self._frame is not None and self._frame.implementation.is_pandas()
+
+    @cached_property
+    def _is_plain(self) -> list[bool]:
+        dtypes = self._frame.to_native().dtypes
+        return [isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes]
+
+    @cached_property
+    def _declared_kinds(self) -> list[Kind | None]:
+        if self._frame is None:
+            kind = None if self._array.dtype.kind == "O" else _kind_of(self._array[:0])
+            return [kind] * self.n_columns
+        return list(map(_declared_kind, self._frame.schema.values()))
+
+    def _series(self, column: int, rows: Rows) -> Any:
+        series = self._frame.get_column(self._keys[column])
+        return series if rows is ALL else series[rows]
+
+    def _values(self, column: int, rows: Rows) -> NDArray[Any]:
+        if self._frame is None:
+            return self._array[rows, column]
+        return self._series(column, rows).to_numpy()
+
+    def _factorized(self, column: int, rows: Rows) -> tuple[NDArray[Any], Any]:
+        if self._frame is None:
+            return pd.factorize(self._array[rows, column])
+        series = self._series(column, rows)
+        if self._is_pandas:
+            codes, distinct = pd.factorize(series.to_native())
+            return codes, distinct.tolist()
+        if series.dtype not in (nw.String, nw.Categorical, nw.Enum) or not len(series):
+            return pd.factorize(series.to_numpy())
+        series = series.cast(nw.String).fill_null("")  # no Python string is made for each row
+        distinct = series.unique().to_list()
+        codes = series.replace_strict(distinct, list(range(len(distinct))), return_dtype=nw.Int32)
+        return codes.to_numpy(), distinct
+
+
+def _as_frame(X: Any) -> tuple[Any, bool]:
+    """Return X as a narwhals frame, and whether it was a frame already."""
+    if isinstance(X, pd.DataFrame) and not X.columns.is_unique:
+        raise ValueError("X has several columns of one name.")
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise ValueError("X is a lazy frame. Collect its rows first.")
+    if isinstance(frame, nw.DataFrame):
+        return frame, True
+    return nw.from_native(pd.DataFrame(X)), False
+
+
+def _declared_kind(dtype: Any) -> Kind | None:
+    if dtype.is_numeric() or dtype in (nw.Boolean, nw.Duration):
+        return "number"
+    if dtype in (nw.Datetime, nw.Date):
+        return "date"
+    return "category" if dtype in (nw.Categorical, nw.Enum) else None
+
+
+def _kind_of(values: NDArray[Any]) -> Kind:
+    if values.dtype.kind == "O":
+        return _OBJECT_KINDS.get(pd.api.types.infer_dtype(values[pd.notna(values)]), "text")
+    if values.dtype.kind == "M":
+        return "date"
+    return "number" if values.dtype.kind in "biufm" else "text"
+
+
+def _as_numbers(values: NDArray[Any]) -> NDArray[np.float64]:
+    if values.dtype.kind == "M":
+        values = values - np.datetime64("1970-01-01")
+    if values.dtype.kind == "m":
+        return values / np.timedelta64(1, "s")
+    if values.dtype.kind in "biuf":
+        return values.astype(np.float64, copy=False)
+    codes, distinct = pd.factorize(values)
+    return np.array([*map(_as_number, distinct), np.nan])[codes]
+
+
+def _as_number(value: Any) -> float:
+    if isinstance(value, datetime.date | np.datetime64):
+        return pd.Timestamp(value).timestamp()
+    if isinstance(value, datetime.timedelta | np.timedelta64):
+        return pd.Timedelta(value).total_seconds()
+    return np.nan if isinstance(value, str) and value.strip() in MISSING_CATEGORY else float(value)
