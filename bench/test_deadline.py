@@ -17,7 +17,8 @@ from sklearn.svm import SVC
 
 from bench.support import PAPER_SETS, halves
 from timedlearn import TimedLearner
-from timedlearn.classifiers._presets import PRESETS, preset
+from timedlearn.classifiers._presets import PAPER_PRESETS as PRESETS
+from timedlearn.classifiers._presets import preset
 
 pytestmark = pytest.mark.filterwarnings("ignore::timedlearn.learning.DeadlineWarning")
 

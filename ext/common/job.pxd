@@ -27,36 +27,46 @@ cdef struct Worker:
     Py_ssize_t size
     Py_ssize_t grain
     PyObject* poll   # borrowed from the job; NULL on a helper thread
-    double due       # the time of the next poll
+    double polled    # the time of the last poll
+    double due       # and of the next
+    int64_t* cancellations  # counted by Deadline.cancel
+    int64_t seen            # their number at the last poll
 
 
 cdef inline Worker join(object job) except *:
     cdef Worker worker
-    shared, size, grain, poll = job
+    shared, size, grain, poll, first_poll, (cancellations, seen) = job
     worker.shared = <int64_t*> <uintptr_t> shared.buffer_info()[0]
     worker.size = size
     worker.grain = grain
     worker.poll = NULL if poll is None else <PyObject*> poll
-    worker.due = tl_seconds() + 5e-4
+    worker.polled = tl_seconds()
+    worker.due = worker.polled + first_poll
+    worker.cancellations = <int64_t*> <uintptr_t> cancellations.buffer_info()[0]
+    worker.seen = seen
     return worker
 
 
 cdef inline int pace(Worker* worker) except -1 nogil:
-    """Raise if the job must end. Costs about 30 ns, so call it every 10 to 500 microseconds."""
-    cdef double asked, now
+    """Raise if the job must end. Costs about 30 ns, so call it every 10 to 500 microseconds.
+
+    A busy Python thread makes each poll wait for the GIL. So there is one only when the time is
+    up, when any deadline was cancelled, and now and then for Ctrl-C.
+    """
+    cdef double seconds
     if worker.poll == NULL:
         if tl_read_flag(worker.shared + 1):
             with gil:
                 raise InterruptedError("the job was stopped")
         return 0
-    asked = tl_seconds()
-    if not worker.due - 0.02 < asked < worker.due:
+    cdef int64_t cancellations = tl_read_flag(worker.cancellations)
+    if cancellations != worker.seen or not worker.polled <= tl_seconds() < worker.due:
+        worker.seen = cancellations
         with gil:
             PyErr_CheckSignals()
-            (<object> worker.poll)()
-        # A busy Python thread makes each poll wait for the GIL; poll less often then.
-        now = tl_seconds()
-        worker.due = now + min(max(5e-4, 2 * (now - asked)), 0.01)
+            seconds = (<object> worker.poll)()
+        worker.polled = tl_seconds()
+        worker.due = worker.polled + seconds
     return 0
 
 

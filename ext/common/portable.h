@@ -43,7 +43,11 @@ static inline int tl_count_bits(uint64_t bits) {
 /* Seconds from any origin. It only spaces out polls, so a jump of the wall clock is harmless. */
 static inline double tl_seconds(void) {
     struct timespec now;
+#ifdef _WIN32
     timespec_get(&now, TIME_UTC);
+#else
+    clock_gettime(CLOCK_MONOTONIC, &now); /* macOS has timespec_get only from 10.15 */
+#endif
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 

@@ -5,9 +5,10 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.svm import SVC, LinearSVC
 from sklearn.utils.estimator_checks import check_estimator
 
-from timedlearn._engine.deadline import Cancelled, Deadline
-from timedlearn.classifiers import _presets, preset
-from timedlearn.classifiers._presets import C_GRID, GAMMA_GRID, PRESETS, TunedSVC
+from timedlearn._engine.deadline import Cancelled, Timer
+from timedlearn.classifiers import _tuned_svc, preset
+from timedlearn.classifiers._presets import PAPER_PRESETS as PRESETS
+from timedlearn.classifiers._tuned_svc import C_GRID, GAMMA_GRID, TunedSVC
 
 
 def test_the_grids_are_the_papers():
@@ -35,9 +36,9 @@ def test_a_class_may_have_one_row(name, labels):
     ("kernel", "kernel_rows", "n_classes"), [("linear", 0, 3), ("rbf", 0, 2), ("rbf", 100, 3)]
 )
 def test_the_shortcuts_choose_what_the_full_grid_does(monkeypatch, kernel, kernel_rows, n_classes):
-    monkeypatch.setattr(_presets, "_MAX_KERNEL_ROWS", kernel_rows)
+    monkeypatch.setattr(_tuned_svc, "_MAX_KERNEL_ROWS", kernel_rows)
     X, y = make_classification(45, 5, n_informative=3, n_classes=n_classes, random_state=1)
-    folds = [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in _presets.held_out_masks(y)]
+    folds = [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in _tuned_svc.held_out_masks(y)]
     assert sorted(np.concatenate([held for _, held in folds])) == list(range(45))
     assert len(folds) == 5
 
@@ -57,7 +58,7 @@ def test_a_deadline_cancels_the_search_and_keeps_the_model(clock, kernel):
     model = TunedSVC(kernel).fit(X[:6], y[:6])
     before = model.decision_function(X)
     clock.tick = 1
-    with pytest.raises(Cancelled), Deadline(8).enforced():
+    with pytest.raises(Cancelled), Timer(8).enforced():
         model.fit(X, y)
     assert np.array_equal(model.decision_function(X), before)
 
@@ -81,6 +82,6 @@ def test_restoring_checks_the_solver():
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_scikit_learns_conventions(monkeypatch, kernel):
-    monkeypatch.setattr(_presets, "C_GRID", (2.0,))
-    monkeypatch.setattr(_presets, "GAMMA_GRID", (0.125,))
+    monkeypatch.setattr(_tuned_svc, "C_GRID", (2.0,))
+    monkeypatch.setattr(_tuned_svc, "GAMMA_GRID", (0.125,))
     check_estimator(TunedSVC(kernel), on_skip=None)

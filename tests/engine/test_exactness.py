@@ -11,7 +11,7 @@ from tests.datasets import AWKWARD, awkward
 from timedlearn._engine import _forest, _simd, index, spanning
 from timedlearn._engine.index import Index
 from timedlearn._engine.metrics import METRICS
-from timedlearn._engine.precomputed import Table
+from timedlearn._engine.precomputed import PrecomputedIndex
 from timedlearn._engine.spanning import spanning_tree
 from timedlearn._engine.threads import solo
 
@@ -125,7 +125,7 @@ def test_queries_far_outside_the_data(distance):
 def test_precomputed_searches_equal_the_oracle(name):
     X, y, queries = awkward(name, n_train=200)
     among, table = oracles.sums(X, X), oracles.sums(queries, X)
-    costs, built = oracles.forest(among, y)[1], Table(among)
+    costs, built = oracles.forest(among, y)[1], PrecomputedIndex(among)
     assert edge_set(built.spanning_tree()) == oracles.spanning_edges(among)
     assert_array_equal(built.nearest(table, 7, 1), oracles.neighbours(table, 7))
     assert_array_equal(built.paths(costs).cheapest(table, 1)[1], oracles.conquerors(table, costs))

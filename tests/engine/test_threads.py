@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from tests.datasets import awkward
 from timedlearn import KNNClassifier, OPFClassifier
 from timedlearn._engine import _simd, deadline, threads
-from timedlearn._engine.deadline import Cancelled, Deadline
+from timedlearn._engine.deadline import Cancelled, Timer
 
 
 @pytest.fixture(scope="module")
@@ -114,9 +114,9 @@ def test_joblib_workers_do_not_oversubscribe(data):
 
 
 def test_deadlines_nest(clock):
-    outer = Deadline(1)
+    outer = Timer(1)
     assert outer.within(5, reserve=0.25).remaining() == 0.75
-    with outer.enforced(), Deadline(None).enforced():
+    with outer.enforced(), Timer(None).enforced():
         deadline.checkpoint()
         clock.advance(1)
         with pytest.raises(Cancelled):
@@ -136,7 +136,7 @@ def test_cancelling_at_every_stage_leaves_the_model_whole(model, added, clock):
     # A slower run polls more often, so the steps widen to keep the test short.
     for readings in itertools.accumulate(1 + i // 12 for i in itertools.count()):
         try:
-            with Deadline(readings).enforced():
+            with Timer(readings).enforced():
                 getattr(model, method)(X[start:], y[start:])
             break
         except Cancelled:
@@ -157,13 +157,13 @@ def endless():
 
 def test_a_running_kernel_is_cancelled_inside_a_pipeline(endless, clock):
     clock.tick = 1
-    with pytest.raises(Cancelled), Deadline(20).enforced():
+    with pytest.raises(Cancelled), Timer(20).enforced():
         endless()
 
 
 def test_even_the_shortest_search_is_cancelled(clock):
     model = KNNClassifier(1).fit([[0]], [0])
-    with pytest.raises(Cancelled), Deadline(1).enforced():
+    with pytest.raises(Cancelled), Timer(1).enforced():
         clock.advance(1)
         model.predict([[0]])
 

@@ -9,7 +9,7 @@ from sklearn.preprocessing import StandardScaler
 
 from tests.learning.estimators import Costly, blobs
 from timedlearn import KNNClassifier, OPFClassifier, TimedLearner
-from timedlearn._engine.deadline import Cancelled, Deadline
+from timedlearn._engine.deadline import Cancelled, Timer
 from timedlearn.learning import DeadlineWarning
 from timedlearn.learning._cost import FitCost
 
@@ -165,7 +165,7 @@ def test_a_slow_callback_counts_against_the_time_limit_alone(clock):
 
 def test_an_enclosing_deadline_is_passed_on(clock):
     learner = TimedLearner(Costly(overhead=0.1, polite=True), time_limit=10)
-    with pytest.raises(Cancelled), Deadline(0.35).enforced():
+    with pytest.raises(Cancelled), Timer(0.35).enforced():
         learner.fit(X, y)
     assert learner.n_iter_ == 3
 

@@ -3,7 +3,7 @@ import pytest
 
 from tests import oracles
 from timedlearn._engine import _simd
-from timedlearn._engine.deadline import Deadline
+from timedlearn._engine.deadline import Timer
 from timedlearn.pairwise._fitness import SOFTNESS, Fitness
 from timedlearn.pairwise._sample import Sample
 
@@ -96,7 +96,7 @@ def test_many_spans_add_up_and_a_window_estimates_them():
 def test_a_cancelled_generation_reports_only_whole_results(clock):
     *_, fitness, population = problem("wide-and-extreme")
     expected = fitness(population[-1:])
-    with Deadline(0).enforced():
+    with Timer(0).enforced():
         values = fitness(population[-1:].repeat(2000, axis=0))
     assert values[-1] == -np.inf
     assert set(values) <= {expected[0], -np.inf}

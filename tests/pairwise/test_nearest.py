@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 from tests import oracles
 from tests.pairwise.support import Counting, Slow, blobs
 from timedlearn import NearestMatrixClassifier, PairwiseClassifier
-from timedlearn._engine.deadline import Cancelled, Deadline, DeadlineWarning, checkpoint
+from timedlearn._engine.deadline import Cancelled, DeadlineWarning, Timer, checkpoint
 from timedlearn.pairwise import _pool
 from timedlearn.pairwise._fitness import Fitness
 from timedlearn.pairwise._genetic import Breeder
@@ -251,7 +251,7 @@ def test_an_enclosing_deadline_cancels_the_fit_and_leaves_the_earlier_model(cloc
     model = nearest().fit(X, y)
     expected = model.predict(X)
     on_generation(monkeypatch, lambda _: clock.advance(0.3))
-    with pytest.raises(Cancelled), Deadline(1).enforced():
+    with pytest.raises(Cancelled), Timer(1).enforced():
         model.fit(X[:, :2], y % 3)
     np.testing.assert_array_equal(model.predict(X), expected)
 

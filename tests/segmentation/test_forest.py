@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.oracles import minimax_costs
-from timedlearn._engine.deadline import Cancelled, Deadline
+from timedlearn._engine.deadline import Cancelled, Timer
 from timedlearn.segmentation import _forest
 
 SHAPES = [
@@ -88,7 +88,7 @@ def test_a_cancelled_repair_leaves_the_forest_whole(clock):
     was[0, 0, 0] = marked[0, -1, -1] = True
     forest = _forest.grow(weights, was)
     before = [array.copy() for array in forest]
-    deadline = Deadline(1)
+    deadline = Timer(1)
     clock.advance(2)
     with pytest.raises(Cancelled), deadline.enforced():
         _forest.mend(forest, was, marked)

@@ -20,13 +20,13 @@ _usual = 0  # the oldest generation's threshold, while there are holders
 
 
 @contextmanager
-def full_collections_deferred(limit: object) -> Iterator[None]:
-    """Defer them within the block, if it must end in `limit` seconds. Blocks may overlap.
+def full_collections_deferred(*limits: object) -> Iterator[None]:
+    """Defer them within the block, if any limit in seconds is short. Blocks may overlap.
 
     Enter it first, before checking the limit, since a collection put off earlier may be due.
     """
     global _usual
-    if not (isinstance(limit, Real) and limit <= _SHORT_SECONDS):
+    if not any(isinstance(limit, Real) and limit <= _SHORT_SECONDS for limit in limits):
         yield
         return
     holder = object()

@@ -14,7 +14,7 @@ from timedlearn._engine.metrics import Floats, Ids, Matrix
 _SLICE_ENTRIES = 2**17
 
 
-class Table:
+class PrecomputedIndex:
     """The square matrix of distances among the training rows."""
 
     def __init__(self, rows: Matrix) -> None:
@@ -34,9 +34,11 @@ class Table:
             distances[part] = np.take_along_axis(table, indices[part], axis=1)
         return distances, indices
 
-    def paths(self, costs: Floats, members: Ids | None = None, threads: int = 1) -> "TablePaths":
+    def paths(
+        self, costs: Floats, members: Ids | None = None, threads: int = 1
+    ) -> "PrecomputedPaths":
         """Prepare to extend optimum paths from all rows, or from `members` alone."""
-        return TablePaths(costs, slice(None) if members is None else members)
+        return PrecomputedPaths(costs, slice(None) if members is None else members)
 
     def spanning_tree(self) -> tuple[Ids, Floats]:
         """Grow the minimum spanning tree by Prim's algorithm, reading the lower triangle."""
@@ -61,7 +63,7 @@ class Table:
         return ends, lengths
 
 
-class TablePaths:
+class PrecomputedPaths:
     """The path costs of some columns."""
 
     def __init__(self, costs: Floats, members: Ids | slice) -> None:

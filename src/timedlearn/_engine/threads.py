@@ -10,12 +10,14 @@ import threading
 from array import array
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from numbers import Integral
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
-from timedlearn._engine.deadline import checkpoint
+from joblib import cpu_count
+
+from timedlearn._engine.deadline import cancellations, checkpoint, poll
 
 _STOP = 1  # position of the stop flag in Job.shared; the next unclaimed item is at 0
 _POLL_SECONDS = 1e-3
@@ -28,14 +30,21 @@ class Job(NamedTuple):
     shared: "array[int]"
     size: int
     grain: int
-    poll: Callable[[], None] | None
+    poll: Callable[[], float] | None  # returns the seconds until it must be called again
+    first_poll: float  # seconds from the start
+    cancellations: tuple["array[int]", int]  # the counter, and its value at the last poll
 
 
 def usable_cores() -> int:
-    """Count the cores that this process may run on."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """Count the cores that this process may run on, within its container's quota."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
+    return _cores_within_quota(allowed)
+
+
+@cache
+def _cores_within_quota(allowed: int | None) -> int:
+    """Ask joblib, which reads several files, only when the cores `allowed` have changed."""
+    return cpu_count()
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -51,8 +60,9 @@ def thread_count(n_jobs: int | None) -> int:
 
 def solo(size: int = 1, grain: int = 1) -> Job:
     """Make a job for a kernel that the calling thread runs alone."""
-    checkpoint()  # a short kernel ends before its first poll, and may be one of very many
-    return Job(array("q", (0, 0)), size, grain, checkpoint)
+    seen = cancellations[0]
+    seconds = poll()  # a short kernel ends before its own first poll, and may be one of very many
+    return Job(array("q", (0, 0)), size, grain, poll, seconds, (cancellations, seen))
 
 
 def run(kernel: Callable[..., Any], size: int, grain: int, threads: int, *args: Any) -> None:

@@ -16,10 +16,12 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from timedlearn._engine import validation
+from timedlearn._engine.capabilities import Capabilities, overrides
 from timedlearn._engine.deadline import checkpoint
+from timedlearn._engine.fitting import drafting
 from timedlearn._engine.index import Index
 from timedlearn._engine.metrics import METRICS, Ids
-from timedlearn._engine.precomputed import Table
+from timedlearn._engine.precomputed import PrecomputedIndex
 from timedlearn._engine.threads import thread_count
 
 # Queries are converted and answered this many values at a time, which bounds the extra memory.
@@ -36,7 +38,7 @@ class IndexedClassifier(ClassifierMixin, BaseEstimator, ABC):
     classes_: NDArray[Any]
     n_features_in_: int
     _fitted_metric: str
-    _index: Index | Table
+    _index: Index | PrecomputedIndex
     _labels: Ids
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -56,34 +58,39 @@ class IndexedClassifier(ClassifierMixin, BaseEstimator, ABC):
         """
         if "classes_" not in self.__dict__:
             return self._fit(X, y, classes)
-        draft = self._draft()
+        self._check_parameters()
         if self.metric != self._fitted_metric:
             raise ValueError(
                 f"metric is {self.metric!r}, but the model was fitted with "
                 f"{self._fitted_metric!r}. Call fit to change it."
             )
-        new = draft._checked(X, reset=False)
-        rows = np.concatenate([self._index.rows, new])
-        draft.classes_, labels = validation.append_labels(
-            self.classes_, self._labels, y, len(new), classes
-        )
-        draft._adopt(rows, labels, self._index if isinstance(self._index, Index) else None)
-        draft._learn(self)
-        self.__dict__ = draft.__dict__
+        with drafting(self) as draft:
+            new = draft._checked(X, reset=False)
+            rows = np.concatenate([self._index.rows, new])
+            draft.classes_, labels = validation.append_labels(
+                self.classes_, self._labels, y, len(new), classes
+            )
+            draft._adopt(rows, labels, self._index if isinstance(self._index, Index) else None)
+            draft._learn(self)
         return self
 
     def _fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None) -> Self:
-        draft = self._draft()
-        rows = draft._checked(X, reset=True)
-        if self.metric == "precomputed":
-            validation.check_square(rows)
-        draft.classes_, labels = validation.add_classes(
-            *validation.check_labels(y, len(rows)), classes
-        )
-        draft._adopt(rows, labels)
-        draft._learn(None)
-        self.__dict__ = draft.__dict__
+        self._check_parameters()
+        with drafting(self) as draft:
+            rows = draft._checked(X, reset=True)
+            if self.metric == "precomputed":
+                validation.check_square(rows)
+            draft.classes_, labels = validation.add_classes(
+                *validation.check_labels(y, len(rows)), classes
+            )
+            draft._adopt(rows, labels)
+            draft._learn(None)
         return self
+
+    def _capabilities(self) -> Capabilities:
+        is_usual = not overrides(self, IndexedClassifier, "fit", "partial_fit")
+        incremental = is_usual and self.metric != "precomputed"
+        return Capabilities(cancellable=True, incremental=incremental, numeric=is_usual)
 
     @abstractmethod
     def _learn(self, earlier: Self | None) -> None:
@@ -93,12 +100,6 @@ class IndexedClassifier(ClassifierMixin, BaseEstimator, ABC):
         validation.check_choice("metric", self.metric, METRICS)
         validation.check_choice("algorithm", self.algorithm, ("auto", "tree", "brute"))
         thread_count(self.n_jobs)
-
-    def _draft(self) -> Self:
-        self._check_parameters()
-        draft = object.__new__(type(self))
-        draft.__dict__.update(self.__dict__)
-        return draft
 
     def _checked(self, X: ArrayLike, *, reset: bool) -> NDArray[Any]:
         """Return a private copy of training rows, as the kernel reads them."""
@@ -111,7 +112,7 @@ class IndexedClassifier(ClassifierMixin, BaseEstimator, ABC):
         checkpoint()
         self._fitted_metric, self._labels = self.metric, labels
         if self.metric == "precomputed":
-            self._index = Table(rows)
+            self._index = PrecomputedIndex(rows)
         else:
             kernel = METRICS[self.metric].kernel
             self._index = Index(rows, kernel, self.algorithm, thread_count(self.n_jobs), earlier)

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from timedlearn._engine import _forest, validation
 from timedlearn._engine.index import Paths
 from timedlearn._engine.metrics import METRICS, Floats, Ids
-from timedlearn._engine.precomputed import Table, TablePaths
+from timedlearn._engine.precomputed import PrecomputedIndex, PrecomputedPaths
 from timedlearn._engine.spanning import Rooted, spanning_tree
 from timedlearn._engine.threads import solo, thread_count
 from timedlearn.classifiers._base import IndexedClassifier
@@ -57,7 +57,7 @@ class OPFClassifier(IndexedClassifier):
         self.n_jobs = n_jobs
 
     def _learn(self, earlier: Self | None) -> None:
-        if isinstance(self._index, Table):
+        if isinstance(self._index, PrecomputedIndex):
             edges = self._index.spanning_tree()
         else:
             known = None if earlier is None else earlier._tree
@@ -127,12 +127,12 @@ class _ClassPaths:
     """One index for each class, built when probabilities are first asked for and never pickled."""
 
     def __init__(self) -> None:
-        self._paths: dict[int, Paths | TablePaths] = {}
+        self._paths: dict[int, Paths | PrecomputedPaths] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _ClassPaths, ()
 
-    def of(self, model: OPFClassifier, threads: int) -> dict[int, Paths | TablePaths]:
+    def of(self, model: OPFClassifier, threads: int) -> dict[int, Paths | PrecomputedPaths]:
         if not self._paths:
             order = np.argsort(model._labels, kind="stable").astype(np.int32)
             groups = np.split(order, np.cumsum(np.bincount(model._labels)))

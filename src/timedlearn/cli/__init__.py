@@ -20,11 +20,13 @@ from timedlearn.cli._output import describe, note
 __all__ = ["main"]
 
 _COMMANDS = {
+    "auto": "find the best model for a table within a time limit",
     "learn": "learn the best classifier that the time limit allows",
     "predict": "print a saved model's label for each row of a file",
     "score": "measure a saved model on a labelled file",
     "compare": "find which classifier is best within each time limit",
     "prune": "train a One-vs-One ensemble and drop the classifiers it does not need",
+    "cluster": "group the rows of a file by their density",
     "segment": "cut objects out of an image from a few strokes",
     "convert": "write a data set or a model in another format",
     "info": "show the version, SIMD level and threads, or describe a file",

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from timedlearn._engine.deadline import Deadline
+from timedlearn._engine.deadline import Timer
 from timedlearn.cli import _options
 from timedlearn.cli._output import aligned, check_output, note, report
 
@@ -113,7 +113,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _log() -> Callable[[Any], None]:
     """Make the progress for a log file, where a bar cannot be redrawn: at most a line a second."""
-    timer, iterations, due = Deadline(None), itertools.count(1), 0.0
+    timer, iterations, due = Timer(None), itertools.count(1), 0.0
 
     def callback(model: Any) -> None:
         nonlocal due

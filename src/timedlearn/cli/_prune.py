@@ -43,7 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from timedlearn._engine.deadline import Deadline
+    from timedlearn._engine.deadline import Timer
     from timedlearn.cli import _data
     from timedlearn.pairwise import PairwiseClassifier
 
@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> None:
     X, y = encoder.transform(table.X.iloc[learn]), table.y[learn]
     if not args.quiet:
         note(f"Training on {len(y):,} rows")
-    model, timer = _model(args), Deadline(None)
+    model, timer = _model(args), Timer(None)
     model.fit(X, y).set_params(verbose=0)
     elapsed = timer.elapsed()
     if args.output:

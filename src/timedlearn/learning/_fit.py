@@ -18,7 +18,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from timedlearn._engine import validation
-from timedlearn._engine.deadline import Cancelled, Deadline, DeadlineWarning, checkpoint
+from timedlearn._engine.deadline import Cancelled, DeadlineWarning, Timer, checkpoint
 from timedlearn._engine.progress import progress
 from timedlearn.learning import _faults, _trainer
 from timedlearn.learning._auto import learn_best
@@ -50,7 +50,7 @@ class Fit:
     """The state of one call. The clock starts when it is made."""
 
     def __init__(self, learner: "TimedLearner") -> None:
-        self.deadline = Deadline(None)
+        self.deadline = Timer(None)
         _check_parameters(learner)
         self.learner, self.limit = learner, learner.time_limit or math.inf
         self.deadline.end = self.deadline.start + self.limit - reserve(self.limit)

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from timedlearn._engine.deadline import Deadline, checkpoint, now
+from timedlearn._engine.deadline import Timer, checkpoint, now
 from timedlearn.learning._cost import FitCost, ScanCost, largest, leap, pace
 from timedlearn.learning._pool import Indices, Pool
 from timedlearn.learning._run import Run, attempt
@@ -155,7 +155,7 @@ class Track:
             size = pace(rows, reach, seconds + extra, lambda old, new: self.cost(old, new) + extra)
         return size - rows
 
-    def _find_errors(self, quota: int, step: Deadline) -> Indices:
+    def _find_errors(self, quota: int, step: Timer) -> Indices:
         """Scan on until there are `quota` errors, the pool ends, or it is time to fit."""
         model, pool, record = self.model, self.pool, self.model.record
         size = len(model.support)
@@ -187,7 +187,7 @@ class Track:
             self._all_errors = len(self._errors)
         return self._errors[:quota]
 
-    def _call_rows(self, step: Deadline, found: int) -> int:
+    def _call_rows(self, step: Timer, found: int) -> int:
         """Size the next call of `predict` so that its errors can still be learned in time."""
         run, size, cost = self.run, len(self.model.support), self.scan_cost
         most = _CALL_PIECES * run.table.piece
@@ -209,7 +209,7 @@ class Track:
             return max(_FEWEST_CALL_ROWS, most // 4)
         return rows
 
-    def _grow(self, quota: int, step: Deadline) -> bool:
+    def _grow(self, quota: int, step: Timer) -> bool:
         if self.selection == "errors":
             rows = self._find_errors(quota, step)
         else:

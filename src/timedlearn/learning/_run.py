@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from timedlearn._engine.deadline import Cancelled, Deadline, checkpoint
+from timedlearn._engine.deadline import Cancelled, Timer, checkpoint
 from timedlearn.learning._pool import RandomOrder
 from timedlearn.learning._table import Table
 from timedlearn.learning._trainer import Model, Trainer
@@ -24,7 +24,7 @@ class Run:
     table: Table
     trainer: Trainer
     order: RandomOrder
-    deadline: Deadline
+    deadline: Timer
     iteration_limit: float | None
     max_iter: int | None
     increment: int | None  # the most rows that a step adds; None to double
@@ -41,13 +41,13 @@ class Run:
 
     def __post_init__(self) -> None:
         self.limit = self.deadline.end - self.deadline.start
-        self.iteration = Deadline(self.iteration_limit)
+        self.iteration = Timer(self.iteration_limit)
         self.timed = min(self.deadline.end, self.iteration.end) < math.inf
 
     def seconds_left(self) -> float:
         return self.deadline.remaining() - self.handover
 
-    def step_deadline(self) -> Deadline:
+    def step_deadline(self) -> Timer:
         """Return when the step under way must end, to leave time for the hand-over."""
         step = self.deadline.within(None, reserve=self.handover)
         if self.iteration_limit is not None:
@@ -70,12 +70,12 @@ class Run:
         if self.publish(best):
             raise Stop("callback")
         self.handover = self.deadline.elapsed() - model.record["elapsed"]
-        self.iteration = Deadline(self.iteration_limit)
+        self.iteration = Timer(self.iteration_limit)
         if len(self.history) == self.max_iter:
             raise Stop("max_iter")
 
 
-def attempt(step: Deadline, work: Callable[..., Result], *arguments: Any) -> Result | None:
+def attempt(step: Timer, work: Callable[..., Result], *arguments: Any) -> Result | None:
     """Return the result of `work`, or None if it was cancelled at the step's deadline."""
     try:
         with step.enforced():

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timedlearn._engine import validation
-from timedlearn._engine.deadline import Deadline, DeadlineWarning
+from timedlearn._engine.deadline import DeadlineWarning, Timer
 from timedlearn._engine.pauses import full_collections_deferred
 from timedlearn._engine.progress import progress
 from timedlearn._engine.threads import thread_count
@@ -116,7 +116,7 @@ class NearestMatrixClassifier(OneVsOne):
 
     def _fit(self, X: Any, y: Any) -> None:
         validation.check_seconds("time_limit", self.time_limit)
-        deadline = Deadline(self.time_limit)
+        deadline = Timer(self.time_limit)
         settings = self._settings()
         with self._whole_or_unchanged():
             seed = None if self.random_state is None else settings.seed % 2**32
@@ -180,7 +180,7 @@ class NearestMatrixClassifier(OneVsOne):
         )
 
     def _prune(
-        self, rows: NDArray[Any], codes: NDArray[np.int32], settings: Settings, deadline: Deadline
+        self, rows: NDArray[Any], codes: NDArray[np.int32], settings: Settings, deadline: Timer
     ) -> None:
         scored, vectors, searched = score_pool(self._vectors, rows, codes, settings, deadline)
         with progress("Pruning", 100, unit="%", shown=self.verbose > 0) as show:
@@ -220,7 +220,7 @@ class NearestMatrixClassifier(OneVsOne):
         self._nearest.n_jobs = self.n_jobs
         return (_at_least_one_column(self._vectors(piece)) for piece in pieces)
 
-    def _warn_if_late(self, n_rows: int, deadline: Deadline) -> None:
+    def _warn_if_late(self, n_rows: int, deadline: Timer) -> None:
         reason = self.stop_reason_
         if reason is None and deadline.expired():
             message = f"fit took {deadline.elapsed():.3g} s, over time_limit={self.time_limit:g} s."

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._engine.deadline import Cancelled, Deadline, checkpoint
+from timedlearn._engine.deadline import Cancelled, Timer, checkpoint
 from timedlearn.pairwise._fitness import Floats
 from timedlearn.pairwise._search import Settings
 
@@ -29,7 +29,7 @@ def score_pool(
     rows: NDArray[Any],
     codes: NDArray[np.int32],
     settings: Settings,
-    deadline: Deadline,
+    deadline: Timer,
 ) -> tuple[NDArray[np.intp], Floats, int]:
     """Return the rows scored, their vectors, and how many of the first the search should use."""
     order = stratified_order(codes, np.random.default_rng(settings.seed))

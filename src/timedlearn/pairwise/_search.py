@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._engine.deadline import Cancelled, Deadline, checkpoint, now
+from timedlearn._engine.deadline import Cancelled, Timer, checkpoint, now
 from timedlearn.pairwise._fitness import Fitness, Floats, Genes
 from timedlearn.pairwise._genetic import Breeder, Stage
 from timedlearn.pairwise._sample import Sample
@@ -50,7 +50,7 @@ class Search:
     """One pruning run. `choice` and `history` are valid whenever and however it ends."""
 
     def __init__(
-        self, settings: Settings, limit: Deadline, report: Callable[[float, dict[str, Any]], None]
+        self, settings: Settings, limit: Timer, report: Callable[[float, dict[str, Any]], None]
     ) -> None:
         self.settings, self._limit, self._report = settings, limit, report
         self.history: list[dict[str, Any]] = []
@@ -129,7 +129,7 @@ class Search:
             reserve += _STORING_SHARE * (self._limit.end - self._limit.start)
         self._deadline = self._limit.within(None, reserve=reserve)
 
-    def _next_generation(self) -> Deadline:
+    def _next_generation(self) -> Timer:
         limit = self.settings.iteration_time_limit
         return self._deadline.within(limit and limit - min(_CANCELLING_SECONDS, limit / 2))
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from timedlearn._engine.deadline import Cancelled, Deadline, DeadlineWarning, checkpoint
+from timedlearn._engine.deadline import Cancelled, DeadlineWarning, Timer, checkpoint
 from timedlearn._engine.threads import thread_count
 from timedlearn._engine.validation import check_seconds, images
 from timedlearn.segmentation import _forest, _grid, _objectmap
@@ -145,7 +145,7 @@ class Segmenter:
         ValueError
             If there are no markers, or they are malformed. The last state is kept.
         """
-        deadline = Deadline(self._seconds)
+        deadline = Timer(self._seconds)
         markers = images.check_markers(markers, list(self._scenes))
         scene = self._scenes[markers.shape]
         markers = markers.reshape(scene.grid)
@@ -224,7 +224,7 @@ class Segmenter:
         return 2 <= n_labels <= max(_ALWAYS_MAPPED, values / len(scene.rows))
 
     def _enlarge(
-        self, scene: Scene, coarse: NDArray[Any], markers: NDArray[Any], deadline: Deadline
+        self, scene: Scene, coarse: NDArray[Any], markers: NDArray[Any], deadline: Timer
     ) -> tuple[NDArray[Any], str]:
         labels, marked = _grid.repeat(coarse, scene.block, scene.grid), markers != 0
         np.copyto(labels, markers, where=marked)

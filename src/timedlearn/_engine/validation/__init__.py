@@ -1,6 +1,7 @@
 """The one place that checks parameters, rows, labels, stored state and, in images.py, pixels."""
 
 from timedlearn._engine.validation._labels import add_classes, append_labels, check_labels
+from timedlearn._engine.validation._names import check_names, column_names
 from timedlearn._engine.validation._parameters import (
     check_choice,
     check_flag,
@@ -15,6 +16,7 @@ from timedlearn._engine.validation._parameters import (
 )
 from timedlearn._engine.validation._rows import (
     MAX_DENSE_BYTES,
+    RowValueError,
     check_fitted,
     check_range,
     check_rows,
@@ -24,9 +26,11 @@ from timedlearn._engine.validation._rows import (
     find_non_finite,
 )
 from timedlearn._engine.validation._stored import check_stored
+from timedlearn._engine.validation._weights import check_weights, weigh_classes
 
 __all__ = [
     "MAX_DENSE_BYTES",
+    "RowValueError",
     "add_classes",
     "append_labels",
     "check_choice",
@@ -34,6 +38,7 @@ __all__ = [
     "check_flag",
     "check_integer",
     "check_labels",
+    "check_names",
     "check_number",
     "check_range",
     "check_rows",
@@ -44,8 +49,11 @@ __all__ = [
     "check_stored",
     "check_table",
     "check_verbose",
+    "check_weights",
+    "column_names",
     "densify",
     "find_non_finite",
     "is_classifier",
     "tags_of",
+    "weigh_classes",
 ]

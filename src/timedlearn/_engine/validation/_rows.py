@@ -14,13 +14,17 @@ from scipy import sparse
 from sklearn.utils.validation import (
     check_array,
     check_is_fitted,
-    validate_data,
 )
 
 from timedlearn._engine.metrics import METRICS
+from timedlearn._engine.validation._names import check_names
 
 #: A sparse matrix is densified up to this size and refused above it.
 MAX_DENSE_BYTES = 2**31
+
+
+class RowValueError(ValueError):
+    """X holds a value that the estimator cannot take. The message gives its place."""
 
 
 def check_fitted(estimator: Any) -> None:
@@ -40,7 +44,7 @@ def check_rows(estimator: Any, X: Any, *, reset: bool = False) -> NDArray[Any]:
         check_fitted(estimator)
     if _is_plain(X) and "feature_names_in_" not in state:
         if reset:
-            estimator.n_features_in_ = X.shape[1]
+            check_names(estimator, X, reset=True)
         if X.shape[1] == estimator.n_features_in_ and _surely_finite(X):
             return X
     rows = check_array(densify(X), ensure_all_finite=False, estimator=estimator, input_name="X")
@@ -50,15 +54,15 @@ def check_rows(estimator: Any, X: Any, *, reset: bool = False) -> NDArray[Any]:
         rows = rows.astype(np.float64)
     named = hasattr(X, "columns")
     if named:  # wrong columns are the likelier cause of any NaN
-        validate_data(estimator, X, reset=reset, skip_check_array=True)
+        check_names(estimator, X, reset=reset)
     if not _surely_finite(rows):
         finite = np.isfinite(rows)
         if not finite.all():
             row, column = np.unravel_index(np.argmin(finite), finite.shape)
             what = "NaN" if np.isnan(rows[row, column]) else "infinity"
-            raise ValueError(f"X contains {what}, first at row {row}, column {column}.")
+            raise RowValueError(f"X contains {what}, first at row {row}, column {column}.")
     if not named:
-        validate_data(estimator, rows, reset=reset, skip_check_array=True)
+        check_names(estimator, rows, reset=reset)
     return rows
 
 
@@ -79,11 +83,11 @@ def check_table(estimator: Any, X: Any, *, numeric: bool) -> tuple[Any, Any]:
         elif numeric and X.dtype.kind == "O" and isinstance(given, list | tuple):
             X = check_array(X, ensure_all_finite=False, input_name="X")  # None becomes NaN
         if hasattr(given, "columns"):
-            validate_data(estimator, given, skip_check_array=True)
+            check_names(estimator, given, reset=True)
     if not X.shape or 0 in X.shape or (numeric and len(X.shape) != 2):
         check_array(X, accept_sparse=True, estimator=estimator, input_name="X")  # raises
     if hasattr(X, "columns"):
-        validate_data(estimator, X, skip_check_array=True)
+        check_names(estimator, X, reset=True)
     elif len(X.shape) > 1:
         estimator.n_features_in_ = X.shape[1]
     if not numeric or _is_plain(X):
@@ -132,7 +136,7 @@ def check_range(X: NDArray[Any], metric: str) -> None:
     rules = METRICS[metric]
     if rules.non_negative and X.min() < 0:
         row, column = np.unravel_index(X.argmin(), X.shape)
-        raise ValueError(
+        raise RowValueError(
             f"Negative values in data passed to metric {metric!r}, which is not defined for them: "
             f"X has {X[row, column]} at row {row}, column {column}."
         )

@@ -26,7 +26,7 @@ _CLASSES = {
     "SemiSupervisedOPFClassifier": "timedlearn",
     "TableEncoder": "timedlearn.io",
     "TimedLearner": "timedlearn",
-    "TunedSVC": "timedlearn.classifiers._presets",
+    "TunedSVC": "timedlearn.classifiers._tuned_svc",
 }
 
 

@@ -1,0 +1,61 @@
+"""Tell whether a second `fit` was given the rows of the first, so that it may go on from there.
+
+Reading all of a large table would break a short limit. So its fingerprint holds its shape, and a
+checksum of evenly spaced rows and labels; a small table is read whole.
+"""
+
+import zlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+_ARRAY_CELLS = 2**16
+_OBJECT_CELLS = 2**10  # of a frame or of text, which are read one value at a time
+_LABELS = 2**14
+
+
+def continues(draft: Any, X: Any, codes: NDArray[Any], weights: NDArray[Any] | None = None) -> bool:
+    """Tell whether to go on from the draft's earlier fit, and note the rows for the next fit.
+
+    X is an array, a CSR matrix or a data frame, and `codes` number the rows' classes.
+
+    Raises
+    ------
+    ValueError
+        If `warm_start` asks to go on, but the earlier fit had other rows.
+    """
+    earlier, draft._rows_seen = vars(draft).get("_rows_seen"), _fingerprint(X, codes, weights)
+    if not (draft.warm_start and "history_" in vars(draft)):
+        return False
+    if earlier != draft._rows_seen:
+        cause = "these differ" if earlier else "this model does not record which they were"
+        raise ValueError(
+            f"warm_start=True goes on from the last fit, so it needs the same rows, labels and "
+            f"weights, but {cause}. Set warm_start=False, or clone the model, to start afresh."
+        )
+    return True
+
+
+def _fingerprint(X: Any, codes: NDArray[Any], weights: NDArray[Any] | None) -> list[int]:
+    columns = [_spaced(codes, _LABELS).astype(np.int64)]
+    if weights is not None:
+        columns.append(_spaced(weights, _LABELS))
+    checksum = zlib.crc32(b"".join([_sample_bytes(X), *(part.tobytes() for part in columns)]))
+    return [*map(int, X.shape), checksum]
+
+
+def _sample_bytes(X: Any) -> bytes:
+    if sparse.issparse(X):
+        return b"".join(_spaced(part, _ARRAY_CELLS).tobytes() for part in (X.data, X.indices))
+    width = max(1, int(np.prod(X.shape[1:])))
+    if isinstance(X, np.ndarray) and not X.dtype.hasobject:
+        return _spaced(X, _ARRAY_CELLS // width).tobytes()
+    rows = _spaced(X.iloc if hasattr(X, "iloc") else X, _OBJECT_CELLS // width, X.shape[0])
+    return repr(np.asarray(rows).ravel()[:_OBJECT_CELLS].tolist()).encode()
+
+
+def _spaced(values: Any, count: int, size: int | None = None) -> Any:
+    size = len(values) if size is None else size
+    return values[:: max(1, -(-size // max(1, count)))]
