@@ -9,9 +9,13 @@ import timedlearn
 
 LAYERS = [
     {"_engine"},
+    {"_columns"},
+    {"neighbors"},
     {"classifiers"},
     {"learning", "pairwise"},
-    {"comparison", "segmentation", "io"},
+    {"choosing"},
+    {"comparison", "segmentation"},
+    {"io"},
     {"cli"},
 ]
 
@@ -22,7 +26,7 @@ def packages_imported_by(path):
             yield node.module.split(".")[1]
         elif isinstance(node, ast.ImportFrom) and node.module == "timedlearn":
             names = {alias.name for alias in node.names} - {"__version__"}
-            yield from (timedlearn._HOMES.get(name, name) for name in names)
+            yield from (timedlearn._HOMES.get(name, name).split(".")[0] for name in names)
 
 
 def test_imports_point_one_way():

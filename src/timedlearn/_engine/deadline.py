@@ -108,7 +108,7 @@ class Deadline:
             raise RuntimeError("A Deadline serves one `with` block. Make a new one.")
         outer = _scope.get()
         self._end = min(outer.end, clock() + self._seconds)
-        self._token = _scope.set(_Scope(self._end, (*outer.deadlines, self)))
+        self._token = _scope.set(outer._replace(end=self._end, deadlines=(*outer.deadlines, self)))
         return self
 
     def __exit__(

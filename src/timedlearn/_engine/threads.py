@@ -8,7 +8,7 @@ when it raises, one stop flag ends the others. No thread touches the arrays afte
 import os
 import threading
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from numbers import Integral
@@ -16,8 +16,16 @@ from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 from joblib import cpu_count
+from sklearn import config_context, get_config
 
-from timedlearn._engine.deadline import cancellations, checkpoint, poll
+from timedlearn._engine.deadline import (
+    Cancelled,
+    Deadline,
+    cancellations,
+    carried,
+    checkpoint,
+    poll,
+)
 
 _STOP = 1  # position of the stop flag in Job.shared; the next unclaimed item is at 0
 _POLL_SECONDS = 1e-3
@@ -65,10 +73,18 @@ def solo(size: int = 1, grain: int = 1) -> Job:
     return Job(array("q", (0, 0)), size, grain, poll, seconds, (cancellations, seen))
 
 
-def run(kernel: Callable[..., Any], size: int, grain: int, threads: int, *args: Any) -> None:
+def run(
+    kernel: Callable[..., Any],
+    size: int,
+    grain: int,
+    threads: int,
+    *args: Any,
+    on_stop: Callable[[], Any] = bool,
+) -> None:
     """Call ``kernel(job, *args)`` on up to `threads` threads until ``range(size)`` is done.
 
     A job of one grain runs inline, so a grain should be worth waking a thread for: 50 µs or more.
+    `on_stop` is called, before waiting for the other threads, if the job must end early.
     """
     job = solo(size, grain)
     if threads == 1 or size <= grain:
@@ -83,12 +99,42 @@ def run(kernel: Callable[..., Any], size: int, grain: int, threads: int, *args: 
             task.finish(checkpoint)
     except BaseException:
         job.shared[_STOP] = 1
+        on_stop()
         for task in tasks:
             task.finish(bool)
         raise
     for task in tasks:
         if task.error is not None:
             raise task.error
+
+
+def map_on_threads(work: Callable[[Any], Any], items: Sequence[Any], threads: int) -> list[Any]:
+    """Return ``[work(item) for item in items]``, for Python work that mostly runs native code.
+
+    The caller's deadline and scikit-learn settings follow the work. The first error cancels the
+    rest, and is raised once no thread is working.
+    """
+    results: list[Any] = [None] * len(items)
+    errors: list[BaseException] = []
+    places, config = iter(range(len(items))), get_config()
+
+    def take_turns(_: Job) -> None:
+        try:
+            with config_context(**config):
+                for place in places:
+                    checkpoint()
+                    results[place] = work(items[place])
+        except BaseException as error:
+            errors.append(error)
+            all_work.cancel()
+
+    with Deadline() as all_work, suppress(Cancelled):
+        run(carried(take_turns), len(items), 1, threads, on_stop=all_work.cancel)
+    if errors:
+        raise errors[0]
+    if next(places, None) is not None:
+        raise Cancelled
+    return results
 
 
 class _Task:
