@@ -79,7 +79,7 @@ def _compare(args: argparse.Namespace) -> "Comparison":
 
     from timedlearn.cli._data import read
     from timedlearn.comparison import compare
-    from timedlearn.io._encoder import TableEncoder
+    from timedlearn.io import TableEncoder
 
     check_output(args.results, args.data)
     table = read(args)

@@ -22,6 +22,7 @@ _CLASSES = {
     "PairwiseClassifier": "timedlearn",
     "RandomTreesClassifier": "timedlearn",
     "SVMClassifier": "timedlearn",
+    "SchemaRecorder": "timedlearn._columns.recorder",
     "Segmenter": "timedlearn",
     "SemiSupervisedOPFClassifier": "timedlearn",
     "TableEncoder": "timedlearn.io",

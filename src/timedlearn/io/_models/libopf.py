@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from timedlearn._columns.encoder import TableEncoder
 from timedlearn._engine.files import StrPath, atomic_write
 from timedlearn.classifiers import OPFClassifier
 from timedlearn.io import _libopf
-from timedlearn.io._encoder import TableEncoder
 from timedlearn.learning import TimedLearner
 
 _HEADER_BYTES = 32
