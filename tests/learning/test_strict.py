@@ -25,7 +25,8 @@ from tests.learning.estimators import Centroids, Faulty, blobs
 from tests.support import ROOT
 from timedlearn import KNNClassifier, TimedLearner
 from timedlearn._engine import deadline
-from timedlearn.learning import DeadlineWarning, _process, _remote
+from timedlearn.learning import DeadlineWarning
+from timedlearn.learning._worker import process, remote
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="strict mode needs fork")
 
@@ -80,14 +81,14 @@ def test_the_worker_learns_what_this_process_would(estimator, data, selection):
 
 
 def test_one_worker_serves_every_fit_and_gets_each_row_once(monkeypatch):
-    sent, call = [], _remote.RemoteTrainer._call
+    sent, call = [], remote.RemoteTrainer._call
 
     def spy(self, method, *arguments):
         sent.extend(arguments[0] if method == "add" else [])
         return call(self, method, *arguments)
 
     first = strict(Faulty()).warm_up().fit(X, y)
-    monkeypatch.setattr(_remote.RemoteTrainer, "_call", spy)
+    monkeypatch.setattr(remote.RemoteTrainer, "_call", spy)
     second = strict(Faulty(), max_iter=None).fit(X, y)
     assert first.estimator_.pid_ == second.estimator_.pid_ != os.getpid()
     assert sum(step["scanned"] for step in second.history_) > 2 * len(y)
@@ -126,7 +127,7 @@ def test_a_run_goes_on_after_an_iteration_was_ended(marker):
     ],
 )
 def test_a_failing_worker_leaves_the_last_model_and_a_warning(fault, cause, rows, monkeypatch):
-    monkeypatch.setattr(_process, "_LAST_WORDS_SECONDS", 60)
+    monkeypatch.setattr(process, "_LAST_WORDS_SECONDS", 60)
     with pytest.warns(UserWarning, match=cause):
         learner = strict(Faulty(fault, rows)).fit(X, y)
     assert learner.stop_reason_ == "error"
@@ -230,11 +231,11 @@ def test_a_script_needs_no_guard_and_its_worker_dies_with_it(tmp_path):
         [sys.executable, script, path],
         stdout=subprocess.PIPE,
         env=os.environ | {"PYTHONPATH": paths},
-    ) as process:
-        assert eventually(lambda: path.read_text() or process.poll() is not None)
-        process.kill()
+    ) as program:
+        assert eventually(lambda: path.read_text() or program.poll() is not None)
+        program.kill()
         # The pipe closes only when the supervisor and the worker, which share it, are gone too.
-        assert process.communicate(timeout=60)[0] == b"True after\n"
+        assert program.communicate(timeout=60)[0] == b"True after\n"
     assert eventually(lambda: is_gone(path.read_text().strip()))
 
 

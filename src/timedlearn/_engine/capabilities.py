@@ -6,6 +6,7 @@ derives its answer from its parts, and `capabilities_of` does so for a pipeline.
 
 from typing import Any, NamedTuple
 
+from sklearn import get_config
 from sklearn.utils.validation import has_fit_parameter
 
 
@@ -50,6 +51,8 @@ def weight_keyword(estimator: Any) -> str | None:
     if steps := _steps(estimator):
         name, last = steps[-1]
         inner = weight_keyword(last)
+        if get_config()["enable_metadata_routing"]:  # then the steps ask for it themselves
+            return inner and "sample_weight"
         return inner and f"{name}__{inner}"
     return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
 

@@ -14,10 +14,9 @@ from array import array
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, Token
+from numbers import Real
 from types import TracebackType
 from typing import Any, NamedTuple, Self, TypeVar
-
-from timedlearn._engine.validation import check_number
 
 Result = TypeVar("Result")
 
@@ -78,8 +77,9 @@ class Deadline:
     """
 
     def __init__(self, seconds: float | None = None) -> None:
-        if seconds is not None and seconds != math.inf:
-            check_number("seconds", seconds)
+        is_number = isinstance(seconds, Real) and not isinstance(seconds, bool)
+        if seconds is not None and not (is_number and seconds >= 0):
+            raise ValueError(f"seconds must be a number from 0 up, or None; got {seconds!r}.")
         self._seconds = math.inf if seconds is None else float(seconds)
         self._end: float | None = None
         self._cancelled = False

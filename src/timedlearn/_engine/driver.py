@@ -7,8 +7,9 @@ neither the driver nor the estimator's fitted state, and never changes a step th
 """
 
 import math
+import sys
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -79,6 +80,7 @@ def drive(
     title: str = "Learning",
     shown: tuple[str, ...] = (),
     for_callback: Callable[[Any], Any] = lambda fitted: fitted,
+    remarks: Callable[[Any], Iterable[Warning]] = lambda fitted: (),
     advice: str = "",
 ) -> None:
     """Fit `estimator` by running a learner until it finishes or a limit ends it.
@@ -100,6 +102,8 @@ def drive(
         The name of the progress bar, and the keys of a record that it shows.
     for_callback : callable
         Turns a fitted copy of the estimator into the callback's argument.
+    remarks : callable
+        Given the fitted estimator, returns warnings that go before those of a missed limit.
     advice : str
         Ends the warning of a missed limit, if the first step is not to blame.
     """
@@ -125,13 +129,21 @@ def drive(
         finally:
             if run.last is not None:
                 adopt(estimator, run.fitted(learner, reason))
-    for message in run.missed_limits(advice):
-        warnings.warn(message, DeadlineWarning, stacklevel=3)
+    for warning in (*remarks(estimator), *map(DeadlineWarning, run.missed_limits(advice))):
+        warnings.warn(warning, stacklevel=_callers_level())
 
 
 def reserve(limit: float) -> float:
     """Return the part of a limit that is kept back for cancelling a step and returning."""
     return min(0.08 * limit, 0.01 + 0.01 * limit, 0.05)
+
+
+def _callers_level() -> int:
+    """Return the `stacklevel` at which `drive` names the first frame outside this package."""
+    level, frame = 2, sys._getframe(2)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("timedlearn."):
+        level, frame = level + 1, frame.f_back
+    return level
 
 
 class _Run:
@@ -177,8 +189,8 @@ class _Run:
                 is_forced = outcome.reason.endswith("time_limit") and deadline.is_cancelled()
                 return "cancelled" if is_forced else outcome.reason
             self.last = outcome
-            self.longest_iteration = max(self.longest_iteration, step_timer.elapsed())
             if outcome.record is not None:
+                self.longest_iteration = max(self.longest_iteration, step_timer.elapsed())
                 self.history.append({**outcome.record, "elapsed": self.timer.elapsed()})
                 self.n_steps += 1
                 report(self.history[-1])

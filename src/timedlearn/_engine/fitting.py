@@ -1,12 +1,16 @@
 """What every `fit` shares: it is whole or absent, and it seeds the estimators inside it."""
 
-from collections.abc import Iterator
+import functools
+import inspect
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from types import MethodType
+from typing import Any, TypeVar, cast
 
 from sklearn.base import clone
 
 Model = TypeVar("Model")
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 def draft_of(model: Model) -> Model:
@@ -27,6 +31,32 @@ def drafting(model: Model) -> Iterator[Model]:
     draft = draft_of(model)
     yield draft
     adopt(model, draft)
+
+
+class weights_if:
+    """Decorate a wrapper's `fit`, whose signature then shows `sample_weight` only if it is taken.
+
+    Bagging, AdaBoost and scikit-learn's checks read the signature to decide whether to pass it.
+    """
+
+    def __init__(self, is_taken: Callable[[Any], Any]) -> None:
+        self._is_taken = is_taken
+
+    def __call__(self, fit: Method) -> Method:
+        @functools.wraps(fit)
+        def unweighted(*arguments: Any, **keywords: Any) -> Any:
+            return fit(*arguments, **keywords)
+
+        signature = inspect.signature(fit)
+        shown = [each for name, each in signature.parameters.items() if name != "sample_weight"]
+        vars(unweighted)["__signature__"] = signature.replace(parameters=shown)
+        self._fit, self._unweighted = fit, unweighted
+        return cast(Method, self)
+
+    def __get__(self, model: Any, owner: type) -> Any:
+        if model is None:
+            return self._fit
+        return MethodType(self._fit if self._is_taken(model) else self._unweighted, model)
 
 
 def seeded(estimator: Any, seed: int) -> Any:

@@ -8,7 +8,6 @@ import math
 from collections.abc import Callable
 from statistics import fmean
 
-# Set by bench/test_deadline.py, as the least that keep foreign estimators within their limit.
 _MARGIN = 1.05  # on every estimate, for timing noise
 _DOUBT = 0.1  # on the exponent, for extrapolation
 _EXPONENTS = (0.8, 3.0)
@@ -17,7 +16,6 @@ _LONGEST_LEAP = 4  # times the rows of the last fit
 
 #: The share of a fresh fit's cost that `partial_fit` pays however few rows it adds. The rest
 #: grows about as the root of their number, and a doubling costs as much as a fresh fit.
-#: Set by bench/test_learning.py.
 _INCREMENT_FLOOR = 0.15
 #: A cancelled step loses all its rows, while time left over can still add some: so keep more back.
 _INCREMENT_MARGIN = 1.2

@@ -1,32 +1,52 @@
-"""What an estimator's error means, given that it saw only a sample of the rows."""
+"""What an estimator's error means, given that it saw only a sample of the rows.
+
+The error's type, the estimator's declarations and the data decide; the error's text never does.
+"""
 
 from typing import Any
 
 from sklearn.base import BaseEstimator
 
 from timedlearn._engine import validation
-from timedlearn.learning._trainer import is_native
+from timedlearn._engine.capabilities import capabilities_of
+from timedlearn.learning._rows import Rows
+
+
+def is_composite(estimator: Any) -> bool:
+    """Tell whether it holds other estimators, so that its tags may not say what it accepts."""
+    return any(hasattr(value, "fit") for value in _parameters(estimator).values())
+
+
+def allows_nan(estimator: Any) -> bool:
+    return validation.tags_of(estimator).input_tags.allow_nan
 
 
 def is_curable(error: Exception, estimator: Any) -> bool:
     """Tell whether other rows are worth trying. Gaps and new categories would only come back."""
-    return not (is_native(estimator) or _is_about_gaps(error) or _is_about_a_new_category(error))
+    return not (isinstance(error, validation.RowValueError) or _refuses_new_categories(estimator))
 
 
-def explain(error: Exception, estimator: Any, X: Any) -> None:
+def explain(error: Exception, estimator: Any, rows: Rows, *, has_model: bool = True) -> None:
     """Add what the estimator cannot know, or raise an error that names the place in all of X."""
-    if _is_about_a_new_category(error):
+    if _refuses_new_categories(estimator):
         error.add_note("TimedLearner trains on samples, so encoders must accept new categories.")
-    if _is_about_gaps(error) and (flaw := validation.find_non_finite(X)):
+    is_about_a_value = isinstance(error, validation.RowValueError)
+    flaw = None if allows_nan(estimator) else validation.find_non_finite(rows.X, rows.places)
+    if flaw and (is_about_a_value or not is_composite(estimator)):
         raise ValueError(f"{flaw[1]} The estimator does not accept it.") from error
-    if is_native(estimator) and " at row " in str(error):
-        rows = validation.check_rows(BaseEstimator(), X, reset=True)
-        validation.check_range(rows, estimator.metric)
+    if flaw and not has_model:  # a step of it may fill gaps, so this need not be the cause
+        raise ValueError(f"{flaw[1]} The estimator failed: {error}") from error
+    if is_about_a_value and capabilities_of(estimator).numeric:
+        values = validation.check_rows(BaseEstimator(), rows.X, reset=True)
+        validation.check_range(values, getattr(estimator, "metric", "euclidean"))
 
 
-def _is_about_gaps(error: Exception) -> bool:
-    return "NaN" in str(error) or "infinity" in str(error)
+def _refuses_new_categories(estimator: Any) -> bool:
+    parameters = _parameters(estimator)
+    return any(
+        name.endswith("handle_unknown") and value == "error" for name, value in parameters.items()
+    )
 
 
-def _is_about_a_new_category(error: Exception) -> bool:
-    return "unknown categor" in str(error)
+def _parameters(estimator: Any) -> dict[str, Any]:
+    return estimator.get_params() if hasattr(estimator, "get_params") else {}

@@ -9,13 +9,17 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.dummy import DummyClassifier
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from timedlearn._engine.pauses import full_collections_deferred
+from timedlearn._engine import validation
+from timedlearn._engine.capabilities import Capabilities, capabilities_of, weight_keyword
+from timedlearn._engine.driver import STOP_REASONS
+from timedlearn._engine.fitting import weights_if
 from timedlearn._engine.validation import check_choice, check_number, check_stored, check_table
 from timedlearn.classifiers import OPFClassifier
 from timedlearn.learning import _fit
-from timedlearn.learning._trainer import columns, is_pairwise
+from timedlearn.learning._rows import columns
+from timedlearn.learning._trainer import is_pairwise
 
 
 def _estimator_has(method: str) -> Callable[["TimedLearner"], bool]:
@@ -45,8 +49,8 @@ class TimedLearner(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     max_iter : int or None, default=None
         The most iterations. The first one trains on the initial sample.
     selection : {"errors", "random", "auto"}, default="errors"
-        Add misclassified rows, which gives a small model; add random rows; or hold out a sample,
-        try both, and keep the best model by `scoring`.
+        Add misclassified rows, which gives a small model; add random rows; or add random rows unless
+        errors prove better by `scoring` on held-out rows.
     growth : "double" or float, default="double"
         A step at most doubles the training set, or adds at most this share of all rows. With
         "double" and a time limit, random samples grow fourfold, to reach the largest one in time.
@@ -61,6 +65,9 @@ class TimedLearner(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     callback : callable or None, default=None
         Called with `estimator_` after each iteration; returning True stops the run. A model is
         never changed afterwards, so it may be kept or handed to another thread.
+    warm_start : bool, default=False
+        Let a second `fit` on the same rows go on from the first one's model, with a new `time_limit`
+        and `max_iter`. Other rows are refused.
     verbose : int, default=0
         Show a progress bar on standard error.
     random_state : int, RandomState, Generator or None, default=None
@@ -78,7 +85,8 @@ class TimedLearner(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         With ``selection="auto"``, also the ``selection`` used and the held-out ``score``.
     stop_reason_ : str
         "converged" (no errors or no rows are left), "time_limit", "iteration_time_limit" (not
-        even the smallest step fits in it), "max_iter", "callback", "interrupted" or "error".
+        even the smallest step fits in it), "max_iter", "callback", "cancelled" (by a `Deadline`),
+        "interrupted" or "error".
     elapsed_ : float
         Seconds that `fit` took.
     overrun_ : float
@@ -105,6 +113,7 @@ class TimedLearner(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     overrun_: float
     classes_: NDArray[Any]
     _pairwise: bool
+    _rows_seen: list[int] | None
 
     def __init__(
         self,
@@ -119,6 +128,7 @@ class TimedLearner(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         strict: bool = False,
         scoring: Any = "f1_macro",
         callback: Callable[[Any], Any] | None = None,
+        warm_start: bool = False,
         verbose: int = 0,
         random_state: Any = None,
     ) -> None:
@@ -132,47 +142,106 @@ class TimedLearner(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self.strict = strict
         self.scoring = scoring
         self.callback = callback
+        self.warm_start = warm_start
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
+    @weights_if(lambda self: weight_keyword(self._template()))
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn until the time is up or nothing is left to learn.
 
-        After Ctrl-C or an error from the estimator, the last complete model is in place.
+        Other threads predict with the last finished fit until this one returns. After Ctrl-C or
+        an error from the estimator, the last complete model is in place.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, data frame or list of shape (n_samples, n_features)
+            Whatever the estimator takes. It is read a few rows at a time.
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
+            Passed on to the estimator, or to a pipeline's last step. A row of weight 0 is left out.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        ValueError
+            If the estimator takes no `sample_weight`, or `warm_start` is given other rows.
         """
-        with full_collections_deferred(self.time_limit):
-            _fit.Fit(self).run(X, y)
+        _fit.fit(self, self._template(), X, y, sample_weight)
         return self
 
     def warm_up(self) -> Self:
         """Start strict mode's worker now, so that no `fit` spends its limit waiting for it.
 
         The worker serves every later `TimedLearner` in this process. Without `strict`, do nothing.
+
+        Returns
+        -------
+        self
         """
         if self.strict:
             _fit.warm_up(self._template())
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Return a label for each row."""
+        """Return a label for each row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, data frame or list of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
         X = self._query(X)
         return self.estimator_.predict(X)
 
     @available_if(_estimator_has("predict_proba"))
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Return the estimator's probabilities, in the order of `classes_`."""
+        """Return the estimator's probabilities, in the order of `classes_`.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, data frame or list of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+        """
         X = self._query(X)
         return self.estimator_.predict_proba(X)
 
     @available_if(_estimator_has("predict_log_proba"))
     def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
-        """Return the logarithms of the estimator's probabilities."""
+        """Return the logarithms of the estimator's probabilities.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, data frame or list of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+        """
         X = self._query(X)
         return self.estimator_.predict_log_proba(X)
 
     @available_if(_estimator_has("decision_function"))
     def decision_function(self, X: Any) -> NDArray[np.float64]:
-        """Return the estimator's decision values."""
+        """Return the estimator's decision values.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, data frame or list of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes), or (n_samples,) for two classes
+        """
         X = self._query(X)
         if len(self.support_):
             return self.estimator_.decision_function(X)
@@ -183,6 +252,11 @@ class TimedLearner(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     def n_iter_(self) -> int:
         return len(self.history_)
 
+    def _capabilities(self) -> Capabilities:
+        inner = capabilities_of(self._template())
+        is_foreign = not (self.strict or inner.always_cancellable)
+        return Capabilities(cancellable=True, has_foreign_parts=is_foreign, anytime=True)
+
     def _template(self) -> Any:
         return OPFClassifier() if self.estimator is None else self.estimator
 
@@ -192,12 +266,14 @@ class TimedLearner(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             check_is_fitted(self, "estimator_")
         if self._pairwise or not len(self.support_):
             rows, dtype = check_table(BaseEstimator(), X, numeric=self._pairwise)
-            if len(rows.shape) > 1 or hasattr(self, "n_features_in_"):
-                validate_data(
-                    self, X if hasattr(X, "columns") else rows, reset=False, skip_check_array=True
-                )
+            if len(rows.shape) > 1:
+                validation.check_names(self, rows, reset=False)
+            elif hasattr(self, "n_features_in_"):
+                validation.check_rows(self, rows)  # raises
             if self._pairwise and len(self.support_):
                 return columns(rows if dtype is None else rows.to_numpy(dtype), self.support_)
+        elif "_column_names" in vars(self) and validation.column_names(X) is not None:
+            validation.check_names(self, X, reset=False)  # scikit-learn checks only text
         return X
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -216,7 +292,7 @@ class TimedLearner(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
     def _export(self) -> dict[str, Any]:
         names = ("estimator", "support", "history", "stop_reason", "elapsed", "overrun")
-        return {name: getattr(self, f"{name}_") for name in names}
+        return {name: getattr(self, f"{name}_") for name in names} | {"rows": self._rows_seen}
 
     def _restore(self, state: dict[str, Any]) -> None:
         estimator, history = state.get("estimator"), state.get("history")
@@ -233,9 +309,10 @@ class TimedLearner(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             raise ValueError("The stored support is empty.")
         if not isinstance(history, list) or not all(isinstance(step, dict) for step in history):
             raise ValueError("The stored history is not a list of iterations.")
-        check_choice("The stored stop reason", state.get("stop_reason"), _fit.STOP_REASONS)
+        check_choice("The stored stop reason", state.get("stop_reason"), STOP_REASONS)
         check_number("The stored time", state.get("elapsed"))
         check_number("The stored overrun", state.get("overrun"))
         self.estimator_, self.support_, self.history_ = estimator, support.astype(np.intp), history
         self.stop_reason_, self.elapsed_ = state["stop_reason"], state["elapsed"]
         self.overrun_, self._pairwise = state["overrun"], pairwise
+        self._rows_seen = state.get("rows")

@@ -7,6 +7,8 @@ table does not pay for shuffling it. It depends on the generator alone, never on
 import numpy as np
 from numpy.typing import NDArray
 
+from timedlearn._engine.groups import rank_within_group
+
 Indices = NDArray[np.intp]
 
 _FIRST_BLOCK = 4096
@@ -93,8 +95,5 @@ class Pool:
 
 def _first_of_each(rows: Indices, codes: NDArray[np.int32], wanted: Indices) -> Indices:
     """Keep, in their order, the first ``wanted[c]`` rows of each class c."""
-    labels = codes[rows].astype(np.min_scalar_type(len(wanted)))  # narrow keys sort by radix
-    by_class = np.argsort(labels, kind="stable")
-    counts = np.bincount(labels, minlength=len(wanted))
-    rank = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)
-    return rows[np.sort(by_class[rank < np.repeat(wanted, counts)])]
+    labels = codes[rows]
+    return rows[rank_within_group(labels) < wanted[labels]]

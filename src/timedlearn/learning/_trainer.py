@@ -1,30 +1,30 @@
 """Fits and applies the user's estimator on chosen rows, in this process."""
 
 import copy
+import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
+from timedlearn._engine.capabilities import capabilities_of, weight_keyword
 from timedlearn._engine.validation import tags_of
-from timedlearn.classifiers import KNNClassifier, OPFClassifier
 from timedlearn.learning._pool import Indices
-from timedlearn.learning._table import Table
+from timedlearn.learning._rows import Rows, columns
 
 #: What estimators raise when a sample is too small for them.
 SHORT_OF_ROWS = (ValueError, ArithmeticError, LookupError)
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Model:
     """A fitted estimator and the rows it learned from. Neither is ever changed."""
 
     estimator: Any
     support: Indices
-    record: dict[str, Any] = field(default_factory=dict)  # its entry in `history_`
 
 
 class Trainer(Protocol):
@@ -40,51 +40,31 @@ class Trainer(Protocol):
         """Apply the scorer to the rows."""
 
 
-def is_native(estimator: Any) -> bool:
-    """Tell OPF and k-NN from the rest, their subclasses included, which may fit another way."""
-    return type(estimator) in (OPFClassifier, KNNClassifier)
-
-
-def is_composite(estimator: Any) -> bool:
-    """Tell whether it holds other estimators, so that its tags may not say what it accepts."""
-    parameters = estimator.get_params() if hasattr(estimator, "get_params") else {}
-    return any(hasattr(value, "fit") for value in parameters.values())
-
-
-def allows_nan(estimator: Any) -> bool:
-    return tags_of(estimator).input_tags.allow_nan
-
-
 def is_pairwise(estimator: Any) -> bool:
     """Tell whether the columns of X stand for training rows, as in a precomputed kernel."""
     return tags_of(estimator).input_tags.pairwise
 
 
-def is_incremental(estimator: Any) -> bool:
-    """Tell whether `partial_fit` equals a fresh fit, which scikit-learn does not promise."""
-    return is_native(estimator) and estimator.metric != "precomputed"
-
-
-def columns(X: Any, support: Indices) -> Any:
-    """Keep the distances or similarities to the rows in `support`."""
-    return X.iloc[:, support] if hasattr(X, "iloc") else X[:, support]
-
-
 class LocalTrainer:
     """A `Trainer` that calls the estimator directly."""
 
-    def __init__(self, estimator: Any, table: Table, scorer: Callable[..., float] | None) -> None:
-        self._estimator, self._table, self._scorer = estimator, table, scorer
-        self._incremental = is_incremental(estimator)
+    def __init__(self, estimator: Any, rows: Rows, scorer: Callable[..., float] | None) -> None:
+        self._estimator, self._rows, self._scorer = estimator, rows, scorer
+        self._incremental = capabilities_of(estimator).incremental
         self._pairwise = is_pairwise(estimator)
 
     def fit(self, support: Indices, base: Model | None = None) -> Model:
-        if self._incremental and base is not None:
+        is_increment = self._incremental and base is not None
+        new = support[len(base.support) :] if base is not None and is_increment else support
+        keywords = {}
+        if self._rows.weights is not None:
+            keywords[weight_keyword(self._estimator)] = self._rows.weights[new]
+        if base is not None and is_increment:
             estimator = copy.copy(base.estimator)
-            estimator.partial_fit(*self._data(support[len(base.support) :], support))
+            estimator.partial_fit(*self._data(new, support), **keywords)
         else:
             estimator = clone(self._estimator, safe=False)
-            estimator.fit(*self._data(support, support))
+            estimator.fit(*self._data(support, support), **keywords)
         return Model(estimator, support)
 
     def mistakes(self, model: Model, rows: Indices) -> NDArray[np.bool_]:
@@ -93,8 +73,13 @@ class LocalTrainer:
 
     def score(self, model: Model, rows: Indices) -> float:
         assert self._scorer is not None
-        return float(self._scorer(model.estimator, *self._data(rows, model.support)))
+        weights, keywords = self._rows.weights, {}
+        if weights is not None and "sample_weight" in inspect.signature(self._scorer).parameters:
+            keywords["sample_weight"] = weights[rows]
+        return float(self._scorer(model.estimator, *self._data(rows, model.support), **keywords))
 
     def _data(self, rows: Indices, support: Indices) -> tuple[Any, NDArray[Any]]:
-        X = self._table.features(rows)
-        return columns(X, support) if self._pairwise else X, self._table.labels(rows)
+        X = self._rows.features(rows)
+        if self._pairwise:
+            X = columns(X, self._rows.in_x(support))
+        return X, self._rows.labels(rows)

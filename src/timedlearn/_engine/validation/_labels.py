@@ -1,7 +1,6 @@
 """Checks of y, which also number its classes."""
 
-import itertools
-from collections import defaultdict
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,42 +11,26 @@ from sklearn.utils.validation import (
     column_or_1d,
 )
 
-_MANY = 2000  # labels, from which it pays to look for a shortcut
+from timedlearn._engine import _scans
 
 
 def check_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
     """Return the sorted classes of y, and each row's position among them."""
     if y is None:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
-    if n_rows > _MANY and (grouped := _group_objects(y, n_rows)):
-        labels, found = grouped
-        if len(labels) < n_rows:
-            classes, codes = check_labels(labels, len(labels))
-            return classes, codes.take(found)
-    if type(y) is not np.ndarray or y.ndim != 1 or y.dtype.kind not in "biuU":
-        y = column_or_1d(_as_given(y), warn=True)
-    if len(y) != n_rows:
+    if hasattr(y, "factorize") and y.ndim == 1 and not isinstance(y.dtype, np.dtype):
+        # Categories and pandas' own strings are grouped without making an object for each row.
+        codes, labels = y.factorize(use_na_sentinel=False)
+        distinct, codes = np.asarray(labels.to_numpy()), codes.astype(np.int32)
+    else:
+        distinct, codes = _grouped(y)
+    if len(codes) != n_rows:
         raise ValueError(
-            f"X and y have inconsistent numbers of samples: {n_rows} rows and {len(y)} labels."
+            f"X and y have inconsistent numbers of samples: {n_rows} rows and {len(codes)} labels."
         )
-    if y.dtype.kind in "iu" and n_rows:
-        low, high = int(y.min()), int(y.max())
-        if high - low <= n_rows + 256 and high < 2**63:  # counting beats sorting
-            if n_rows > _MANY and len(np.unique(y[:_MANY])) > high - low:  # none is absent
-                return np.unique(y[:_MANY]), np.subtract(
-                    y, y.dtype.type(low), dtype=np.int32, casting="unsafe"
-                )
-            offsets = np.subtract(y, low, dtype=np.intp)
-            present = np.bincount(offsets) > 0
-            codes = (np.cumsum(present, dtype=np.int32) - np.int32(1)).take(offsets)
-            return (np.flatnonzero(present) + low).astype(y.dtype), codes
-    if y.dtype.kind == "U" and n_rows > _MANY:
-        return _hash_text(np.ascontiguousarray(y))
-    classes = _distinct(y)
-    if y.dtype.kind == "O":
-        position = {label: code for code, label in enumerate(classes)}
-        return classes, np.fromiter(map(position.__getitem__, y), np.int32, n_rows)
-    return classes, np.searchsorted(classes, y).astype(np.int32)
+    classes = _distinct(distinct)
+    _scans.renumber(codes, np.searchsorted(classes, distinct).astype(np.int32))
+    return classes, codes
 
 
 def add_classes(
@@ -87,41 +70,28 @@ def _merge_classes(
     return merged, positions[: len(first)], positions[len(first) :]
 
 
-def _group_objects(y: Any, n_rows: int) -> tuple[Any, NDArray[Any]] | None:
-    """If y holds Python objects, return the distinct ones and each row's, found in one pass."""
-    is_list = isinstance(y, list | tuple) and len(y) == n_rows
-    is_column = getattr(y, "shape", None) == (n_rows,) and getattr(y.dtype, "kind", "") == "O"
-    if is_column and hasattr(y, "factorize"):
-        found, labels = y.factorize(use_na_sentinel=False)
-        return labels, found
-    if not (is_list or is_column):
-        return None
-    numbers: dict[Any, int] = defaultdict(itertools.count().__next__)
-    try:
-        found = np.fromiter(map(numbers.__getitem__, y), np.int32, n_rows)
-    except TypeError:  # rows of a column vector, say
-        return None
-    return list(numbers) if is_list else np.fromiter(numbers, object, len(numbers)), found
-
-
-def _hash_text(y: NDArray[np.str_]) -> tuple[NDArray[Any], NDArray[np.int32]]:
-    """Group equal strings by a hash, and sort only one of each group and the rare collisions."""
-    characters = y.view(np.uint32).reshape(len(y), -1)
-    weights = np.cumprod(np.full(characters.shape[1], 0x9E3779B1, np.uint32), dtype=np.uint32)
-    example = np.full(2**14, -1)  # a row for each hash
-    twins = np.empty(len(y), np.intp)  # an equal row for each row
-    for start in range(0, len(y), 8192):  # pieces that stay in the cache
-        piece = characters[start : start + 8192]
-        rows, hashes = np.arange(start, start + len(piece)), np.einsum("ij,j", piece, weights) >> 18
-        unseen = example.take(hashes) < 0
-        example[hashes[unseen]] = rows[unseen]
-        found = example.take(hashes)
-        differs = characters.take(found, axis=0) != piece
-        twins[rows] = np.where(differs.any(axis=1), rows, found) if differs.any() else found
-    originals = np.flatnonzero(twins == np.arange(len(y)))
+def _grouped(y: Any) -> tuple[NDArray[Any], NDArray[np.int32]]:
+    """Return the labels of y as they first appear, and each row's position among them."""
+    if isinstance(y, list | tuple):
+        with suppress(TypeError):  # the rows of a column vector cannot be hashed
+            labels, codes = _grouped_objects(np.fromiter(y, object, len(y)))
+            return column_or_1d(_as_given(labels.tolist()), warn=True), codes
+    y = _as_given(y)
+    if type(y) is not np.ndarray or y.ndim != 1 or y.dtype.kind not in "biuUO":
+        y = column_or_1d(y, warn=True)
+    if y.dtype.hasobject:
+        try:
+            return _grouped_objects(y.astype(object, copy=False))
+        except TypeError as error:
+            raise ValueError(f"y must hold one plain label for each row: {error}.") from None
     codes = np.empty(len(y), np.int32)
-    classes, codes[originals] = np.unique(y[originals], return_inverse=True)
-    return classes, codes.take(twins)
+    items = y[:, None].view(np.uint8)
+    return y[_scans.group_bytes(items, codes)], codes
+
+
+def _grouped_objects(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int32]]:
+    codes = np.empty(len(y), np.int32)
+    return y[_scans.group_objects(y, codes)], codes
 
 
 def _distinct(y: NDArray[Any]) -> NDArray[Any]:
@@ -148,7 +118,7 @@ def _distinct(y: NDArray[Any]) -> NDArray[Any]:
 def _as_given(y: Any) -> Any:
     """Stop pandas' nullable labels from becoming floats, and the list [1, "a"] strings."""
     if hasattr(y, "to_numpy"):
-        return y.to_numpy()
+        return y.to_numpy() if hasattr(y, "iloc") else np.asarray(y)
     if isinstance(y, list | tuple):
         kinds = {issubclass(kind, str) for kind in set(map(type, y))}
         if len(kinds) > 1:

@@ -5,9 +5,10 @@ prediction. Everything else, and everything wrong, goes through scikit-learn for
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
@@ -16,11 +17,15 @@ from sklearn.utils.validation import (
     check_is_fitted,
 )
 
+from timedlearn._engine import _scans, threads
+from timedlearn._engine.deadline import checkpoint
 from timedlearn._engine.metrics import METRICS
-from timedlearn._engine.validation._names import check_names
+from timedlearn._engine.validation._names import check_names, column_names
 
 #: A sparse matrix is densified up to this size and refused above it.
 MAX_DENSE_BYTES = 2**31
+
+_BRIEF_SCAN = 2**20  # values, which take less time than handing the GIL to a busy thread would
 
 
 class RowValueError(ValueError):
@@ -45,22 +50,21 @@ def check_rows(estimator: Any, X: Any, *, reset: bool = False) -> NDArray[Any]:
     if _is_plain(X) and "feature_names_in_" not in state:
         if reset:
             check_names(estimator, X, reset=True)
-        if X.shape[1] == estimator.n_features_in_ and _surely_finite(X):
+        if X.shape[1] == estimator.n_features_in_ and _first_flaw(X) is None:
             return X
-    rows = check_array(densify(X), ensure_all_finite=False, estimator=estimator, input_name="X")
+    named = column_names(X) is not None
+    values = _frame_of_numbers(X) if named else densify(X)
+    rows = check_array(values, ensure_all_finite=False, estimator=estimator, input_name="X")
     if rows.dtype.kind not in "biuf" or rows.dtype.itemsize > 8:
         if rows.dtype.kind in "mM":
             raise ValueError(f"X must hold numbers, but its dtype is {rows.dtype}.")
         rows = rows.astype(np.float64)
-    named = hasattr(X, "columns")
     if named:  # wrong columns are the likelier cause of any NaN
         check_names(estimator, X, reset=reset)
-    if not _surely_finite(rows):
-        finite = np.isfinite(rows)
-        if not finite.all():
-            row, column = np.unravel_index(np.argmin(finite), finite.shape)
-            what = "NaN" if np.isnan(rows[row, column]) else "infinity"
-            raise RowValueError(f"X contains {what}, first at row {row}, column {column}.")
+    if (flaw := _first_flaw(rows)) is not None:
+        row, column = flaw
+        what = "NaN" if np.isnan(rows[row, column]) else "infinity"
+        raise RowValueError(f"X contains {what}, first at row {row}, column {column}.")
     if not named:
         check_names(estimator, rows, reset=reset)
     return rows
@@ -76,7 +80,7 @@ def check_table(estimator: Any, X: Any, *, numeric: bool) -> tuple[Any, Any]:
         X = X.tocsr()
     elif isinstance(X, list | tuple) and X and isinstance(X[0], str | bytes | dict):
         X = np.fromiter(X, object, len(X))
-    elif not hasattr(X, "iloc") and not (hasattr(X, "vstack") and not numeric):  # pandas, Polars
+    elif not hasattr(X, "iloc") and not nw.dependencies.is_into_dataframe(X):
         given, X = X, np.asarray(X)
         if X.dtype.kind in "SU" and isinstance(given, list | tuple):
             X = np.array(given, dtype=object)  # keep the numbers of a mixed row
@@ -86,7 +90,7 @@ def check_table(estimator: Any, X: Any, *, numeric: bool) -> tuple[Any, Any]:
             check_names(estimator, given, reset=True)
     if not X.shape or 0 in X.shape or (numeric and len(X.shape) != 2):
         check_array(X, accept_sparse=True, estimator=estimator, input_name="X")  # raises
-    if hasattr(X, "columns"):
+    if len(X.shape) == 2 and hasattr(X, "columns"):
         check_names(estimator, X, reset=True)
     elif len(X.shape) > 1:
         estimator.n_features_in_ = X.shape[1]
@@ -95,39 +99,26 @@ def check_table(estimator: Any, X: Any, *, numeric: bool) -> tuple[Any, Any]:
     dtypes = set(X.dtypes) if hasattr(X, "iloc") else set()
     if dtypes and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
         return X, np.result_type(*dtypes)
-    check_array(X[:1], accept_sparse=True, ensure_all_finite=False, input_name="X")
+    first = _frame_of_numbers(X[:1]) if hasattr(X, "columns") else X[:1]
+    check_array(first, accept_sparse=True, ensure_all_finite=False, input_name="X")
     return X, None
 
 
-def find_non_finite(X: Any, give_up: Callable[[], bool] = bool) -> tuple[int, str] | None:
+def find_non_finite(X: Any, among: NDArray[np.intp] | None = None) -> tuple[int, str] | None:
     """Return a row of `check_table`'s X that holds NaN or infinity, and a message that says so.
 
-    X is read in pieces, with no copy, until `give_up` returns True.
+    X is not copied, and the search can be cancelled. `among` lists the rows that count, rising.
     """
-    pieces: Iterable[tuple[int, NDArray[Any]]]  # (first column, values)
-    if sparse.issparse(X):
-        pieces = [(0, X.data[:, None])]
-    elif isinstance(X, np.ndarray):
-        pieces = [(0, X)] if X.ndim == 2 else []
-    elif not hasattr(X, "iloc") or X.ndim != 2:
-        pieces = []
-    elif np.may_share_memory(X.iloc[:1].to_numpy(), np.asarray(X.iloc[:1, 0])):
-        pieces = [(0, X.to_numpy())]  # one block, so a view
-    else:
-        pieces = _columns_with_gaps(X)
-    for left, values in pieces:
-        step = max(1, 2**21 // values.shape[1])
-        for top in range(0, len(values) if values.dtype.kind == "f" else 0, step):
-            piece = values[top : top + step]
-            if not _surely_finite(piece) and not (finite := np.isfinite(piece)).all():
-                i, j = np.unravel_index(np.argmin(finite), finite.shape)
-                what = "NaN" if np.isnan(piece[i, j]) else "infinity"
-                row, column = top + i, left + j
-                if sparse.issparse(X):
-                    row, column = np.searchsorted(X.indptr, row, "right") - 1, X.indices[row]
+    for left, values in _blocks_of_floats(X):
+        top = 0
+        while (flaw := _first_flaw(values[top:])) is not None:
+            checkpoint()
+            row, column = top + flaw[0], left + flaw[1]
+            what, top = "NaN" if np.isnan(values[row, flaw[1]]) else "infinity", row + 1
+            if sparse.issparse(X):
+                row, column = np.searchsorted(X.indptr, row, "right") - 1, X.indices[row]
+            if among is None or among.take(among.searchsorted(row), mode="clip") == row:
                 return int(row), f"X contains {what} at row {row}, column {column}."
-            if give_up():
-                return None
     return None
 
 
@@ -150,24 +141,70 @@ def check_square(X: NDArray[Any]) -> None:
         raise ValueError(f"Precomputed distances must be a square matrix; X has shape {X.shape}.")
 
 
-def _columns_with_gaps(frame: Any) -> Iterator[tuple[int, NDArray[Any]]]:
-    """Yield the columns of floats, and those of pandas' nullable numbers as floats."""
-    for j, dtype in enumerate(frame.dtypes):
-        if not isinstance(dtype, np.dtype) and dtype.kind in "biuf":
-            yield j, frame.iloc[:, j].to_numpy(float, na_value=np.nan)[:, None]
-        elif dtype.kind == "f":
-            yield j, frame.iloc[:, j].to_numpy()[:, None]
+def _blocks_of_floats(X: Any) -> Iterator[tuple[int, NDArray[Any]]]:
+    """Yield the parts of X that can hold NaN or infinity, each with its first column."""
+    if sparse.issparse(X):
+        yield 0, X.data[:, None]
+    elif len(X.shape) != 2:
+        return
+    elif isinstance(X, np.ndarray):
+        yield 0, X
+    elif hasattr(X, "iloc") and np.may_share_memory(X.iloc[:1].to_numpy(), X.iloc[:1, 0].values):
+        yield 0, X.to_numpy()  # one block, so a view
+    else:
+        for j, column in enumerate(_columns(X)):
+            checkpoint()
+            if column.dtype.is_numeric() or column.dtype == nw.Boolean:
+                has_gaps = not column.dtype.is_float() and column.null_count()
+                yield j, (column.cast(nw.Float64) if has_gaps else column).to_numpy()[:, None]
+
+
+def _columns(frame: Any) -> Iterable[Any]:
+    if hasattr(frame, "iloc"):  # whose names may repeat
+        return (nw.from_native(column, series_only=True) for _, column in frame.items())
+    return nw.from_native(frame, eager_only=True).iter_columns()
+
+
+def _frame_of_numbers(frame: Any) -> Any:
+    """Turn dates into seconds since 1970, and durations into seconds; scikit-learn does the rest."""
+    if hasattr(frame, "iloc"):
+        if not any(dtype.kind in "mMO" for dtype in frame.dtypes):
+            return frame
+    elif not nw.dependencies.is_into_dataframe(frame):
+        return frame
+    arrays = []
+    for column in _columns(frame):
+        if column.dtype in (nw.Date, nw.Datetime):
+            times = column.cast(nw.Datetime("us")) if column.dtype == nw.Date else column
+            arrays.append(times.dt.timestamp("us").cast(nw.Float64).to_numpy() / 1e6)
+        elif column.dtype == nw.Duration:
+            arrays.append(column.to_numpy() / np.timedelta64(1, "s"))
+        elif column.dtype == nw.Boolean or column.dtype == nw.Decimal:
+            arrays.append(column.cast(nw.Float64).to_numpy())
+        else:
+            arrays.append(column.to_numpy())
+    return np.column_stack(arrays) if arrays else frame
 
 
 def _is_plain(X: Any) -> bool:
     return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.char in "?bBhHiIlLqQfd"
 
 
-def _surely_finite(X: NDArray[Any]) -> bool:
-    """Test in one pass with no temporary. A sum that overflows only costs a closer look."""
-    if X.dtype.kind != "f":
-        return True
-    return X.dtype.itemsize > 2 and math.isfinite(np.einsum("ij->", X))
+def _first_flaw(X: NDArray[Any]) -> tuple[int, int] | None:
+    """Return the place of the first NaN or infinity in a 2-D array, found with no temporary."""
+    if X.dtype.kind != "f" or not X.size:
+        return None
+    if X.dtype.char in "fd" and X.dtype.isnative and X.flags.aligned:
+        job = threads.solo() if X.size > _BRIEF_SCAN else None
+        is_by_columns = X.shape[1] == 1 or abs(X.strides[0]) < abs(X.strides[1])
+        line = _scans.first_line_not_finite(job, X.T if is_by_columns else X)
+        if line < 0:
+            return None
+        if not is_by_columns:
+            return line, int(np.argmin(np.isfinite(X[line])))
+    finite = np.isfinite(X)
+    row, column = np.unravel_index(np.argmin(finite), finite.shape)
+    return None if finite[row, column] else (int(row), int(column))
 
 
 def densify(X: Any) -> Any:

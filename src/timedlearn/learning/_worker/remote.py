@@ -16,12 +16,13 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn import get_config
 
+from timedlearn._engine.capabilities import capabilities_of
 from timedlearn._engine.deadline import Cancelled, checkpoint, now
-from timedlearn.learning import _parcel
 from timedlearn.learning._pool import Indices, RandomOrder
-from timedlearn.learning._process import Worker, workers
-from timedlearn.learning._table import Table
-from timedlearn.learning._trainer import Model, is_incremental
+from timedlearn.learning._rows import Rows
+from timedlearn.learning._trainer import Model, is_pairwise
+from timedlearn.learning._worker import parcel
+from timedlearn.learning._worker.process import Worker, workers
 
 _MODELS_KEPT = 3  # by the worker; selection="auto" alternates between two and scores a third
 _DOINGS = {"fit": "fitting", "mistakes": "classifying", "score": "scoring"}
@@ -50,16 +51,17 @@ class RemoteTrainer:
     """Use it as a context manager, which leaves a worker warm for the next fit."""
 
     def __init__(
-        self, estimator: Any, table: Table, scorer: Callable[..., float] | None, order: RandomOrder
+        self, estimator: Any, table: Rows, scorer: Callable[..., float] | None, order: RandomOrder
     ) -> None:
         if not hasattr(os, "fork"):
             raise ValueError("strict=True needs a system that can fork, such as Linux or macOS.")
         try:
-            self._parcel, self._definitions = _parcel.pack((estimator, scorer))
+            self._parcel, self._definitions = parcel.pack((estimator, scorer))
         except (pickle.PicklingError, TypeError) as error:
             raise ValueError(f"strict=True needs an estimator that pickles: {error}") from error
         self._table, self._order = table, order
-        self._incremental = is_incremental(estimator)
+        self._incremental = capabilities_of(estimator).incremental
+        self._pairwise = is_pairwise(estimator)
         self._worker: Worker | None = None
         self._keys = itertools.count()
         #: What the worker was doing when it was last ended for being late.
@@ -91,7 +93,9 @@ class RemoteTrainer:
         table, self._worker = self._table, workers.acquire()
         self._held: dict[Model, int] = {}
         self._is_sent, self._prefetched = np.zeros(table.size, bool), 0
-        self._call("start", _surroundings(), self._parcel, table.size, table.classes)
+        is_weighted, places = table.weights is not None, table.places if self._pairwise else None
+        layout = (table.size, table.classes, is_weighted, places)
+        self._call("start", _surroundings(), self._parcel, layout)
 
     def fit(self, support: Indices, base: Model | None = None) -> Model:
         self._send(support)
@@ -131,7 +135,8 @@ class RemoteTrainer:
             batch = batch[~self._is_sent[batch]]
             for start in range(0, len(batch), table.piece):
                 piece = batch[start : start + table.piece]
-                self._call("add", piece, table.features(piece), table.codes[piece])
+                weights = None if table.weights is None else table.weights[piece]
+                self._call("add", piece, table.features(piece), table.codes[piece], weights)
                 self._is_sent[piece] = True
 
     def _call(self, method: str, *arguments: Any) -> Any:
@@ -143,8 +148,8 @@ class RemoteTrainer:
         self._worker = None  # until the reply is in: a worker left in mid-call is of no use
         try:
             known = [] if method == "start" else self._definitions
-            worker.send(_parcel.dumps((method, arguments), known))
-            value, failure, heard = _parcel.load(worker.replies, self._definitions)
+            worker.send(parcel.dumps((method, arguments), known))
+            value, failure, heard = parcel.load(worker.replies, self._definitions)
             self._worker = worker
         except ConnectionError:
             cause = worker.cause_of_death()

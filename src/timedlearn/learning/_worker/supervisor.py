@@ -4,8 +4,8 @@ It imports scikit-learn once, so a worker that was ended is replaced within mill
 no user code, so it stays responsive while a worker is stuck in native code, and ends every worker
 as soon as the program that started it is gone, however that came about.
 
-The program asks for a worker by sending two sockets: the worker's channel, and a leash. When the
-leash is closed the worker's whole process group is killed, and its exit code is written back.
+The program asks for a worker by sending two sockets: the worker's channel, and a lifeline. When
+that is closed the worker's whole process group is killed, and its exit code is written back.
 """
 
 import contextlib
@@ -19,7 +19,7 @@ import socket
 import sys
 from typing import NoReturn
 
-from timedlearn.learning._worker import serve
+from timedlearn.learning._worker.service import serve
 
 _PRELOADED = ("sklearn.ensemble", "sklearn.neighbors", "sklearn.pipeline", "sklearn.svm")
 _PARENT_POLL_SECONDS = 0.2  # for when a fork of the program keeps its sockets open
@@ -37,18 +37,18 @@ def main(control_fd: int, parent: int) -> NoReturn:
     try:
         while os.getppid() == parent:
             ready = [key.fileobj for key, _ in selector.select(_PARENT_POLL_SECONDS)]
-            for leash in [leash for leash in workers if leash in ready]:
-                selector.unregister(leash)
-                with leash, contextlib.suppress(OSError):
-                    leash.sendall(b"%d" % _end(workers.pop(leash)))
+            for lifeline in [lifeline for lifeline in workers if lifeline in ready]:
+                selector.unregister(lifeline)
+                with lifeline, contextlib.suppress(OSError):
+                    lifeline.sendall(b"%d" % _end(workers.pop(lifeline)))
             if control in ready:
                 fds = socket.recv_fds(control, 1, 2)[1]
                 if not fds:
                     break
-                channel, leash = (socket.socket(fileno=fd) for fd in fds)
+                channel, lifeline = (socket.socket(fileno=fd) for fd in fds)
                 with channel:
-                    workers[leash] = _fork(channel, [control, leash, *workers])
-                selector.register(leash, selectors.EVENT_READ)
+                    workers[lifeline] = _fork(channel, [control, lifeline, *workers])
+                selector.register(lifeline, selectors.EVENT_READ)
     finally:
         for pid in workers.values():
             _end(pid)

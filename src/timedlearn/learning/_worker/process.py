@@ -1,7 +1,7 @@
 """Handles on strict mode's worker processes, which are kept between fits.
 
 Every wait here passes a checkpoint each few milliseconds, so an enforced deadline or Ctrl-C ends
-it whatever state the worker is in. The other side is `_supervisor`.
+it whatever state the worker is in. The other side is `supervisor`.
 """
 
 import atexit
@@ -22,8 +22,8 @@ from timedlearn._engine.deadline import checkpoint
 _POLL_SECONDS = 0.004
 _LAST_WORDS_SECONDS = 0.03  # how long to wait for the exit code of a worker that died
 _BOOT = (
-    "import sys; sys.path[:] = sys.argv[3:]; from timedlearn.learning._supervisor import main; "
-    "main(int(sys.argv[1]), int(sys.argv[2]))"
+    "import sys; sys.path[:] = sys.argv[3:]; "
+    "from timedlearn.learning._worker.supervisor import main; main(int(sys.argv[1]), int(sys.argv[2]))"
 )
 
 
@@ -48,9 +48,9 @@ class Worker:
 
     def __init__(self, control: socket.socket) -> None:
         self._channel, far_channel = socket.socketpair()
-        self._leash, far_leash = socket.socketpair()
-        with far_channel, far_leash:
-            socket.send_fds(control, [b"w"], [far_channel.fileno(), far_leash.fileno()])
+        self._lifeline, far_lifeline = socket.socketpair()
+        with far_channel, far_lifeline:
+            socket.send_fds(control, [b"w"], [far_channel.fileno(), far_lifeline.fileno()])
         self._channel.settimeout(_POLL_SECONDS)
         self.replies = io.BufferedReader(_Replies(self._channel))
         self.imports: dict[str, object] = {}  # this process's, when the worker was last used
@@ -76,9 +76,9 @@ class Worker:
 
     def cause_of_death(self) -> str:
         try:
-            self._leash.settimeout(_LAST_WORDS_SECONDS)
-            self._leash.shutdown(socket.SHUT_WR)
-            code = int(self._leash.recv(16))
+            self._lifeline.settimeout(_LAST_WORDS_SECONDS)
+            self._lifeline.shutdown(socket.SHUT_WR)
+            code = int(self._lifeline.recv(16))
             return f"signal {signal.Signals(-code).name}" if code < 0 else f"exit code {code}"
         except (OSError, ValueError):
             return "no exit code"
@@ -86,7 +86,7 @@ class Worker:
     def end(self) -> None:
         """Have the process killed, without waiting for it."""
         self._channel.close()
-        self._leash.close()
+        self._lifeline.close()
 
 
 def _imports() -> dict[str, object]:

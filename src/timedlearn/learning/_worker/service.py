@@ -15,33 +15,38 @@ from sklearn import set_config
 from threadpoolctl import ThreadpoolController
 
 from timedlearn._engine.threads import thread_count
-from timedlearn.learning import _parcel
 from timedlearn.learning._pool import Indices
-from timedlearn.learning._table import Table, gather, stack
+from timedlearn.learning._rows import Rows, gather, stack
 from timedlearn.learning._trainer import SHORT_OF_ROWS, LocalTrainer, Model
+from timedlearn.learning._worker import parcel
 
 _THREAD_POOLS = ThreadpoolController()  # found once, by the supervisor
 
 
-class ReceivedRows(Table):
+class ReceivedRows(Rows):
     """The rows that have arrived so far, under their numbers in the whole table."""
 
-    def __init__(self, size: int, classes: NDArray[Any]) -> None:
-        self.classes, self.codes = classes, np.empty(size, np.int32)
-        self._places = np.empty(size, np.intp)
+    def __init__(
+        self, size: int, classes: NDArray[Any], is_weighted: bool, places: Indices | None
+    ) -> None:
+        self.classes, self.codes, self.places = classes, np.empty(size, np.int32), places
+        self.weights = np.empty(size) if is_weighted else None
+        self._arrival = np.empty(size, np.intp)
         self._parts: list[Any] = []
         self._count = 0
 
-    def add(self, rows: Indices, features: Any, codes: NDArray[np.int32]) -> None:
-        self._places[rows] = np.arange(self._count, self._count + len(rows))
+    def add(self, rows: Indices, features: Any, codes: NDArray[np.int32], weights: Any) -> None:
+        self._arrival[rows] = np.arange(self._count, self._count + len(rows))
         self._count += len(rows)
         self.codes[rows] = codes
+        if self.weights is not None:
+            self.weights[rows] = weights
         self._parts.append(features)
 
     def features(self, rows: Indices) -> Any:
         if len(self._parts) > 1:
             self._parts = [stack(self._parts)]
-        return gather(self._parts[0], self._places[rows])
+        return gather(self._parts[0], self._arrival[rows])
 
 
 class Service:
@@ -51,10 +56,10 @@ class Service:
         self.definitions: list[Any] = []
         self._models: dict[int, Model] = {}
 
-    def start(self, surroundings: dict[str, Any], parcel: bytes, size: int, classes: Any) -> None:
+    def start(self, surroundings: dict[str, Any], packed: bytes, layout: tuple[Any, ...]) -> None:
         _adopt(**surroundings)
-        (estimator, scorer), self.definitions = _parcel.unpack(parcel)
-        self._table = ReceivedRows(size, classes)
+        (estimator, scorer), self.definitions = parcel.unpack(packed)
+        self._table = ReceivedRows(*layout)
         self._trainer = LocalTrainer(estimator, self._table, scorer)
 
     def add(self, *part: Any) -> None:
@@ -80,7 +85,7 @@ def serve(channel: socket.socket) -> None:
     np.random.seed()  # noqa: NPY002 - every fork would otherwise draw the same numbers
     requests, service = channel.makefile("rb"), Service()
     while requests.peek(1):
-        method, arguments = _parcel.load(requests, service.definitions)
+        method, arguments = parcel.load(requests, service.definitions)
         if method == "release":
             service = Service()
         else:
@@ -96,8 +101,15 @@ def _adopt(
     os.environ.update(environment)
     if cores:
         os.sched_setaffinity(0, cores)
-    _THREAD_POOLS.limit(limits=thread_count(None))
+    for pool in _THREAD_POOLS.lib_controllers:
+        pool.set_num_threads(min(thread_count(None), _asked_of(pool)))
     set_config(**config)
+
+
+def _asked_of(pool: Any) -> int:
+    """Read the variable that sizes a library's pool, such as OPENBLAS_NUM_THREADS."""
+    value = os.environ.get(f"{pool.internal_api.upper()}_NUM_THREADS", "")
+    return int(value) if value.isdecimal() and int(value) else thread_count(None)
 
 
 def _answer(service: Service, method: str, arguments: tuple[Any, ...]) -> bytes:
@@ -105,10 +117,10 @@ def _answer(service: Service, method: str, arguments: tuple[Any, ...]) -> bytes:
         with warnings.catch_warnings(record=True, action="always") as caught:
             value = getattr(service, method)(*arguments)
         heard = list(dict.fromkeys((str(each.message), each.category) for each in caught))
-        return _parcel.dumps((value, None, heard), service.definitions)
+        return parcel.dumps((value, None, heard), service.definitions)
     except BaseException as error:
         failure = (f"{type(error).__name__}: {error}", isinstance(error, SHORT_OF_ROWS))
-        return _parcel.dumps((None, failure, []), [])
+        return parcel.dumps((None, failure, []), [])
     finally:
         for stream in filter(None, (sys.stdout, sys.stderr)):
             stream.flush()

@@ -1,0 +1,303 @@
+"""A track of ever larger models: Algorithm 1 of Saito et al. (PLoS ONE, 2015), under a deadline.
+
+Train on a small sample, find misclassified rows among the rest, add a random subset of them, and
+repeat. The pool is scanned in random order only until a step's quota is full, which yields a
+random subset of the errors without classifying every row. The rows chosen do not depend on how
+a scan is cut into calls, so the clock matters only once a limit binds.
+"""
+
+import copy
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from timedlearn._engine.capabilities import Capabilities
+from timedlearn._engine.deadline import Timer, attempt, checkpoint, now
+from timedlearn._engine.driver import Finished, Step
+from timedlearn.learning import _faults
+from timedlearn.learning._cost import FitCost, ScanCost, largest, leap, pace
+from timedlearn.learning._pool import Indices, Pool, RandomOrder
+from timedlearn.learning._rows import Rows
+from timedlearn.learning._trainer import SHORT_OF_ROWS, Model, Trainer
+
+_CALL_SECONDS = 0.04  # a foreign `predict` cannot answer Ctrl-C, so its calls are kept this short
+_CALL_PIECES = 4  # of the table, at most, which bounds the memory of a call
+_FEWEST_CALL_ROWS = 256  # for OPF and k-NN, whose shorter calls are mostly overhead
+_UNTIMED_CALL_ROWS = 2048  # without a limit the clock is not consulted, and this stands in
+_MOST_FAILURES = 4  # fruitless steps in a row, each a quarter of the one before
+_MOST_REFUSALS = 6  # by the estimator, in a row, each of twice the rows of the one before
+
+
+_NO_ROWS: Indices = np.empty(0, np.intp)
+_NO_SCAN = {"scanned": 0, "errors": 0, "scan_time": 0.0}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the steps of one fit share."""
+
+    estimator: Any
+    capabilities: Capabilities
+    rows: Rows
+    order: RandomOrder
+    trainer: Trainer
+    timer: Timer  # of the whole fit
+    iteration_seconds: float  # that a step is given, until less is left
+    increment: int | None  # the most rows that a step adds; None to double
+    has_max_iter: bool
+    is_strict: bool
+
+    @property
+    def is_timed(self) -> bool:
+        return min(self.timer.end, self.iteration_seconds) < math.inf
+
+    def limit_that_binds(self, seconds: float) -> str:
+        """Name the limit that left a step its `seconds`."""
+        is_whole = self.iteration_seconds < math.inf and seconds > 0.999 * self.iteration_seconds
+        return "iteration_time_limit" if is_whole else "time_limit"
+
+
+class Track:
+    """A sequence of ever larger models, grown from errors or from random rows.
+
+    `fits` lists the rows and the seconds of the fits that led to `model`. The rows `held_out` are
+    never scanned, and are the last that random samples take.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        model: Model,
+        fits: list[tuple[int, float]],
+        selection: str,
+        held_out: Indices = _NO_ROWS,
+    ) -> None:
+        self.plan, self.model, self.selection = plan, model, selection
+        self.increment = plan.increment
+        self.pool = Pool(plan.order)
+        self.pool.take(model.support)
+        self.pool.take(held_out)
+        self._held_out, self._n_held_out = held_out, len(held_out)
+        self.fit_cost, before = FitCost(incremental=plan.capabilities.incremental), 0
+        self.fit_time = 0.0  # of the last step, finished or not
+        for rows, seconds in fits:
+            if before < rows <= len(model.support):
+                self.fit_cost.observe(rows, rows - before, seconds)
+                before, self.fit_time = rows, seconds
+        self.scan_cost = ScanCost()
+        self.error_rate = 0.5
+        self.refusal: Exception | None = None  # the first that other rows were tried for
+        self._scan: dict[str, float] = {}  # the tally of the step under way
+        self._errors = _NO_ROWS  # found by this model, and not yet learned
+        self._scanned = 0  # by this model
+        self._ceiling = math.inf  # on the rows of a step, after one was cancelled
+        self._failures = 0
+        self._refusals, self._least = 0, 0  # in a row, and the rows that the next step must add
+
+    def branch(self, model: Model, selection: str, increment: int | None = None) -> "Track":
+        """Start another track from one of this track's models, knowing what fits cost."""
+        track = Track(replace(self.plan, increment=increment), model, [], selection, self._held_out)
+        track.fit_cost = copy.deepcopy(self.fit_cost)
+        return track
+
+    def first_step(self, seconds: float) -> Step:
+        """Hand over the model that the track began with."""
+        return self._step()
+
+    def advance(self, seconds: float, *, spent: float = 0, closing: float = 0) -> Step | Finished:
+        """Try to replace the model by a larger one.
+
+        Of the `seconds`, some may be `spent` already, and the caller may need the `closing` ones.
+        """
+        self._scan, self.fit_time = dict(_NO_SCAN), 0.0
+        limit = self.plan.limit_that_binds(seconds)
+        reason = self._try(Timer(seconds - spent - closing), limit)
+        return self._step() if reason is None else Finished(reason, self._sequel())
+
+    def has_all(self) -> bool:
+        return len(self.model.support) == self.plan.rows.size
+
+    def holds_out(self) -> bool:
+        """Tell whether there are held-out rows, and the model has none of them."""
+        return 0 < self._n_held_out == len(self._held_out)
+
+    def may_reach_all(self, seconds: float) -> bool:
+        """Tell whether a fit on half of the rows is expected to take less than `seconds`.
+
+        Learning from errors ends about level with such a sample.
+        """
+        half = self.plan.rows.size // 2
+        return self.fit_cost.expect(half, half) <= seconds
+
+    def _step(self) -> Step:
+        record = {"rows": len(self.model.support), **_NO_SCAN, "fit_time": self.fit_time}
+        return Step(self.model, record, self._sequel())
+
+    def _sequel(self) -> dict[str, float]:
+        return self._scan if self._scan.get("scanned") else {}
+
+    def _try(self, step: Timer, limit: str) -> str | None:
+        """Make one attempt at growing. Return a reason if the track has ended."""
+        if self._has_converged():
+            return "converged"
+        is_last = limit == "time_limit"
+        quota = self._quota(step.remaining(), is_last)
+        if quota < self._least:
+            rows = len(self.model.support)
+            quota = self._least * (self.cost(rows, rows + self._least) <= step.remaining())
+        if not quota:
+            return limit
+        scanned = self._scanned
+        try:
+            grew = attempt(step, self._grow, quota, step)
+        except SHORT_OF_ROWS as error:
+            self._recover(error, quota)
+            return self._try(step, limit)
+        if grew:
+            self._refusals = self._least = 0
+            return None
+        if grew is None:
+            self._ceiling = max(1, quota // 4)
+        self._failures += grew is None or self._scanned == scanned
+        if self._has_converged():
+            return "converged"
+        return limit if is_last or self._failures >= _MOST_FAILURES else None
+
+    def _recover(self, error: Exception, quota: int) -> None:
+        """Go on with larger random samples, which look more like the whole than the refused one."""
+        self._refusals += 1
+        had_all = self.selection == "random" and quota >= self._rows_left()
+        is_curable = _faults.is_curable(error, self.plan.estimator)
+        if had_all or self._refusals > _MOST_REFUSALS or not is_curable:
+            raise error
+        self.selection, self.increment, self.refusal = "random", None, self.refusal or error
+        self._least = min(len(self.model.support) + 2 * quota, self._rows_left())
+
+    def _rows_left(self) -> int:
+        return self.pool.left + (len(self._held_out) if self.selection == "random" else 0)
+
+    def _has_converged(self) -> bool:
+        is_clean = self._scanned >= self.pool.left and not len(self._errors)
+        return not self._rows_left() or (is_clean and self.selection == "errors")
+
+    def cost(self, old: int, new: int) -> float:
+        """Estimate the seconds of a step from `old` to `new` rows."""
+        seconds = self.fit_cost(new, new - old)
+        if self.selection == "errors":
+            # A middling guess will do: a scan that proves slower just ends sooner.
+            rows = min((new - old) / self.error_rate, self.pool.left)
+            seconds += self.scan_cost.overhead + rows * self.scan_cost.per_row(old, exponent=0.5)
+        return seconds
+
+    def _quota(self, seconds: float, last: bool) -> int:
+        """Choose how many rows to add in a step of `seconds` at most."""
+        plan, rows, left = self.plan, len(self.model.support), self._rows_left()
+        leaps = self.selection == "random" and plan.is_timed and self.increment is None
+        most = int(min(left if leaps else self.increment or rows, left, self._ceiling))
+        if not plan.is_timed:
+            return most
+        if seconds <= 0:
+            return 0
+        if leaps and last and plan.capabilities.anytime:  # it sizes its own work
+            return most
+        size = largest(rows, rows + most, lambda size: self.cost(rows, size) <= seconds)
+        if size == rows:
+            # A step that can be cancelled is worth trying, whatever the estimate says.
+            idle = not last or seconds > 0.07 * plan.timer.elapsed()
+            if plan.capabilities.always_cancellable and idle:
+                return min(most, max(1, rows // 16))
+            return int(self.fit_cost(rows + 1, 1) + self.scan_cost.overhead <= seconds)
+        if leaps:
+            return leap(rows, size, seconds, self.fit_cost) - rows
+        # An incremental model needs no pacing: it can end on a small step.
+        is_doubling = size == 2 * rows and self.increment is None and not plan.has_max_iter
+        if last and is_doubling and not plan.capabilities.incremental:
+            reach = rows + math.ceil(self.error_rate * self.pool.left)
+            extra = max(0.0, plan.timer.remaining() - seconds)  # for the callback and the caller
+            size = pace(rows, reach, seconds + extra, lambda old, new: self.cost(old, new) + extra)
+        return size - rows
+
+    def _find_errors(self, quota: int, step: Timer) -> Indices:
+        """Scan on until there are `quota` errors, the pool ends, or it is time to fit."""
+        model, pool, record = self.model, self.pool, self._scan
+        size = len(model.support)
+        while len(self._errors) < quota and self._scanned < pool.left:
+            checkpoint()
+            found = len(self._errors)
+            count = min(
+                math.ceil(1.1 * (quota - found) / self.error_rate) + 16,
+                pool.left - self._scanned,
+                self._call_rows(step, found),
+            )
+            if not count:
+                break
+            start = now()
+            rows = pool.peek(count)
+            wrong = np.flatnonzero(self.plan.trainer.mistakes(model, rows))
+            # Rows past the last error that is needed count as unseen, whatever the call's size.
+            seen = count if len(wrong) < quota - found else int(wrong[quota - found - 1]) + 1
+            pool.skip(seen)
+            self._errors = np.concatenate([self._errors, rows[wrong[: quota - found]]])
+            self._scanned += seen
+            self.error_rate = (len(self._errors) + 4) / (self._scanned + 4 / self.error_rate)
+            seconds = now() - start
+            self.scan_cost.observe(size, count, seconds)
+            record["scanned"] += seen
+            record["errors"] += len(self._errors) - found
+            record["scan_time"] += seconds
+        return self._errors[:quota]
+
+    def _call_rows(self, step: Timer, found: int) -> int:
+        """Size the next call of `predict` so that its errors can still be learned in time."""
+        size, cost = len(self.model.support), self.scan_cost
+        cancellable = self.plan.capabilities.always_cancellable
+        most = _CALL_PIECES * self.plan.rows.piece
+        if not self.plan.is_timed:
+            return most if cancellable else min(most, _UNTIMED_CALL_ROWS)
+
+        def fit_seconds(rows: int) -> float:
+            added = found + max(1, rows * self.error_rate)
+            return self.fit_cost(size + added, added)
+
+        seconds = step.remaining()
+        longest = math.inf if cancellable else max(_CALL_SECONDS, 4 * cost.overhead)
+        most = min(cost.rows_within(size, min(longest, seconds)), most)
+        per_row = cost.per_row(size)
+        rows = largest(
+            0, most, lambda rows: cost.overhead + rows * per_row + fit_seconds(rows) <= seconds
+        )
+        if cancellable and not rows and not found:  # nothing to lose by looking on
+            return max(_FEWEST_CALL_ROWS, most // 4)
+        return rows
+
+    def _grow(self, quota: int, step: Timer) -> bool:
+        is_random = self.selection == "random"
+        rows = self.pool.peek(quota) if is_random else self._find_errors(quota, step)
+        released = self._held_out[: quota - len(rows)] if is_random else _NO_ROWS
+        support = np.concatenate([self.model.support, rows, released])
+        added = len(rows) + len(released)
+        if not added:
+            return False
+        start = now()
+        try:
+            model = self.plan.trainer.fit(support, self.model)
+        finally:
+            self.fit_time = now() - start
+        if self._was_cut_short(model):
+            return False
+        self.model, self._held_out = model, self._held_out[len(released) :]
+        self.fit_cost.observe(len(support), added, self.fit_time)
+        if is_random:
+            self.pool.skip(len(rows))
+        self.pool.take(rows)
+        self._errors, self._scanned = _NO_ROWS, 0
+        self._ceiling, self._failures = 2 * self._ceiling, 0
+        return True
+
+    def _was_cut_short(self, model: Model) -> bool:
+        """Tell whether an anytime estimator was stopped in less time than the last one took."""
+        reason = getattr(model.estimator, "stop_reason_", None)
+        is_stopped = self.plan.capabilities.anytime and reason in ("time_limit", "cancelled")
+        return is_stopped and self.fit_time < getattr(self.model.estimator, "elapsed_", 0)

@@ -1,0 +1,1 @@
+"""Strict mode: the estimator runs in a worker process that can be ended at any moment."""
