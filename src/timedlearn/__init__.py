@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from timedlearn._engine.deadline import Deadline as Deadline
     from timedlearn._engine.deadline import DeadlineExceeded as DeadlineExceeded
+    from timedlearn._engine.threads import runtime_info as runtime_info
     from timedlearn.choosing import AutoClassifier as AutoClassifier
     from timedlearn.classifiers import KNNClassifier as KNNClassifier
     from timedlearn.classifiers import OPFClassifier as OPFClassifier
@@ -54,6 +55,7 @@ _HOMES = {
     "compare": "comparison",
     "load": "io",
     "read_dataset": "io",
+    "runtime_info": "_engine.threads",
     "save": "io",
 }
 __all__ = list(_HOMES)

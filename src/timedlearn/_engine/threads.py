@@ -8,8 +8,9 @@ when it raises, one stop flag ends the others. No thread touches the arrays afte
 import os
 import threading
 from array import array
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache, partial
 from numbers import Integral
 from queue import SimpleQueue
@@ -18,6 +19,7 @@ from typing import Any, NamedTuple
 from joblib import cpu_count
 from sklearn import config_context, get_config
 
+from timedlearn._engine import _simd
 from timedlearn._engine.deadline import (
     Cancelled,
     Deadline,
@@ -30,6 +32,8 @@ from timedlearn._engine.deadline import (
 _STOP = 1  # position of the stop flag in Job.shared; the next unclaimed item is at 0
 _POLL_SECONDS = 1e-3
 _MAX_THREADS = 256
+
+_default_threads: ContextVar[int | None] = ContextVar("timedlearn_threads", default=None)
 
 
 class Job(NamedTuple):
@@ -58,12 +62,35 @@ def _cores_within_quota(allowed: int | None) -> int:
 def thread_count(n_jobs: int | None) -> int:
     """Resolve `n_jobs`. None is every core, capped by OMP_NUM_THREADS; -1 is every core."""
     if n_jobs is None:
+        if given := _default_threads.get():
+            return given
         cap = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
         cores = usable_cores()
         return min(cores, int(cap)) if cap.isdecimal() and int(cap) > 0 else cores
     if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise ValueError(f"n_jobs must be None or a non-zero integer, got {n_jobs!r}.")
     return int(n_jobs) if n_jobs > 0 else max(1, usable_cores() + 1 + int(n_jobs))
+
+
+@contextmanager
+def default_threads(count: int | None) -> Iterator[None]:
+    """Make `n_jobs=None` mean `count` threads, within the block and for this thread alone."""
+    token = _default_threads.set(count)
+    try:
+        yield
+    finally:
+        _default_threads.reset(token)
+
+
+def runtime_info() -> dict[str, Any]:
+    """Tell how the native code runs on this machine.
+
+    Returns
+    -------
+    dict
+        ``simd`` is the instruction set in use, and ``threads`` what ``n_jobs=None`` stands for.
+    """
+    return {"simd": _simd.level(), "threads": thread_count(None)}
 
 
 def solo(size: int = 1, grain: int = 1) -> Job:
@@ -116,11 +143,11 @@ def map_on_threads(work: Callable[[Any], Any], items: Sequence[Any], threads: in
     """
     results: list[Any] = [None] * len(items)
     errors: list[BaseException] = []
-    places, config = iter(range(len(items))), get_config()
+    places, config, default = iter(range(len(items))), get_config(), _default_threads.get()
 
     def take_turns(_: Job) -> None:
         try:
-            with config_context(**config):
+            with config_context(**config), default_threads(default):
                 for place in places:
                     checkpoint()
                     results[place] = work(items[place])

@@ -74,7 +74,7 @@ class AutoTrack:
         """Score the step's model, and hand over the best in its place."""
         model, rival = step.model, self._random.model
         score = self._score(track, timer)
-        noise = abs(score or 0) / math.sqrt(max(1, len(self._held_out)))
+        noise = math.sqrt(abs((score or 0) * (1 - abs(score or 0))) / max(1, len(self._held_out)))
         if track is self._random:
             is_behind = self._best is not self._before and self._best is not model
             if not is_behind or (score or -math.inf) > (self._best_score or 0) or track.has_all():

@@ -5,7 +5,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import get_scorer
 
 from timedlearn._engine import validation, warm_start
 from timedlearn._engine.capabilities import Capabilities, capabilities_of
@@ -121,10 +120,10 @@ class _Call:
         return [kind(f"{cause.rstrip('.')}. Keeping {kept}.") for kind, cause in causes]
 
     def _trainer(self, draft: Any, estimator: Any, rows: Rows, order: RandomOrder) -> Trainer:
-        scorer = get_scorer(draft.scoring) if draft.selection == "auto" else None
+        scoring = draft.scoring if draft.selection == "auto" else None
         if not draft.strict:
-            return LocalTrainer(estimator, rows, scorer)
-        self._remote = self._workers.enter_context(RemoteTrainer(estimator, rows, scorer, order))
+            return LocalTrainer(estimator, rows, scoring)
+        self._remote = self._workers.enter_context(RemoteTrainer(estimator, rows, scoring, order))
         return self._remote
 
 

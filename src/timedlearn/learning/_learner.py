@@ -49,8 +49,8 @@ class TimedLearner(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     max_iter : int or None, default=None
         The most iterations. The first one trains on the initial sample.
     selection : {"errors", "random", "auto"}, default="errors"
-        Add misclassified rows, which gives a small model; add random rows; or add random rows unless
-        errors prove better by `scoring` on held-out rows.
+        Add misclassified rows, which gives a small model; add random rows; or add random rows
+        unless errors prove better by `scoring` on held-out rows.
     growth : "double" or float, default="double"
         A step at most doubles the training set, or adds at most this share of all rows. With
         "double" and a time limit, random samples grow fourfold, to reach the largest one in time.
@@ -66,8 +66,8 @@ class TimedLearner(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         Called with `estimator_` after each iteration; returning True stops the run. A model is
         never changed afterwards, so it may be kept or handed to another thread.
     warm_start : bool, default=False
-        Let a second `fit` on the same rows go on from the first one's model, with a new `time_limit`
-        and `max_iter`. Other rows are refused.
+        Let a second `fit` on the same rows go on from the first one's model, with a new
+        `time_limit` and `max_iter`. Other rows are refused.
     verbose : int, default=0
         Show a progress bar on standard error.
     random_state : int, RandomState, Generator or None, default=None
@@ -85,8 +85,8 @@ class TimedLearner(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         With ``selection="auto"``, also the ``selection`` used and the held-out ``score``.
     stop_reason_ : str
         "converged" (no errors or no rows are left), "time_limit", "iteration_time_limit" (not
-        even the smallest step fits in it), "max_iter", "callback", "cancelled" (by a `Deadline`),
-        "interrupted" or "error".
+        even the smallest step fits in it), "max_iter", "callback", "cancelled" (by a
+        `Deadline`), "interrupted" or "error".
     elapsed_ : float
         Seconds that `fit` took.
     overrun_ : float

@@ -1,8 +1,6 @@
 """Fits and applies the user's estimator on chosen rows, in this process."""
 
 import copy
-import inspect
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -11,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from timedlearn._engine.capabilities import capabilities_of, weight_keyword
+from timedlearn._engine.scoring import score_model
 from timedlearn._engine.validation import tags_of
 from timedlearn.learning._pool import Indices
 from timedlearn.learning._rows import Rows, columns
@@ -48,8 +47,8 @@ def is_pairwise(estimator: Any) -> bool:
 class LocalTrainer:
     """A `Trainer` that calls the estimator directly."""
 
-    def __init__(self, estimator: Any, rows: Rows, scorer: Callable[..., float] | None) -> None:
-        self._estimator, self._rows, self._scorer = estimator, rows, scorer
+    def __init__(self, estimator: Any, rows: Rows, scoring: Any) -> None:
+        self._estimator, self._rows, self._scoring = estimator, rows, scoring
         self._incremental = capabilities_of(estimator).incremental
         self._pairwise = is_pairwise(estimator)
 
@@ -72,11 +71,7 @@ class LocalTrainer:
         return np.asarray(model.estimator.predict(X)).reshape(y.shape) != y
 
     def score(self, model: Model, rows: Indices) -> float:
-        assert self._scorer is not None
-        weights, keywords = self._rows.weights, {}
-        if weights is not None and "sample_weight" in inspect.signature(self._scorer).parameters:
-            keywords["sample_weight"] = weights[rows]
-        return float(self._scorer(model.estimator, *self._data(rows, model.support), **keywords))
+        return score_model(self._scoring, model.estimator, *self._data(rows, model.support))
 
     def _data(self, rows: Indices, support: Indices) -> tuple[Any, NDArray[Any]]:
         X = self._rows.features(rows)

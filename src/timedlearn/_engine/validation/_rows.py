@@ -166,7 +166,7 @@ def _columns(frame: Any) -> Iterable[Any]:
 
 
 def _frame_of_numbers(frame: Any) -> Any:
-    """Turn dates into seconds since 1970, and durations into seconds; scikit-learn does the rest."""
+    """Turn dates (since 1970) and durations into seconds. scikit-learn converts the rest."""
     if hasattr(frame, "iloc"):
         if not any(dtype.kind in "mMO" for dtype in frame.dtypes):
             return frame

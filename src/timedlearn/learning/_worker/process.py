@@ -23,7 +23,8 @@ _POLL_SECONDS = 0.004
 _LAST_WORDS_SECONDS = 0.03  # how long to wait for the exit code of a worker that died
 _BOOT = (
     "import sys; sys.path[:] = sys.argv[3:]; "
-    "from timedlearn.learning._worker.supervisor import main; main(int(sys.argv[1]), int(sys.argv[2]))"
+    "from timedlearn.learning._worker.supervisor import main; "
+    "main(int(sys.argv[1]), int(sys.argv[2]))"
 )
 
 

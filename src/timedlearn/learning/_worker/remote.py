@@ -9,7 +9,6 @@ import os
 import pickle
 import sys
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from sklearn import get_config
 
 from timedlearn._engine.capabilities import capabilities_of
 from timedlearn._engine.deadline import Cancelled, checkpoint, now
+from timedlearn._engine.threads import thread_count
 from timedlearn.learning._pool import Indices, RandomOrder
 from timedlearn.learning._rows import Rows
 from timedlearn.learning._trainer import Model, is_pairwise
@@ -44,19 +44,18 @@ def _surroundings() -> dict[str, Any]:
         "environment": dict(os.environ),
         "cores": os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None,
         "config": get_config(),
+        "threads": thread_count(None),
     }
 
 
 class RemoteTrainer:
     """Use it as a context manager, which leaves a worker warm for the next fit."""
 
-    def __init__(
-        self, estimator: Any, table: Rows, scorer: Callable[..., float] | None, order: RandomOrder
-    ) -> None:
+    def __init__(self, estimator: Any, table: Rows, scoring: Any, order: RandomOrder) -> None:
         if not hasattr(os, "fork"):
             raise ValueError("strict=True needs a system that can fork, such as Linux or macOS.")
         try:
-            self._parcel, self._definitions = parcel.pack((estimator, scorer))
+            self._parcel, self._definitions = parcel.pack((estimator, scoring))
         except (pickle.PicklingError, TypeError) as error:
             raise ValueError(f"strict=True needs an estimator that pickles: {error}") from error
         self._table, self._order = table, order

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from sklearn import set_config
 from threadpoolctl import ThreadpoolController
 
-from timedlearn._engine.threads import thread_count
 from timedlearn.learning._pool import Indices
 from timedlearn.learning._rows import Rows, gather, stack
 from timedlearn.learning._trainer import SHORT_OF_ROWS, LocalTrainer, Model
@@ -58,9 +57,9 @@ class Service:
 
     def start(self, surroundings: dict[str, Any], packed: bytes, layout: tuple[Any, ...]) -> None:
         _adopt(**surroundings)
-        (estimator, scorer), self.definitions = parcel.unpack(packed)
+        (estimator, scoring), self.definitions = parcel.unpack(packed)
         self._table = ReceivedRows(*layout)
-        self._trainer = LocalTrainer(estimator, self._table, scorer)
+        self._trainer = LocalTrainer(estimator, self._table, scoring)
 
     def add(self, *part: Any) -> None:
         self._table.add(*part)
@@ -93,23 +92,28 @@ def serve(channel: socket.socket) -> None:
 
 
 def _adopt(
-    path: list[str], folder: str, environment: dict[str, str], cores: set[int] | None, config: Any
+    path: list[str],
+    folder: str,
+    environment: dict[str, str],
+    cores: set[int] | None,
+    config: Any,
+    threads: int,
 ) -> None:
     sys.path[:] = path
     os.chdir(folder)
     os.environ.clear()
-    os.environ.update(environment)
+    os.environ.update(environment, OMP_NUM_THREADS=str(threads))
     if cores:
         os.sched_setaffinity(0, cores)
     for pool in _THREAD_POOLS.lib_controllers:
-        pool.set_num_threads(min(thread_count(None), _asked_of(pool)))
+        pool.set_num_threads(min(threads, _asked_of(pool) or threads))
     set_config(**config)
 
 
 def _asked_of(pool: Any) -> int:
-    """Read the variable that sizes a library's pool, such as OPENBLAS_NUM_THREADS."""
+    """Read a pool's own variable, such as OPENBLAS_NUM_THREADS, or 0."""
     value = os.environ.get(f"{pool.internal_api.upper()}_NUM_THREADS", "")
-    return int(value) if value.isdecimal() and int(value) else thread_count(None)
+    return int(value) if value.isdecimal() else 0
 
 
 def _answer(service: Service, method: str, arguments: tuple[Any, ...]) -> bytes:
