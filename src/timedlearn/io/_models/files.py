@@ -76,6 +76,7 @@ def model_from_bytes(source: str, data: bytes, trusted: Collection[str] = ()) ->
     if _libopf.is_model(data, len(data)) or _libopf.looks_binary(data):
         return libopf_model(source, data)
     manifest, members = read_archive(source, data)
+    has_foreign_parts = any(name.endswith(".skops") for name in members)
     try:
         model = Reader(members, [trusted] if isinstance(trusted, str) else trusted).value(
             manifest["model"]
@@ -88,8 +89,19 @@ def model_from_bytes(source: str, data: bytes, trusted: Collection[str] = ()) ->
     except Exception as error:
         # The tree's shape is the file's choice, so any exception here is the file's fault.
         reason = error if isinstance(error, ValueError) else f"It is malformed ({error!r})."
-        raise ValueError(f"{source} cannot be loaded. {reason}") from error
+        advice = _version_advice(manifest.get("written_by")) if has_foreign_parts else ""
+        raise ValueError(f"{source} cannot be loaded. {reason}{advice}") from error
     return model
+
+
+def _version_advice(written_by: Any) -> str:
+    version = written_by.get("scikit-learn") if isinstance(written_by, dict) else None
+    if version in (None, sklearn.__version__):
+        return ""
+    return (
+        f" It holds an estimator of scikit-learn {version!s:.20}, which this one "
+        f"({sklearn.__version__}) may be unable to read: install that version, or fit again."
+    )
 
 
 def _is_model(value: Any) -> bool:
