@@ -62,13 +62,14 @@ cdef void keep_piled(tl_block* block, int lane, int32_t id, double distance) noe
 
 
 def nearest(job, tree, queries, const int32_t[::1] order, const int32_t[::1] next_copy,
-            double[:, ::1] distances, int32_t[:, ::1] indices):
+            double[:, ::1] distances, int32_t[:, ::1] indices, Py_ssize_t first_query=-1):
     """Find the k nearest rows, with their copies unless `next_copy` is None.
 
-    k is the outputs' width, and at most the number of rows. Returns this thread's work: the rows
-    and the leaves that it scanned.
+    k is the outputs' width, and at most the number of rows. If the queries are the tree's own
+    rows from `first_query` on, none is listed as its own neighbour. Returns this thread's work:
+    the rows and the leaves that it scanned.
     """
-    cdef Py_ssize_t k = indices.shape[1], start = 0, stop = 0, i, row
+    cdef Py_ssize_t k = indices.shape[1] + (first_query >= 0), start = 0, stop = 0, i, row, own
     cdef bint piles = k > SORTED_K
     cdef Neighbour* entries
     cdef Lists lists
@@ -100,7 +101,9 @@ def nearest(job, tree, queries, const int32_t[::1] order, const int32_t[::1] nex
                         pace(&walk.worker)
                         select(entries, lists.sizes[lane], k - 1)
                         sort(entries, k - 1)
-                    for i in range(k):
+                    own = first_query + row if first_query >= 0 else -1
+                    for i in range(indices.shape[1]):
+                        entries += entries[i].id == own
                         distances[row, i], indices[row, i] = entries[i].distance, entries[i].id
     finally:
         free(lists.entries)

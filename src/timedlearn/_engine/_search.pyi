@@ -10,6 +10,7 @@ def nearest(
     next_copy: Ids | None,
     distances: Floats,
     indices: Ids,
+    first_query: int = -1,
 ) -> tuple[int, int]: ...
 def nearest_foreign(
     job: Job,

@@ -156,13 +156,24 @@ class Index:
         )
         return found
 
+    def nearest_others(self, k: int, threads: int, first: int = 0) -> tuple[Floats, Ids]:
+        """Find the k nearest others of each row from `first` on. A row's copies count."""
+        queries, has_copies = self.rows[first:], len(self.ids) < len(self.rows)
+        found = np.empty((len(queries), k)), np.empty((len(queries), k), np.int32)
+        order = self.by_leaf(queries, threads) if first or has_copies else self.ids
+        copies = self.next_copy if has_copies else None
+        self.search(_search.nearest, queries, order, threads, copies, *found, first)
+        return found
+
+    def subset(self, members: Ids, threads: int) -> "Index":
+        """Index the rows `members` alone."""
+        return Index(self.rows[members], self.kernel, self.algorithm, threads)
+
     def paths(self, costs: Floats, members: Ids | None = None, threads: int = 1) -> "Paths":
         """Prepare to extend optimum paths from all rows, or from `members` alone."""
         if members is None:
             return Paths(self, costs)
-        return Paths(
-            Index(self.rows[members], self.kernel, self.algorithm, threads), costs[members]
-        )
+        return Paths(self.subset(members, threads), costs[members])
 
 
 class Paths:

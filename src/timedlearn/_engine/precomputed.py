@@ -34,6 +34,17 @@ class PrecomputedIndex:
             distances[part] = np.take_along_axis(table, indices[part], axis=1)
         return distances, indices
 
+    def nearest_others(self, k: int, threads: int) -> tuple[Floats, Ids]:
+        """Find each row's k nearest among the others."""
+        distances, indices = self.nearest(self.rows, k + 1, threads)
+        own = indices == np.arange(len(indices))[:, None]
+        own[:, -1] |= ~own.any(axis=1)  # where earlier rows crowd it out, the last one goes
+        return distances[~own].reshape(-1, k), indices[~own].reshape(-1, k)
+
+    def subset(self, members: Ids, threads: int) -> "PrecomputedIndex":
+        """Index the rows `members` alone. Its queries are distances to those rows."""
+        return PrecomputedIndex(self.rows[np.ix_(members, members)])
+
     def paths(
         self, costs: Floats, members: Ids | None = None, threads: int = 1
     ) -> "PrecomputedPaths":

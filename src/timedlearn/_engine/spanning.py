@@ -56,7 +56,7 @@ class _NewRows:
 
     def __init__(self, index: Index, ids: Ids, earlier: Rooted, threads: int) -> None:
         self.rows, self.ids, self.earlier, self.threads = index.rows, ids, earlier, threads
-        self.index = Index(index.rows[ids], index.kernel, index.algorithm, threads)
+        self.index = index.subset(ids, threads)
         self.n_old = len(earlier[0])
         is_new = index.ids >= self.n_old
         self.in_leaf_order, self.old = index.ids[is_new], index.ids[~is_new]

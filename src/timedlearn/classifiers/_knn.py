@@ -11,11 +11,12 @@ from timedlearn._engine.index import Index
 from timedlearn._engine.metrics import METRICS, Floats, Ids
 from timedlearn._engine.threads import thread_count
 from timedlearn.classifiers._base import IndexedClassifier
+from timedlearn.neighbors._base import KNeighborsEstimator
 
 Neighbours = tuple[Floats, Ids]
 
 
-class KNNClassifier(IndexedClassifier):
+class KNNClassifier(IndexedClassifier, KNeighborsEstimator):
     """Exact k-nearest neighbours.
 
     Of two samples at the same distance, the earlier is the nearer. A tied vote goes to the class
@@ -81,17 +82,17 @@ class KNNClassifier(IndexedClassifier):
             hits = [np.count_nonzero(self._vote(others, k) == self._labels) for k in testable]
             self.n_neighbors_ = testable[np.argmax(hits)]
 
-    def _nearest_others(self, k: int, earlier: Self | None = None) -> Neighbours:
+    def _nearest_others(self, k: int, earlier: Self | None) -> Neighbours:
         """Find each sample's k nearest among the others; its copies count, its own index not."""
         index, threads = self._index, thread_count(self.n_jobs)
         known = None if earlier is None else earlier._others
         if known is None or known[1].shape[1] != k or not isinstance(index, Index):
-            return _without_own(index.nearest(index.rows, k + 1, threads), 0)
+            return index.nearest_others(k, threads)
         n_old = len(known[1])
         old, new = index.rows[:n_old], index.rows[n_old:]
         among_new = Index(new, index.kernel, index.algorithm, threads)
         distances, indices = among_new.nearest(old, min(k, len(new)), threads)
-        added = _without_own(index.nearest(new, k + 1, threads), n_old)
+        added = index.nearest_others(k, threads, first=n_old)
         others = np.vstack([known[0], added[0]]), np.vstack([known[1], added[1]])
         changed = np.flatnonzero(distances[:, 0] < known[0][:, -1])
         distances = np.hstack([known[0][changed], distances[changed]])
@@ -134,39 +135,8 @@ class KNNClassifier(IndexedClassifier):
         self._vote(self._index.nearest(queries, k, threads), k, shares)
         return (shares,)
 
-    def kneighbors(
-        self,
-        X: ArrayLike | None = None,
-        n_neighbors: int | None = None,
-        return_distance: bool = True,
-    ) -> tuple[Floats, NDArray[np.intp]] | NDArray[np.intp]:
-        """Return the distances and indices of the nearest training samples, nearest first.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_queries, n_features), optional
-            Without it, find each training sample's neighbours among the others.
-        n_neighbors : int, optional
-            How many; by default `n_neighbors_`.
-        return_distance : bool, default=True
-            If false, return the indices alone.
-        """
-        validation.check_fitted(self)
-        k = self.n_neighbors_ if n_neighbors is None else n_neighbors
-        validation.check_integer("n_neighbors", k)
-        available = len(self._labels) - (X is None)
-        if k > available:
-            raise ValueError(f"n_neighbors is {k}, but there are only {available} samples to find.")
-        if X is None:
-            found: tuple[Any, ...] = self._nearest_others(k)
-        else:
-            found = self._answer(
-                self._queries(X), lambda chunk, threads: self._index.nearest(chunk, k, threads), k
-            )
-        indices = found[1].astype(np.intp)
-        return (
-            (METRICS[self._fitted_metric].report(found[0]), indices) if return_distance else indices
-        )
+    def _usual_k(self) -> int:
+        return self.n_neighbors_
 
     def _export(self) -> dict[str, Any]:
         return {**super()._export(), "n_neighbors": self.n_neighbors_}
@@ -177,11 +147,3 @@ class KNNClassifier(IndexedClassifier):
         validation.check_integer("n_neighbors", k)
         validation.check_number("n_neighbors", k, most=len(self._labels))
         self.n_neighbors_, self._others = k, None
-
-
-def _without_own(neighbours: Neighbours, first: int) -> Neighbours:
-    """Drop each row's own index; where earlier copies crowd it out, drop the last neighbour."""
-    distances, indices = neighbours
-    own = indices == np.arange(first, first + len(indices))[:, None]
-    own[:, -1] |= ~own.any(axis=1)
-    return distances[~own].reshape(len(own), -1), indices[~own].reshape(len(own), -1)

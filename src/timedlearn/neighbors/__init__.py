@@ -1,0 +1,1 @@
+"""The search engine without labels: neighbours, spanning trees and clustering."""

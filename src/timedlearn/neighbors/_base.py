@@ -1,0 +1,171 @@
+"""What every neighbour model shares: it keeps its training rows in an index and searches it.
+
+A model is built on a draft and published in one assignment, and fitted arrays are never changed
+in place. So a fit that fails or is cancelled leaves the earlier model whole, and a shallow copy
+is a snapshot.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+
+from timedlearn._engine import validation
+from timedlearn._engine.capabilities import Capabilities
+from timedlearn._engine.deadline import checkpoint
+from timedlearn._engine.index import Index
+from timedlearn._engine.metrics import METRICS, Floats, Matrix
+from timedlearn._engine.precomputed import PrecomputedIndex
+from timedlearn._engine.threads import thread_count
+
+# Queries are converted and answered this many values at a time, which bounds the extra memory.
+_CHUNK_VALUES = 2**21
+_LEAST_CHUNK = 128  # rows: a block for each of two threads
+
+
+class IndexedEstimator(BaseEstimator):
+    """An estimator that searches its training rows.
+
+    A subclass's `fit` calls `_check_parameters`, and then, on a draft,
+    ``draft._index_rows(draft._checked(X, reset=True))``.
+    """
+
+    metric: str
+    algorithm: str
+    n_jobs: int | None
+    n_features_in_: int
+    _fitted_metric: str
+    _index: Index | PrecomputedIndex
+
+    def _capabilities(self) -> Capabilities:
+        return Capabilities(cancellable=True)
+
+    def _check_parameters(self) -> None:
+        validation.check_choice("metric", self.metric, METRICS)
+        validation.check_choice("algorithm", self.algorithm, ("auto", "tree", "brute"))
+        thread_count(self.n_jobs)
+
+    def _checked(self, X: ArrayLike, *, reset: bool) -> Matrix:
+        """Return a private copy of training rows, as the kernel reads them."""
+        given = validation.check_rows(self, X, reset=reset)
+        validation.check_range(given, self.metric)
+        if self.metric == "precomputed":
+            validation.check_square(given)
+        rows = METRICS[self.metric].encode(given)
+        return rows.copy() if rows is given else rows
+
+    def _index_rows(self, rows: Matrix, earlier: Index | None = None) -> None:
+        """Make the index of `rows`; `earlier` is that of the first of them."""
+        checkpoint()
+        self._fitted_metric = self.metric
+        if self.metric == "precomputed":
+            self._index = PrecomputedIndex(rows)
+        else:
+            kernel = METRICS[self.metric].kernel
+            self._index = Index(rows, kernel, self.algorithm, thread_count(self.n_jobs), earlier)
+
+    def _queries(self, X: ArrayLike) -> NDArray[Any]:
+        queries = validation.check_rows(self, X)
+        validation.check_range(queries, self._fitted_metric)
+        return queries
+
+    def _answer(
+        self,
+        queries: NDArray[Any],
+        answer: Callable[[Matrix, int], tuple[NDArray[Any], ...]],
+        values_per_answer: int = 1,
+    ) -> tuple[NDArray[Any], ...]:
+        """Call ``answer(encoded chunk, threads)`` over the queries, and join its arrays."""
+        encode, threads = METRICS[self._fitted_metric].encode, thread_count(self.n_jobs)
+        step = _LEAST_CHUNK
+        if len(queries) > step:
+            first = queries[:2]
+            copied = 0 if encode(first) is first else queries.shape[1]
+            step = max(step, _CHUNK_VALUES // (copied + values_per_answer + 2))
+        parts = answer(encode(queries[:step]), threads)
+        if len(queries) <= step:
+            return parts
+        whole = tuple(np.empty((len(queries), *part.shape[1:]), part.dtype) for part in parts)
+        for start in range(0, len(queries), step):
+            if start:
+                parts = answer(encode(queries[start : start + step]), threads)
+            for array, part in zip(whole, parts, strict=True):
+                array[start : start + step] = part
+        return whole
+
+    def _export(self) -> dict[str, Any]:
+        """The saved state. For squared chord, the rows are the square roots of the user's."""
+        if self.metric != self._fitted_metric:
+            raise ValueError(f"metric was changed to {self.metric!r} after fit; fit again first.")
+        return {"rows": self._index.rows}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self._check_parameters()
+        rows = validation.check_stored(state, "rows", "f", (None, self.n_features_in_))
+        validation.check_rows(BaseEstimator(), rows, reset=True)
+        validation.check_range(rows, self.metric)
+        if self.metric == "precomputed":
+            validation.check_square(rows)
+        self._index_rows(METRICS[self.metric]._replace(on_roots=False).encode(rows))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        metric = METRICS.get(self.metric) if isinstance(self.metric, str) else None
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = self.metric == "precomputed"
+        tags.input_tags.positive_only = metric is not None and metric.non_negative
+        return tags
+
+
+class KNeighborsEstimator(IndexedEstimator):
+    """An estimator that offers `kneighbors`."""
+
+    def _usual_k(self) -> int:
+        """Return the number of neighbours to find when the caller names none."""
+        raise NotImplementedError
+
+    def kneighbors(
+        self,
+        X: ArrayLike | None = None,
+        n_neighbors: int | None = None,
+        return_distance: bool = True,
+    ) -> tuple[Floats, NDArray[np.intp]] | NDArray[np.intp]:
+        """Find the nearest training samples. Of two at the same distance, the earlier is first.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features), optional
+            Without it, find each training sample's neighbours among the others.
+        n_neighbors : int, optional
+            How many; by default the model's own number.
+        return_distance : bool, default=True
+            If false, return the indices alone.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_queries, n_neighbors)
+            Rising along each row.
+        indices : ndarray of shape (n_queries, n_neighbors)
+            Positions among the training samples.
+        """
+        distances, indices = self._nearest(X, n_neighbors)
+        if not return_distance:
+            return indices.astype(np.intp)
+        return METRICS[self._fitted_metric].report(distances), indices.astype(np.intp)
+
+    def _nearest(self, X: ArrayLike | None, n_neighbors: int | None) -> tuple[NDArray[Any], ...]:
+        """Return the kernel's sums and the indices behind `kneighbors`."""
+        validation.check_fitted(self)
+        index, k = self._index, self._usual_k() if n_neighbors is None else n_neighbors
+        validation.check_integer("n_neighbors", k)
+        available = len(index.rows) - (X is None)
+        if k > available:
+            raise ValueError(f"n_neighbors is {k}, but there are only {available} samples to find.")
+        if X is None:
+            return index.nearest_others(k, thread_count(self.n_jobs))
+        return self._answer(
+            self._queries(X), lambda chunk, threads: index.nearest(chunk, k, threads), k
+        )
