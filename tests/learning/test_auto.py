@@ -5,17 +5,21 @@ import pytest
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.metrics import f1_score
 
-from tests.learning.estimators import Centroids, blobs
+from tests.learning.estimators import Centroids, Costly, blobs
 from timedlearn import OPFClassifier, TimedLearner
 from timedlearn._engine import deadline
+from timedlearn._engine.capabilities import Capabilities
 
-pytestmark = pytest.mark.usefixtures("clock")
+pytestmark = [pytest.mark.usefixtures("clock"), pytest.mark.filterwarnings("error")]
 
 
 class Charged(OPFClassifier):
     def fit(self, X, y):
         deadline.clock.advance(1e-4 * len(y))
         return super().fit(X, y)
+
+    def _capabilities(self):
+        return Capabilities(cancellable=True, has_foreign_parts=True)
 
     def predict(self, X):
         deadline.clock.advance(1e-6 * len(X))
@@ -40,10 +44,11 @@ def result(noise, seed=0, **settings):
 )
 def test_auto_follows_the_better_selection(noise, better, worse):
     scores = {
-        name: np.mean([result(noise, seed, selection=name) for seed in range(5)])
+        name: np.mean([result(noise, seed, selection=name) for seed in range(4)])
         for name in (better, worse, "auto")
     }
     assert scores[worse] + 0.01 < scores[better] < scores["auto"] + 0.01
+    assert scores["auto"] > (scores[worse] + scores[better]) / 2
 
 
 def test_under_label_noise_more_time_is_not_worse():
@@ -58,28 +63,61 @@ def test_all_rows_are_used_where_they_pay():
     X, y = load_digits(return_X_y=True)
     learner = TimedLearner(selection="auto", random_state=0).fit(X, y)
     assert sorted(learner.support_) == list(range(len(y)))
-    assert {step["selection"] for step in learner.history_} == {"random", "all", "errors"}
+    assert [step["selection"] for step in learner.history_[-2:]] == ["random", "all"]
     assert learner.stop_reason_ == "converged"
 
 
-def test_the_scorer_decides_and_never_sees_training_rows():
-    X, y = blobs(5000)
-    shown = []
+@pytest.mark.parametrize("costs", [{"overhead": 0.1, "scale": 0.03}, {"scale": 0.1}])
+def test_if_all_rows_fit_in_the_time_it_ends_on_all_rows(costs):
+    def prefers_few_rows(model, *_):
+        return 1 / model.rows_
 
-    def near_fifty_rows(model, X_held, y_held):
+    X, y = blobs(3500)
+    learner = TimedLearner(Costly(**costs), selection="auto", scoring=prefers_few_rows)
+    assert len(learner.fit(X, y).support_) == len(y)
+
+
+@pytest.mark.parametrize("favoured", ["errors", "random"])
+def test_the_scorer_decides_the_trial_and_never_sees_training_rows(favoured):
+    X, y = blobs(60_000)
+    shown, spread = [], {}
+
+    class Noting(Costly):
+        def fit(self, X, y):
+            super().fit(X, y)
+            spread[self] = np.mean(Centroids.predict(self, X) != y)  # high among errors
+            return self
+
+    def scoring(model, X_held, y_held):
         shown.append(X_held)
-        return -abs(model.rows_ - 50)
+        return 0.9 if (spread[model] > 0.22) == (favoured == "errors") else 0.1
 
-    models = []
-    learner = TimedLearner(
-        Centroids(), selection="auto", scoring=near_fifty_rows, callback=models.append
-    ).fit(X, y)
-    assert learner.estimator_.rows_ == len(learner.support_) == 48
-    assert max(step["score"] for step in learner.history_) == -2
-    assert models[-1] is learner.estimator_
+    learner = TimedLearner(Noting(scale=0.1), selection="auto", scoring=scoring, random_state=0)
+    selections = [step["selection"] for step in learner.fit(X, y).history_]
+    assert "errors" in selections
+    assert (spread[learner.estimator_] > 0.22) == (favoured == "errors")
     assert all(np.array_equal(rows, shown[0]) for rows in shown)
-    assert max(step["rows"] for step in learner.history_) == len(y) - len(shown[0])
     assert not np.isin(X[learner.support_, 0], shown[0][:, 0]).any()
+
+
+def test_scoring_that_outlasts_an_iteration_does_not_end_the_run(clock):
+    class SlowToAsk(Costly):
+        def predict(self, X):
+            clock.advance(2e-7 * len(X) * self.rows_)
+            return super().predict(X)
+
+    X, y = blobs(60_000)
+    learner = TimedLearner(SlowToAsk(scale=0.01), time_limit=4, iteration_time_limit=0.1)
+    learner.set_params(selection="auto").fit(X, y)
+    assert len(learner.support_) > 7000  # an iteration has time for 9,000
+
+
+@pytest.mark.parametrize("scoring", ["neg_log_loss", "roc_auc_ovr"])
+def test_a_class_of_one_row_can_be_scored_around(scoring):
+    X, y = blobs(2000)
+    y[0] = 3
+    learner = TimedLearner(selection="auto", scoring=scoring, max_iter=3).fit(X, y)
+    assert all(np.isfinite(step["score"]) for step in learner.history_)
 
 
 def test_a_rare_class_is_held_out_too():

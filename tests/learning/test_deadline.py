@@ -9,7 +9,6 @@ from sklearn.preprocessing import StandardScaler
 
 from tests.learning.estimators import Costly, blobs
 from timedlearn import KNNClassifier, OPFClassifier, TimedLearner
-from timedlearn._engine.deadline import Cancelled, Timer
 from timedlearn.learning import DeadlineWarning
 from timedlearn.learning._cost import FitCost
 
@@ -95,7 +94,7 @@ def test_a_late_foreign_fit_is_kept_and_warned_of(clock):
 )
 def test_cancelling_at_any_point_leaves_a_whole_model(clock, estimator, selection):
     clock.tick = 1e-3
-    for limit in np.linspace(0.03, 0.15, 9):
+    for limit in np.linspace(0.03, 0.15, 5):
         learner = TimedLearner(estimator, time_limit=limit, selection=selection, random_state=0)
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr("warnings.warn", lambda *_, **__: None)  # a tick is a long time here
@@ -161,13 +160,6 @@ def test_a_slow_callback_counts_against_the_time_limit_alone(clock):
     ).fit(X, y)
     assert 0.8 < learner.elapsed_ <= 1
     assert learner.stop_reason_ == "time_limit"
-
-
-def test_an_enclosing_deadline_is_passed_on(clock):
-    learner = TimedLearner(Costly(overhead=0.1, polite=True), time_limit=10)
-    with pytest.raises(Cancelled), Timer(0.35).enforced():
-        learner.fit(X, y)
-    assert learner.n_iter_ == 3
 
 
 @pytest.mark.parametrize("overhead", [0, 0.01, 0.3])

@@ -7,6 +7,7 @@ checksum of evenly spaced rows and labels; a small table is read whole.
 import zlib
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
@@ -53,7 +54,9 @@ def _sample_bytes(X: Any) -> bytes:
     if isinstance(X, np.ndarray) and not X.dtype.hasobject:
         return _spaced(X, _ARRAY_CELLS // width).tobytes()
     rows = _spaced(X.iloc if hasattr(X, "iloc") else X, _OBJECT_CELLS // width, X.shape[0])
-    return repr(np.asarray(rows).ravel()[:_OBJECT_CELLS].tolist()).encode()
+    if hasattr(rows, "iloc") or isinstance(rows, np.ndarray):
+        return repr(np.asarray(rows).ravel()[:_OBJECT_CELLS].tolist()).encode()
+    return repr(nw.from_native(rows)[:, :_OBJECT_CELLS].rows()).encode()
 
 
 def _spaced(values: Any, count: int, size: int | None = None) -> Any:

@@ -32,8 +32,8 @@ class AutoTrack:
         self._random = Track(replace(plan, increment=None), first, fits, "random", self._held_out)
         self._errors: Track | None = None
         self._before: Model | None = None  # the last random model but one, until the trial
-        self._is_trial_due = True
-        self._best_score: float | None = None
+        self._is_trial_due, self._errors_lead = True, False
+        self._best_score = -math.inf
         self._scoring_seconds = 0.0  # for each row of the model, when it was last scored
 
     @property
@@ -53,7 +53,7 @@ class AutoTrack:
             if isinstance(outcome, Step):
                 return self._judged(self._errors, outcome, timer)
             if self._best is self._errors.model:  # errors have run out; other rows may still help
-                self._random = self._errors.branch(self._best, "random")
+                self._random, self._errors_lead = self._errors.branch(self._best, "random"), False
             self._errors = None
         before = self._random.model
         outcome = self._random.advance(seconds, spent=timer.elapsed())
@@ -65,32 +65,33 @@ class AutoTrack:
     def _consider_a_trial(self) -> None:
         timer = self._plan.timer
         is_time = timer.elapsed() >= _TRIAL_FROM * (timer.end - timer.start)
-        if self._is_trial_due and is_time and self._before and self._best_score is not None:
+        if self._is_trial_due and is_time and self._before and self._best_score > -math.inf:
             self._is_trial_due = False
             if not self._random.may_reach_all(timer.remaining()):
                 self._errors = self._random.branch(self._before, "errors", self._plan.increment)
 
     def _judged(self, track: Track, step: Step, timer: Timer) -> Step:
         """Score the step's model, and hand over the best in its place."""
-        model, rival = step.model, self._random.model
         score = self._score(track, timer)
-        noise = math.sqrt(abs((score or 0) * (1 - abs(score or 0))) / max(1, len(self._held_out)))
-        if track is self._random:
-            is_behind = self._best is not self._before and self._best is not model
-            if not is_behind or (score or -math.inf) > (self._best_score or 0) or track.has_all():
-                self._best, self._best_score = model, score
-        elif score is None or self._best_score is None:
-            if self._best is rival:
-                self._errors = None
-            else:
-                self._best = model
-        elif score > self._best_score + (noise if self._best is rival else -noise):
-            self._best, self._best_score = model, max(score, self._best_score)
-        elif len(model.support) >= len(rival.support):
-            self._errors = None
+        if track is not self._random:
+            self._judge_errors(track.model, score)
+        elif not self._errors_lead or track.has_all() or (score or -math.inf) > self._best_score:
+            self._best, self._best_score = track.model, -math.inf if score is None else score
         selection = "all" if track.has_all() else track.selection
         record = {**(step.record or {}), "selection": selection, "score": score}
         return replace(step, model=self._best, record=record)
+
+    def _judge_errors(self, model: Model, score: float | None) -> None:
+        if score is None:  # it is no evidence, so the leader stays the leader
+            is_best = self._errors_lead
+        else:
+            noise = math.sqrt(abs(score * (1 - abs(score))) / len(self._held_out))
+            is_best = score > self._best_score + (-noise if self._errors_lead else noise)
+            self._best_score = max(score, self._best_score) if is_best else self._best_score
+        if is_best:
+            self._best, self._errors_lead = model, True
+        elif score is None or len(model.support) >= len(self._random.model.support):
+            self._errors = None
 
     def _score(self, track: Track, timer: Timer) -> float | None:
         """Return None if the rows are no longer held out, or there is no time or no need."""

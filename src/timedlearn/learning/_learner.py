@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.dummy import DummyClassifier
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from timedlearn._engine import validation
 from timedlearn._engine.capabilities import Capabilities, capabilities_of, weight_keyword
+from timedlearn._engine.classifier import AnyLabelsMixin
 from timedlearn._engine.driver import STOP_REASONS
 from timedlearn._engine.fitting import weights_if
 from timedlearn._engine.validation import check_choice, check_number, check_stored, check_table
@@ -31,7 +32,7 @@ def _estimator_has(method: str) -> Callable[["TimedLearner"], bool]:
     return check
 
 
-class TimedLearner(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+class TimedLearner(MetaEstimatorMixin, AnyLabelsMixin, BaseEstimator):
     """Train a classifier on as many useful rows as a time limit allows.
 
     It starts from a small random sample that holds every class, finds misclassified rows among

@@ -126,10 +126,11 @@ class Track:
     def may_reach_all(self, seconds: float) -> bool:
         """Tell whether a fit on half of the rows is expected to take less than `seconds`.
 
-        Learning from errors ends about level with such a sample.
+        Learning from errors ends about level with such a sample. While overhead hides how the cost
+        grows, any size may be in reach.
         """
         half = self.plan.rows.size // 2
-        return self.fit_cost.expect(half, half) <= seconds
+        return self.fit_cost.is_mostly_overhead() or self.fit_cost.expect(half, half) <= seconds
 
     def _step(self) -> Step:
         record = {"rows": len(self.model.support), **_NO_SCAN, "fit_time": self.fit_time}
