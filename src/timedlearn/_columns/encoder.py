@@ -1,7 +1,7 @@
 """From a table to the matrix that a classifier learns from; saved with the model."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from timedlearn._columns.frame import Columns
 from timedlearn._columns.matching import Layout
 from timedlearn._columns.messages import listed, quoted, warn
-from timedlearn._columns.schema import Schema
+from timedlearn._columns.schema import Schema, are_names
 from timedlearn._columns.words import Vocabulary, all_folded, spell
 from timedlearn._engine.validation import MAX_DENSE_BYTES, check_choice
 
@@ -46,6 +46,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         The values of each nominal column.
     fill_, offset_, spread_ : ndarray
         For each numeric column, x or else `fill_` becomes ``(x - offset_) / spread_``.
+    schema_ : object
+        The training table's columns, as `Dataset.schema` gives them.
     """
 
     def __init__(
@@ -88,7 +90,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.fill_, self.offset_, self.spread_ = _statistics(numbers, self.scale)
         self.categories_ = categories
         self._layout = layout
-        self._schema = replace(
+        self.schema_ = replace(
             schema or Schema([], named=layout.named),
             features=list(kept),
             nominal=list(nominal),
@@ -114,9 +116,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         ndarray of shape (n_samples, n_features_out)
         """
         check_is_fitted(self)
-        table, features = Columns(X), self._schema.features
+        table, features = Columns(X), self.schema_.features
         place = dict(zip(features, self._layout.find(table, features), strict=True))
-        numbers = table.matrix([j for name, j in place.items() if name not in self.categories_])
+        numeric = [j for name, j in place.items() if name not in self.categories_]
+        numbers = table.matrix(numeric, day_first=self.schema_.day_first)
         width = numbers.shape[1] + sum(map(len, self.categories_.values()))
         if self.categories_ and 8 * table.n_rows * width > max(MAX_DENSE_BYTES, 4 * numbers.nbytes):
             largest = max(self.categories_, key=lambda name: len(self.categories_[name]))
@@ -151,55 +154,34 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             One-hot columns are called "column=value".
         """
         check_is_fitted(self)
-        names = [name for name in self._schema.features if name not in self.categories_]
+        names = [name for name in self.schema_.features if name not in self.categories_]
         names += [f"{name}={v}" for name, values in self.categories_.items() for v in values]
         return np.array(names, dtype=object)
 
     def _export(self) -> dict[str, Any]:
-        schema = asdict(self._schema)
-        del schema["nominal"]
         statistics = {"fill": self.fill_, "offset": self.offset_, "spread": self.spread_}
         output = getattr(self, "_sklearn_output_config", {}).get("transform")
         inputs = {"inputs": self._layout.names, "numbered": self._layout.numbered}
-        return {**schema, **inputs, "categories": self.categories_, "output": output, **statistics}
+        own = {"categories": self.categories_, "output": output, **inputs, **statistics}
+        return self.schema_.exported() | own
 
     def _restore(self, state: dict[str, Any]) -> None:
-        features, categories, layout = state["features"], state["categories"], state["layout"]
+        schema, categories = Schema.restored(state), state["categories"]
         # Earlier files lack the entries that have defaults here.
-        inputs, output = state.get("inputs", features), state.get("output")
-        percent, dates = state.get("percent", []), state.get("dates", [])
+        inputs, output = state.get("inputs", schema.features), state.get("output")
         check_choice("The stored output", output, (None, "default", "pandas", "polars"))
         statistics = state["fill"], state["offset"], state["spread"]
         if not (
-            isinstance(categories, dict)
-            and all(map(_are_names, (inputs, features, layout, percent, dates)))
-            and all(map(_are_names, categories.values()))
+            are_names(inputs)
             and len(inputs) == self.n_features_in_
-            and set(categories) <= set(features) <= set(inputs)
-            and {*percent, *dates} <= set(features) - set(categories)
-            and (not layout or {*features, state["target"]} <= set(layout))
-            and isinstance(state["target"], str | None)
-            and isinstance(state.get("day_first"), bool | None)
-            and all(_is_vector(each, len(features) - len(categories)) for each in statistics)
+            and set(schema.features) <= set(inputs)
+            and all(_is_vector(each, len(schema.features) - len(categories)) for each in statistics)
             and (state["spread"] > 0).all()
         ):
             raise ValueError("The stored columns, categories and scales do not match each other.")
-        self._layout = Layout(inputs, bool(state["named"]), bool(state.get("numbered")))
-        self._schema = Schema(
-            features,
-            list(categories),
-            state["target"],
-            layout,
-            named=bool(state["named"]),
-            sparse=bool(state["sparse"]),
-            decimal_comma=bool(state.get("decimal_comma")),
-            percent=percent,
-            categories=all_folded(categories.values()),
-            dates=dates,
-            day_first=state.get("day_first"),
-        )
+        self._layout = Layout(inputs, schema.named, bool(state.get("numbered")))
         self.set_output(transform=output)
-        self.categories_ = categories
+        self.schema_, self.categories_ = schema, categories
         self.fill_, self.offset_, self.spread_ = statistics
 
 
@@ -261,11 +243,6 @@ def _codes(name: str, table: Columns, column: int, categories: list[str]) -> NDA
     if unseen := [word for word, n in zip(words, position, strict=True) if n < 0]:
         warn(f"Column {quoted(name)}: {listed(unseen)} did not occur in training; read as missing.")
     return np.append(position, np.int32(-1))[codes]
-
-
-def _are_names(value: Any) -> bool:
-    is_text = isinstance(value, list) and all(isinstance(name, str) for name in value)
-    return is_text and len(set(value)) == len(value)
 
 
 def _is_vector(value: Any, size: int) -> bool:

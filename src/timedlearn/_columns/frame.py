@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from timedlearn._columns.dates import read_dates
 from timedlearn._columns.messages import quoted
 from timedlearn._columns.words import MISSING_CATEGORY, Vocabulary, positions, spell, tidy
 from timedlearn._engine.validation import densify
@@ -26,6 +27,7 @@ Rows = NDArray[np.integer[Any]] | slice
 
 ALL = slice(None)
 
+_SPELLED = {"true": 1, "false": 0, **dict.fromkeys(MISSING_CATEGORY, np.nan)}
 _OBJECT_KINDS: dict[str, Kind] = {
     **dict.fromkeys(("integer", "floating", "mixed-integer-float", "decimal"), "number"),
     **dict.fromkeys(("boolean", "timedelta", "timedelta64"), "number"),
@@ -84,18 +86,23 @@ class Columns:
         sample = np.linspace(0, self.n_rows - 1, min(sample_size, self.n_rows)).astype(np.intp)
         return [kind or _kind_of(self._values(j, sample)) for j, kind in enumerate(kinds)]
 
-    def numbers(self, column: int, rows: Rows = ALL) -> NDArray[np.float64]:
+    def numbers(
+        self, column: int, rows: Rows = ALL, day_first: bool | None = None
+    ) -> NDArray[np.float64]:
         """Return cells as float64, perhaps as a read-only view. A gap is NaN.
 
-        A date is its seconds since 1970 in UTC, and a duration its seconds.
+        A date is its seconds since 1970 in UTC, and a duration its seconds. Text may spell
+        numbers or dates; `day_first` is as in `read_dates`.
         """
         try:
-            return _as_numbers(self._values(column, rows))
+            return _as_numbers(self._values(column, rows), day_first)
         except (ValueError, TypeError) as error:
             name = quoted(self.names[column])
             raise ValueError(f"Column {name} must hold numbers: {error}") from None
 
-    def matrix(self, columns: Sequence[int], rows: Rows = ALL) -> NDArray[np.float64]:
+    def matrix(
+        self, columns: Sequence[int], rows: Rows = ALL, day_first: bool | None = None
+    ) -> NDArray[np.float64]:
         """Return the `numbers` of several columns side by side, in either memory order."""
         is_all = list(columns) == list(range(self.n_columns))
         if self._frame is None and self._array.dtype.kind in "biuf":
@@ -107,7 +114,7 @@ class Columns:
         size = len(range(self.n_rows)[rows] if isinstance(rows, slice) else rows)
         result = np.empty((size, len(columns)), order="F")
         for n, column in enumerate(columns):
-            result[:, n] = self.numbers(column, rows)
+            result[:, n] = self.numbers(column, rows, day_first)
         return result
 
     def words(self, column: int, rows: Rows = ALL) -> Words:
@@ -192,7 +199,7 @@ def _kind_of(values: NDArray[Any]) -> Kind:
     return "number" if values.dtype.kind in "biufm" else "text"
 
 
-def _as_numbers(values: NDArray[Any]) -> NDArray[np.float64]:
+def _as_numbers(values: NDArray[Any], day_first: bool | None) -> NDArray[np.float64]:
     if values.dtype.kind == "M":
         values = values - np.datetime64("1970-01-01")
     if values.dtype.kind == "m":
@@ -200,7 +207,13 @@ def _as_numbers(values: NDArray[Any]) -> NDArray[np.float64]:
     if values.dtype.kind in "biuf":
         return values.astype(np.float64, copy=False)
     codes, distinct = pd.factorize(values)
-    return np.array([*map(_as_number, distinct), np.nan])[codes]
+    try:
+        numbers = np.array(list(map(_as_number, distinct.tolist())))
+    except ValueError:
+        numbers = _as_seconds([spell(value).strip() for value in distinct], day_first)
+        if numbers is None:
+            raise
+    return np.append(numbers, np.nan)[codes]
 
 
 def _as_number(value: Any) -> float:
@@ -208,4 +221,20 @@ def _as_number(value: Any) -> float:
         return pd.Timestamp(value).timestamp()
     if isinstance(value, datetime.timedelta | np.timedelta64):
         return pd.Timedelta(value).total_seconds()
-    return np.nan if isinstance(value, str) and value.strip() in MISSING_CATEGORY else float(value)
+    return float(_SPELLED.get(value.strip().lower(), value) if isinstance(value, str) else value)
+
+
+def _as_seconds(words: list[str], day_first: bool | None) -> Any:
+    """Read words as dates; None if none is one."""
+    dates = read_dates(words, day_first)
+    if np.isnan(dates.seconds).all():
+        return None
+    for n in np.flatnonzero(np.isnan(dates.seconds)):
+        if words[n] not in MISSING_CATEGORY:
+            raise ValueError(f"{quoted(words[n])} is not a date like the others")
+    if dates.ambiguous:
+        raise ValueError(
+            f"{quoted(dates.ambiguous)} is ambiguous, since the day or the month may come first. "
+            "Convert the column to dates first."
+        )
+    return dates.seconds

@@ -11,12 +11,15 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 #: Cells that mean "no value" even among categories.
 MISSING_CATEGORY = ("", "?", "<null>")
 
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u2060\ufeff"))
+_LEADING_ZERO = re.compile(rb"0(?<![0-9.,]0)")
+_DIGITS_TO_ONES = bytes.maketrans(b"0123456789\xff", b"11111111110")
 _LAST_STOP = re.compile(r"(?<=\w)\.$|(?<=\d)\.0+$")
 
 
@@ -58,8 +61,25 @@ def tidy(text: str) -> str:
 
 def folded(text: str) -> str:
     """Return what remains of a name when case, spacing, width and a last full stop do not count."""
-    text = unicodedata.normalize("NFKC", text).translate(_INVISIBLE)
-    return _LAST_STOP.sub("", " ".join(text.casefold().split()))
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_INVISIBLE)
+    text = " ".join(text.casefold().split())
+    return _LAST_STOP.sub("", text) if "." in text else text
+
+
+def shapes(words: Sequence[str]) -> tuple[list[str], NDArray[np.intp]]:
+    """Group words that differ only in their digits; return the shapes, and each word's among them.
+
+    "$20.75" has the shape "$11.11"; only a leading zero stays. A million prices or dates have a
+    handful of shapes, so a rule about spelling runs a handful of times.
+    """
+    joined = "\0".join(words)
+    if joined.count("\0") >= len(words):
+        joined = "\0".join(word.replace("\0", " ") for word in words)
+    marked = _LEADING_ZERO.sub(b"\xff", joined.encode(errors="replace"))  # no byte of UTF-8
+    each = marked.translate(_DIGITS_TO_ONES).decode().split("\0")[: len(words)]
+    codes, distinct = pd.factorize(np.array(each, dtype=object))
+    return distinct.tolist(), codes
 
 
 def all_folded(groups: Iterable[Iterable[str]]) -> frozenset[str]:

@@ -32,7 +32,7 @@ def schema_of(model: Any) -> Schema | None:
     """Return the columns that a model takes, as far as it has recorded them."""
     first = model[0] if isinstance(model, Pipeline) else model
     if isinstance(first, TableEncoder):
-        return first._schema
+        return first.schema_
     names = getattr(model, "feature_names_in_", None)
     if names is not None:
         return Schema(list(names), named=True)
