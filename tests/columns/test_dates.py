@@ -14,7 +14,28 @@ def seconds(*parts):
 
 @pytest.mark.parametrize(
     "spelling",
-    ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d/%m/%Y", "%m/%d/%Y", "%m/%d/%y", "%d-%m-%Y", "%d.%m.%Y", "%d.%m.%y", "%d %b %Y", "%d-%b-%y", "%B %d, %Y", "%a, %d %b %Y %H:%M:%S GMT", "%A, %B %d, %Y", "%Y-%m-%dT%H:%M:%S.%fZ", "%d%b%Y", "%m/%d/%Y %I:%M %p", "%d/%m/%Y %H:%M", "%Y-%m-%d %H:%M:%S+00:00", "%b %Y"],
+    [
+        "%Y-%m-%d",
+        "%Y/%m/%d",
+        "%Y.%m.%d",
+        "%d/%m/%Y",
+        "%m/%d/%Y",
+        "%m/%d/%y",
+        "%d-%m-%Y",
+        "%d.%m.%Y",
+        "%d.%m.%y",
+        "%d %b %Y",
+        "%d-%b-%y",
+        "%B %d, %Y",
+        "%a, %d %b %Y %H:%M:%S GMT",
+        "%A, %B %d, %Y",
+        "%Y-%m-%dT%H:%M:%S.%fZ",
+        "%d%b%Y",
+        "%m/%d/%Y %I:%M %p",
+        "%d/%m/%Y %H:%M",
+        "%Y-%m-%d %H:%M:%S+00:00",
+        "%b %Y",
+    ],
 )
 def test_spellings_agree_with_strptime(spelling):
     start, steps = dt.datetime(1999, 1, 31), np.random.default_rng(0).uniform(0, 9000, 40)

@@ -134,4 +134,6 @@ def _format(match: re.Match[str], fields: str) -> str:
 
 def _parsed(cells: NDArray[np.object_], format: str) -> NDArray[np.float64]:
     moments = pd.to_datetime(cells, format=format, errors="coerce", utc=True, cache=False)
-    return (moments.values - np.datetime64("1970-01-01")) / np.timedelta64(1, "s")
+    return (moments.tz_convert(None).to_numpy() - np.datetime64("1970-01-01")) / np.timedelta64(
+        1, "s"
+    )
