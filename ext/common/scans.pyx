@@ -4,11 +4,18 @@ Each is one native call, since this work comes before the first model and, besid
 thread, every call of NumPy on a large array waits a switch interval for the GIL.
 """
 
+from cpython.exc cimport PyErr_Clear
 from cpython.object cimport PyObject
 from job cimport Worker, join, pace
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t, uintptr_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcmp, memcpy, memset
+
+
+cdef extern from "Python.h":
+    bint is_text "PyUnicode_CheckExact" (PyObject* item)
+    const char* utf8_of "PyUnicode_AsUTF8AndSize" (PyObject* item, Py_ssize_t* size)
+
 
 cdef enum:
     SLOT_BITS = 14  # of the table of recent labels, which stays in the cache
@@ -19,6 +26,7 @@ cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15
 
 cdef struct Slot:
     const void* item  # NULL if empty
+    Py_ssize_t kind   # the length of a text, or -1 for another object
     int32_t code
 
 
@@ -77,25 +85,29 @@ def group_bytes(const uint8_t[:, :] items, int32_t[::1] codes):
 
 
 def group_objects(labels, int32_t[::1] codes):
-    """Do the same for a 1-D array of objects. One met lately is known by its address."""
+    """Do the same for a 1-D array of objects. Text met lately is known without Python's hash."""
     cdef char* first = <char*> <uintptr_t> labels.__array_interface__["data"][0]
-    cdef Py_ssize_t i, stride = labels.strides[0]
+    cdef Py_ssize_t i, kind, size = 0, stride = labels.strides[0]
     cdef PyObject* item
-    cdef Slot slots[1024]
+    cdef const char* text
+    cdef Slot slots[4096]
     cdef Slot* slot
     cdef dict numbers = {}
     cdef list firsts = []
-    for i in range(1024):
-        slots[i].item = NULL
+    memset(slots, 0, sizeof(slots))
     for i in range(codes.shape[0]):
         memcpy(&item, first + i * stride, sizeof(item))
-        slot = slots + (<uint64_t> <uintptr_t> item * GOLDEN >> 54)
-        if slot.item != <void*> item:
-            code = numbers.get(<object> item)
-            if code is None:
-                code = numbers[<object> item] = len(firsts)
+        text = utf8_of(item, &size) if is_text(item) else NULL
+        kind = size
+        if text == NULL:  # its address stands for it
+            PyErr_Clear()
+            text, size, kind = first + i * stride, sizeof(item), -1
+        slot = slots + (word_of(<const uint8_t*> text, size) * GOLDEN >> 52)
+        if slot.item == NULL or slot.kind != kind or memcmp(slot.item, text, size):
+            slot.item, slot.kind = text, kind
+            slot.code = numbers.setdefault(<object> item, len(firsts))
+            if slot.code == len(firsts):
                 firsts.append(i)
-            slot.item, slot.code = item, code
         codes[i] = slot.code
     return firsts
 

@@ -29,6 +29,8 @@ def test_grouped_labels_equal_sorted_ones(dtype, n_classes):
 def test_equal_labels_with_other_bytes_are_one_class():
     assert check_labels(np.array([0.0, -0.0, 1.0]), 3)[1].tolist() == [0, 0, 1]
     assert check_labels(np.array([1, 1.0, True, 2], object), 4)[1].tolist() == [0, 0, 0, 1]
+    texts = np.array(["é", "\ud800", "".join("é"), np.str_("é"), "", "\ud800"], object)
+    assert check_labels(texts, 6)[1].tolist() == [1, 2, 1, 1, 0, 2]
 
 
 @pytest.mark.parametrize("shape", [(40, 3), (2, 40_000), (400_000, 3)])

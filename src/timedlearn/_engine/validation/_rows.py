@@ -33,8 +33,8 @@ class RowValueError(ValueError):
 
 
 def check_fitted(estimator: Any) -> None:
-    """Raise NotFittedError unless `estimator` has its classes."""
-    if "classes_" not in estimator.__dict__:
+    """Raise NotFittedError unless `estimator` has its classes or, if it has none, its index."""
+    if "classes_" not in estimator.__dict__ and "_index" not in estimator.__dict__:
         check_is_fitted(estimator, "classes_")
 
 
