@@ -30,10 +30,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 import timedlearn as tl
-from timedlearn.io import TableEncoder, save_libopf, write_dataset
+from timedlearn.io import TableEncoder, read_table, save_libopf, write_dataset
 from timedlearn.io._models import archive as _archive
-from timedlearn.io._read import read_table
-from timedlearn.io._table import Options
 
 TEXTS = [
     'Title\n\nid;größe;kind\n1;5,1;a\n2;1.234,5;"b;c"\n;;\n3;;a\n'.encode("cp1252"),
@@ -63,7 +61,7 @@ class Fuzzer:
             for format in ("csv", "arff", "libsvm", "libopf", "libopf-text", "npz")
         ]
         self.path.write_bytes(self.files[len(TEXTS)])
-        self.schema = read_table(self.path, Options()).schema
+        self.training = read_table(self.path)
         timed = {"time_limit": None, "max_iter": 2, "random_state": np.random.RandomState(0)}
         ours = [
             tl.OPFClassifier(),
@@ -98,9 +96,9 @@ class Fuzzer:
 
     def data_file(self, rng):
         self.path.write_bytes(mutated(rng, rng.choice(self.files)))
-        like = rng.choice([None, None, self.schema])
+        like = rng.choice([None, None, self.training])
         try:
-            table = read_table(self.path, Options(max_bytes=2**22), like, labelled=like is None)
+            table = read_table(self.path, like=like, labels=like is None, max_bytes=2**22)
         except ValueError as error:
             assert str(self.path) in str(error), "the message does not name the file"
             return False

@@ -13,7 +13,8 @@ import pandas as pd
 import pytest
 
 from timedlearn import read_dataset
-from timedlearn.io import DataWarning, _csv_body
+from timedlearn.io import DataWarning
+from timedlearn.io._data import csv_body
 
 pytestmark = pytest.mark.filterwarnings("error::timedlearn.io.DataWarning")
 
@@ -134,7 +135,7 @@ def test_forms_that_are_interpreted_say_so(form, file):
         (CLEAN.replace("2400,", ""), "line 4, column 4: expected 4 cells in the row, but found 3"),
         (CLEAN.replace("2400,", "2,400,"), "line 4, column 5: expected 4 cells"),
         (CLEAN.replace("1200,", "1,200,"), "line 2, column 5: expected 4 cells"),
-        (CLEAN.replace("red,thé", "red,"), "line 4, column 4.*label is missing"),
+        ("a,b\n1,\n2,?\n", "line 2, column 2.*label is missing"),
         (CLEAN.replace("red,thé", 'red,"thé'), "line 4: a quotation mark is not closed"),
         (CLEAN.replace("thé", '"thé'), "line 4: a quotation mark is not closed"),
         (CLEAN + CLEAN, "line 7, column 4.*repeats the header"),
@@ -147,7 +148,7 @@ def test_forms_that_are_interpreted_say_so(form, file):
         ("0,1,2,3,4\n5,3,2,3,0\n5,3,4,3,1\n", "header=False"),
         ("a,b\n1,0.5\n2,1.5\n", "line 2, column 2.*numeric target"),
         ("a,b\n" + "".join(f"1,{n * n}\n" for n in range(30)), "few of them repeat"),
-        (CLEAN.encode() + "7,1,red,thé\n".encode("cp1252"), "line 7, character 11.*encoding"),
+        (CLEAN.encode() + b"7,1,red,\x81\x8d\xd8\xd8\xd8\n", "not Unicode.*encoding"),
         (CLEAN.replace("red,thé", "red\0,thé"), "line 4.*NUL"),
         (HEADER, "holds no rows"),
         ("", "is empty"),
@@ -284,7 +285,7 @@ def test_the_array_is_the_callers_to_change(file):
 def test_random_tables_come_back_exactly(seed, file, monkeypatch):
     """The oracle is the table itself, written by the csv module in a random dialect."""
     rng = np.random.default_rng(seed)
-    monkeypatch.setattr(_csv_body, "PIECE_BYTES", int(rng.choice([200, 2**22])))
+    monkeypatch.setattr(csv_body, "PIECE_BYTES", int(rng.choice([200, 2**22])))
     rows, width = rng.integers(4, 40), rng.integers(1, 5)
     numbers = rng.normal(size=(rows, width)) * 10.0 ** rng.integers(-8, 9, width)
     numbers[1:][rng.random((rows - 1, width)) < 0.1] = np.nan
@@ -338,7 +339,7 @@ def test_a_gap_in_the_last_column_is_not_a_short_row(file):
 
 
 def test_a_fault_far_down_is_found_in_its_piece(file, monkeypatch):
-    monkeypatch.setattr(_csv_body, "PIECE_BYTES", 1000)
+    monkeypatch.setattr(csv_body, "PIECE_BYTES", 1000)
     lines = ["a,b,y", *(f"{n},0.5,k" for n in range(1000))]
     for fault, message in (("1,x,k", "line 901, column 2.*'x'"), ("1,k", "line 901, column 3")):
         with pytest.raises(ValueError, match=message):
@@ -375,7 +376,7 @@ def test_numbers_far_from_their_columns_are_names(file, names):
 
 
 def test_a_mark_of_a_gap_among_text_labels_does_not_pass_unseen(file):
-    with pytest.raises(ValueError, match=r"line 6.*label is missing"):
+    with pytest.warns(DataWarning, match="no label are left out: line 6"):
         read_dataset(file(CLEAN.replace("maté", "#N/A")))
     with pytest.warns(DataWarning, match="'nan' is read as a class"):
         assert read_dataset(file(CLEAN.replace("maté", "nan")))[1][-1] == "nan"

@@ -4,7 +4,6 @@ import threading
 import pytest
 
 from timedlearn._engine.files import atomic_write
-from timedlearn.io import _bytes
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs links, modes and pipes")
 
@@ -51,12 +50,3 @@ def test_a_pipe_is_written_not_replaced(tmp_path):
         file.write(b"new")
     reader.join()
     assert (received, pipe.is_fifo()) == ([b"new"], True)
-
-
-@pytest.mark.parametrize("short", [False, True], ids=["whole reads", "short reads"])
-def test_a_large_file_is_read_in_parts(file, short, monkeypatch):
-    content = bytes(range(251)) * 3
-    monkeypatch.setattr(_bytes, "_BLOCK", 100)
-    if short:
-        monkeypatch.setattr(os, "preadv", lambda *_: 1, raising=False)
-    assert _bytes.read_bytes(str(file(content)), 1000) == content

@@ -156,7 +156,7 @@ FAULTS = [
     (npz(X=np.eye(2), y=np.eye(2)), "multi-label"),
     (npz(X=np.eye(2), y=[1]), "each of the 2 rows"),
     (npz(X=np.eye(2), y=np.array([{}, {}])), "pickled"),
-    (npz(X=np.eye(2), y=[1, np.nan]), "row 2, the labels.*missing"),
+    (npz(X=np.eye(2), y=[np.nan] * 2), "row 1, the labels.*missing"),
     (npz(X=np.eye(2)), "no column of labels"),
     (npz(X=np.eye(2), y=[1, 2])[:-30], "truncated or damaged"),
     (lying_npz(), "claims the shape"),

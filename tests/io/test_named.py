@@ -14,7 +14,7 @@ import pytest
 from sklearn.datasets import _covtype, load_digits
 
 from timedlearn import read_dataset
-from timedlearn.io import _named
+from timedlearn.io._data import named
 
 pytestmark = pytest.mark.filterwarnings("ignore:Retry downloading")
 
@@ -23,9 +23,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:Retry downloading")
 def site(tmp_path, monkeypatch):
     """Serve two rows for each file of each set, into an empty cache."""
     folder, requests = tmp_path / "site", []
-    for name, (features, parts) in _named.DOWNLOADS.items():
+    for name, (features, parts) in named.DOWNLOADS.items():
         monkeypatch.setitem(
-            _named.DOWNLOADS, name, _named._Download(features, dict.fromkeys(parts, 2))
+            named.DOWNLOADS, name, named._Download(features, dict.fromkeys(parts, 2))
         )
         for number, part in enumerate(parts):
             rows = f"1 1:{number}.5\n-1 2:7\n".encode()
@@ -61,9 +61,7 @@ def site(tmp_path, monkeypatch):
 
 
 def test_the_parts_add_up_to_the_papers_sizes():
-    sizes = {
-        name: (sum(parts.values()), width) for name, (width, parts) in _named.DOWNLOADS.items()
-    }
+    sizes = {name: (sum(parts.values()), width) for name, (width, parts) in named.DOWNLOADS.items()}
     assert sizes == {
         "cod-rna": (488_565, 8),
         "connect-4": (67_557, 126),
@@ -126,7 +124,7 @@ def test_bundled_sets_and_files_of_the_same_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for ours, theirs in zip(read_dataset("digits"), load_digits(return_X_y=True), strict=True):
         np.testing.assert_array_equal(ours, theirs)
-    assert [read_dataset(name)[0].shape[1] for name in _named.BUNDLED] == [64, 4, 13, 30]
+    assert [read_dataset(name)[0].shape[1] for name in named.BUNDLED] == [64, 4, 13, 30]
     (tmp_path / "iris").write_text("a,b\n1,x\n")
     assert read_dataset("iris")[1].tolist() == ["x"]
     with pytest.raises(FileNotFoundError, match="known by name are digits"):

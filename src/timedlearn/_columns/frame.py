@@ -84,7 +84,13 @@ class Columns:
         if all(kinds):
             return [kind for kind in kinds if kind]
         sample = np.linspace(0, self.n_rows - 1, min(sample_size, self.n_rows)).astype(np.intp)
-        return [kind or _kind_of(self._values(j, sample)) for j, kind in enumerate(kinds)]
+        return [kind or _kind_of(self.values(j, sample)) for j, kind in enumerate(kinds)]
+
+    def values(self, column: int, rows: Rows = ALL) -> NDArray[Any]:
+        """Return cells in the NumPy type that is nearest their own."""
+        if self._frame is None:
+            return self._array[rows, column]
+        return self._series(column, rows).to_numpy()
 
     def numbers(
         self, column: int, rows: Rows = ALL, day_first: bool | None = None
@@ -95,7 +101,7 @@ class Columns:
         numbers or dates; `day_first` is as in `read_dates`.
         """
         try:
-            return _as_numbers(self._values(column, rows), day_first)
+            return _as_numbers(self.values(column, rows), day_first)
         except (ValueError, TypeError) as error:
             name = quoted(self.names[column])
             raise ValueError(f"Column {name} must hold numbers: {error}") from None
@@ -150,11 +156,6 @@ class Columns:
     def _series(self, column: int, rows: Rows) -> Any:
         series = self._frame.get_column(self._keys[column])
         return series if rows is ALL else series[rows]
-
-    def _values(self, column: int, rows: Rows) -> NDArray[Any]:
-        if self._frame is None:
-            return self._array[rows, column]
-        return self._series(column, rows).to_numpy()
 
     def _factorized(self, column: int, rows: Rows) -> tuple[NDArray[Any], Any]:
         if self._frame is None:

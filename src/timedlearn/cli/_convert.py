@@ -1,7 +1,6 @@
 """``timedlearn convert``: write a data set, or an OPF model, in another format."""
 
 import argparse
-from dataclasses import replace
 from typing import Any
 
 from timedlearn.cli import _options
@@ -15,7 +14,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("output", metavar="OUTPUT", help="the file to write; add .gz, .bz2 or .xz to compress it")
     add(
         "--to",
-        choices=("csv", "tsv", "arff", "libsvm", "libopf", "libopf-text", "npz"),
+        choices=(
+            "csv",
+            "tsv",
+            "arff",
+            "libsvm",
+            "libopf",
+            "libopf-text",
+            "npz",
+            "parquet",
+            "feather",
+        ),
         help="the format (default: by OUTPUT's suffix; .dat and .txt are LibOPF's)",
     )
     add("--encode", action="store_true", help="one-hot encode nominal columns and fill in gaps")
@@ -27,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from timedlearn.io._models import is_model_file
+    from timedlearn.io import is_model_file
 
     check_output(args.output, args.data, *filter(None, [args.like]))
     result, what = _model(args) if is_model_file(args.data) else _data_set(args)
@@ -44,32 +53,18 @@ def _model(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
     return {"format": format}, "a LibOPF model" if format == "libopf" else "a timedlearn model"
 
 
-def _spelled_as(classes: Any, y: Any) -> Any:
-    """Give labels the training file's spelling, where it is text."""
-    import numpy as np
-
-    from timedlearn._columns.words import Vocabulary
-
-    if classes.dtype.kind not in "OU":
-        return y
-    words, codes = np.unique(y.astype(str), return_inverse=True)
-    found = Vocabulary(classes.tolist()).positions(words.tolist())
-    return np.where(found < 0, words, classes[found])[codes]
-
-
 def _data_set(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
     import numpy as np
     import pandas as pd
 
     from timedlearn.cli import _data
-    from timedlearn.io import write_dataset
-    from timedlearn.io._read import read_table
+    from timedlearn.io import read_table, write_dataset
 
     options = _data.options(args)
-    table = training = read_table(args.like or args.data, options)
+    table = training = read_table(args.like or args.data, **options)
     if args.like:
-        options = replace(options, target=None, ignore=(), nominal=())
-        table = read_table(args.data, options, training.schema)
+        options |= {"target": None, "ignore": (), "nominal": ()}
+        table = read_table(args.data, like=training, **options)
     X, named, classes = table.X, table.schema.named, np.unique(training.y)
     if args.encode or args.scale:
         encoder = _data.fit_encoder(training, scale=args.scale or "none")
@@ -77,7 +72,7 @@ def _data_set(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
     write_dataset(
         args.output,
         X if named else X.set_axis(range(X.shape[1]), axis=1),
-        _spelled_as(classes, table.y),
+        table.y,
         format=args.to,
         target=(named and table.schema.target) or "label",
         classes=classes.tolist(),

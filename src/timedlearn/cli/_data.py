@@ -1,7 +1,7 @@
 """From the options of `_options.add_data` to arrays, scores and a saved model."""
 
 import argparse
-import dataclasses
+import warnings
 from typing import Any
 
 import numpy as np
@@ -10,40 +10,54 @@ from numpy.typing import NDArray
 from sklearn.metrics import accuracy_score, cohen_kappa_score, f1_score, recall_score
 from sklearn.pipeline import Pipeline
 
-from timedlearn._columns.encoder import TableEncoder
-from timedlearn._columns.messages import quoted, warn
-from timedlearn._columns.schema import Schema
-from timedlearn.io import libopf_accuracy, save
-from timedlearn.io._read import read_table
-from timedlearn.io._table import Options, Table
+from timedlearn.cli._options import READING
+from timedlearn.io import Dataset, DataWarning, TableEncoder, libopf_accuracy, read_table, save
+
+_FEW_ROWS = 20  # in which whole numbers may differ, or rise, by chance
 
 
-def read(args: argparse.Namespace, like: Schema | None = None, *, labelled: bool = True) -> Table:
-    """Read DATA; with `like`, as a model's columns."""
-    table = read_table(args.data, options(args), like, labelled=labelled)
-    if like is None:
-        _point_out_slips(table)
+def read(args: argparse.Namespace, *, warn_of_counters: bool = True, **settings: Any) -> Dataset:
+    """Read DATA to learn from, and point out likely slips. `settings` are for `read_table`."""
+    table = read_table(args.data, **options(args) | settings)
+    if len(table.y) and (table.y == table.y[0]).all():
+        warn(
+            f"{table.source}: every label is {str(table.y[0])!r}. If the labels are in another "
+            "column, name it with `target=COLUMN`."
+        )
+    if warn_of_counters and (names := _row_numbers(table.X)):
+        warn(
+            f"{table.source}: the feature {names[0]!r} only counts the rows, and in a sorted file "
+            f"gives the class away. If it is an id, leave it out with `ignore={names!r}`."
+        )
     return table
 
 
-def _point_out_slips(table: Table) -> None:
-    if (table.y == table.y[0]).all():
-        warn(
-            f"{table.source}: every label is {quoted(str(table.y[0]))}. If the labels are in "
-            "another column, name it with `target=COLUMN`."
+def _row_numbers(X: pd.DataFrame) -> list[str]:
+    """Name columns of distinct whole numbers that rise or fall throughout, or leave few out."""
+    if len(X) <= _FEW_ROWS:
+        return []
+    numbers = X.select_dtypes("number")
+    head = np.sort(numbers[:200].to_numpy(np.float64), axis=0)
+    could_be = ((head == np.round(head)).all(axis=0)) & (np.diff(head, axis=0) > 0).all(axis=0)
+    return [
+        name
+        for name, cells in numbers.loc[:, could_be].items()
+        if cells.is_unique
+        and (
+            cells.is_monotonic_increasing
+            or cells.is_monotonic_decreasing
+            or float(cells.max()) - float(cells.min()) < 1.5 * len(X)
         )
-    first = table.X.iloc[:, 0]
-    if first.dtype.kind in "iuf" and len(first) > 20 and (np.diff(first) == 1).all():
-        warn(
-            f"{table.source}: the feature {quoted(first.name)} only counts the rows. If it is an "
-            f"id, leave it out with `ignore=[{first.name!r}]`."
-        )
+    ]
 
 
-def options(args: argparse.Namespace) -> Options:
-    """Gather the options of `_options.add_data`."""
-    given = {field.name: getattr(args, field.name, None) for field in dataclasses.fields(Options)}
-    return Options(**{name: value for name, value in given.items() if value is not None})
+def options(args: argparse.Namespace) -> dict[str, Any]:
+    """Gather the options of `_options.add_data` as keywords of `read_table`."""
+    return {name: value for name in READING if (value := getattr(args, name)) is not None}
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, DataWarning, stacklevel=2)
 
 
 def hold_out(y: NDArray[Any], share: float, seed: int) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -60,13 +74,13 @@ def hold_out(y: NDArray[Any], share: float, seed: int) -> tuple[NDArray[Any], ND
     return np.sort(by_class[~held]), np.sort(by_class[held])
 
 
-def fit_encoder(table: Table, rows: Any = slice(None), scale: str = "none") -> TableEncoder:
+def fit_encoder(table: Dataset, rows: Any = slice(None), scale: str = "none") -> TableEncoder:
     """Learn from `rows` how to fill in, scale and one-hot encode the table's columns."""
     return TableEncoder(scale=scale).fit(table.X.iloc[rows], schema=table.schema)
 
 
-def save_model(encoder: TableEncoder, classifier: Any, path: str) -> None:
-    """Save a classifier with the encoder of its input, for ``predict`` and ``score``."""
+def save_model(encoder: Any, classifier: Any, path: str) -> None:
+    """Save a classifier with its input's encoder or `Dataset.recorder`, for ``predict``."""
     save(Pipeline([("encoder", encoder), ("classifier", classifier)]), path)
 
 
@@ -91,11 +105,15 @@ def score_rows(measured: dict[str, float]) -> list[tuple[str, str]]:
     ]
 
 
-def size_of(table: Table) -> str:
-    """Sum a labelled table up in a line."""
-    nominal = len(table.schema.nominal or ())
-    features = f"{table.X.shape[1]:,} features" + f" ({nominal:,} nominal)" * bool(nominal)
-    name, named = table.schema.target or "", table.schema.named
-    is_implied = name == "label" and (not named or name == table.schema.layout[-1])
-    target = "" if is_implied else f" in column {quoted(name) if named else name}"
-    return f"{len(table.y):,} rows, {features}, {len(pd.unique(table.y)):,} classes{target}"
+def size_of(table: Dataset) -> str:
+    """Sum a table up in a line."""
+    schema, is_labelled = table.schema, pd.notna(table.y)
+    counts = {"nominal": len(schema.nominal or ()), "of dates": len(schema.dates)}
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
+    text = f"{len(table.X):,} rows, {table.X.shape[1]:,} features" + f" ({kinds})" * bool(kinds)
+    if not len(table.y):
+        return text
+    text += f", {len(pd.unique(table.y[is_labelled])):,} classes"
+    if schema.target != "label" or (schema.named and schema.layout[-1] != "label"):
+        text += f" in column {schema.target!r}" if schema.named else f" in column {schema.target}"
+    return text if is_labelled.all() else f"{text}, {(~is_labelled).sum():,} unlabelled"

@@ -7,7 +7,7 @@ from typing import Any
 
 from timedlearn import __version__
 from timedlearn.cli import _options
-from timedlearn.cli._output import aligned, report
+from timedlearn.cli._output import aligned, report, some_of
 
 _Described = tuple[dict[str, Any], list[tuple[str, Any]]]
 
@@ -22,19 +22,20 @@ def run(args: argparse.Namespace) -> None:
     if args.data is None:
         result, rows = _installation()
     else:
-        from timedlearn.io._models import is_model_file
+        from timedlearn.io import is_model_file
 
         result, rows = _model(args.data) if is_model_file(args.data) else _data_set(args)
     report(args, result, aligned(rows))
 
 
 def _installation() -> _Described:
-    from timedlearn._engine import _simd, threads
+    from timedlearn import runtime_info
 
+    runtime = runtime_info()
     facts = {
         "Version": __version__,
-        "SIMD": _simd.level(),
-        "Threads": threads.thread_count(None),
+        "SIMD": runtime["simd"],
+        "Threads": runtime["threads"],
         "Platform": f"{platform.system()} {platform.machine()}",
         "Python": platform.python_version(),
         **{name: version(name) for name in ("NumPy", "SciPy", "scikit-learn", "pandas")},
@@ -45,28 +46,41 @@ def _installation() -> _Described:
 def _model(path: str) -> _Described:
     from sklearn.pipeline import Pipeline
 
-    from timedlearn._columns.messages import listed
-    from timedlearn.cli._saved import schema_of
+    from timedlearn.cli._saved import first_step
     from timedlearn.io import load
 
     model = load(path)
-    schema = schema_of(model)
-    text = " ".join(repr(model[-1] if isinstance(model, Pipeline) else model).split())
-    features, target = (schema.features, schema.target) if schema else ([], None)
+    last = model[-1] if isinstance(model, Pipeline) else model
+    schema, text = getattr(first_step(model), "schema_", None), " ".join(repr(last).split())
+    numbered = [str(n + 1) for n in range(min(getattr(model, "n_features_in_", 0), 2**20))]
+    features = schema.features if schema else list(getattr(model, "feature_names_in_", numbered))
+    is_named = schema.named if schema else hasattr(model, "feature_names_in_")
     classes = getattr(model, "classes_", [])
-    names = f": {listed(features)}" if schema and schema.named else ""
-    rows = [
-        ("Model", text),
-        ("Features", f"{len(features):,}{names}"),
-        ("Classes", f"{len(classes):,}: {listed(list(map(str, classes)))}"),
-    ]
-    return {"model": text, "features": features, "target": target, "classes": classes}, rows
+    result = {
+        "model": text,
+        "features": features,
+        "target": schema and schema.target,
+        "classes": classes,
+    }
+    rows: list[tuple[str, Any]] = [("Model", text)]
+    if features:
+        rows.append(("Features", f"{len(features):,}" + f": {some_of(features)}" * is_named))
+    if len(classes):
+        rows.append(("Classes", f"{len(classes):,}: {some_of(classes)}"))
+    if hasattr(last, "leaderboard_"):
+        result |= {"columns": last.columns_, "leaderboard": last.leaderboard_.to_dict("records")}
+        if ignored := [name for name, kind in last.columns_.items() if kind == "ignored"]:
+            rows.append(("Ignored", some_of(ignored)))
+        line = "{candidate}: score {score:.4f}, weight {weight:.2f}".format
+        rows += [
+            ("" if n else "Candidates", line(**row)) for n, row in enumerate(result["leaderboard"])
+        ]
+    return result, rows
 
 
 def _data_set(args: argparse.Namespace) -> _Described:
     import numpy as np
 
-    from timedlearn._columns.messages import listed
     from timedlearn.cli import _data
 
     table = _data.read(args)
@@ -75,6 +89,7 @@ def _data_set(args: argparse.Namespace) -> _Described:
         "n_samples": len(table.y),
         "features": table.schema.features,
         "nominal": table.schema.nominal,
+        "dates": table.schema.dates,
         "target": table.schema.target,
         "missing": int(table.X.isna().to_numpy().sum()),
         "classes": dict(zip(labels.tolist(), counts.tolist(), strict=True)),
@@ -82,7 +97,7 @@ def _data_set(args: argparse.Namespace) -> _Described:
     sizes = [f"{label} ({count:,})" for label, count in zip(labels[:20], counts[:20], strict=True)]
     rows = [
         ("Data", f"{table.source}: {_data.size_of(table)}"),
-        *([("Features", listed(table.schema.features, 20))] * table.schema.named),
+        *([("Features", some_of(table.schema.features, 20))] * table.schema.named),
         ("Missing values", f"{result['missing']:,}"),
         ("Classes", ", ".join(sizes) + ", ..." * (len(labels) > 20)),
     ]

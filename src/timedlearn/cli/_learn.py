@@ -3,13 +3,24 @@
 import argparse
 import itertools
 import sys
+import time
 from collections.abc import Callable
 from typing import Any
 
-from timedlearn._engine.deadline import Timer
 from timedlearn.cli import _options
 from timedlearn.cli._output import aligned, check_output, note, report
 
+_ESTIMATORS = {
+    "opf": "Optimum-Path Forest, the default",
+    "knn": "k-NN",
+    "lsvm": "linear SVM",
+    "ksvm": "RBF SVM",
+    "boost": "boosted trees",
+    "trees": "random trees",
+    "knn-opf": "OPF on the k-NN graph",
+    "semi-opf": "OPF that also learns from rows with no label",
+}
+_SHARE_TO_PRUNE_BY = 1 / 3
 _STOPS = {
     "converged": "nothing was left to learn",
     "time_limit": "the time was up",
@@ -35,11 +46,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--max-iter", type=_options.count, metavar="N", help="stop after N iterations")
     add(
         "--estimator",
-        choices=("opf", "knn", "lsvm", "ksvm"),
+        choices=_ESTIMATORS,
+        metavar="NAME",
         default="opf",
-        help="Optimum-Path Forest (the default), k-NN, linear SVM or RBF SVM",
+        help=", ".join(f"{name} ({what})" for name, what in _ESTIMATORS.items()),
     )
-    add("--metric", metavar="NAME", help="for opf and knn, such as manhattan or chi_squared")
+    add("--metric", metavar="NAME", help="for the OPFs and knn, such as manhattan or chi_squared")
+    add(
+        "--prune",
+        nargs="?",
+        const=0.01,
+        type=_options.share,
+        metavar="LOSS",
+        help="drop the rows that the OPF does not need, losing at most this much accuracy (0.01)",
+    )
     add(
         "--selection",
         choices=("auto", "errors", "random"),
@@ -60,19 +80,22 @@ def run(args: argparse.Namespace) -> None:
 
     check_output(args.output, args.data)
     learner = _learner(args)
-    table = _data.read(args)
-    learn, held = _data.hold_out(table.y, args.holdout, args.seed)
+    table = _data.read(args, **({"unlabelled": "keep"} if args.estimator == "semi-opf" else {}))
+    learn, prune_by, held = _split(args, table.y)
     encoder = _data.fit_encoder(table, learn, args.scale)
-    X = encoder.transform(table.X.iloc[learn])
+
+    def rows_of(chosen: Any) -> Any:
+        return encoder.transform(table.X.iloc[chosen])
+
+    X = rows_of(learn)
     learner.warm_up()
     learner.callback = None if args.quiet or learner.verbose else _log()
-    learner.fit(X, table.y[learn]).set_params(callback=None, verbose=0)
+    model = learner.fit(X, table.y[learn]).set_params(callback=None, verbose=0)
+    if args.prune is not None:
+        model = learner.estimator_.prune(rows_of(prune_by), table.y[prune_by], max_loss=args.prune)
     if args.output:
-        _data.save_model(encoder, learner, args.output)
-    scores: dict[str, float] = {}
-    if len(held):
-        predicted = learner.predict(encoder.transform(table.X.iloc[held]))
-        scores = _data.scores(table.y[held], predicted)
+        _data.save_model(encoder, model, args.output)
+    scores = _data.scores(table.y[held], model.predict(rows_of(held))) if len(held) else {}
 
     result = {
         "data": table.source,
@@ -92,6 +115,13 @@ def run(args: argparse.Namespace) -> None:
         "seed": args.seed,
         "output": args.output,
     }
+    if args.estimator == "semi-opf":
+        result["n_unlabelled"] = sum(label is None for label in table.y)
+    pruning = []
+    if args.prune is not None:
+        result["n_pruned"] = kept = len(model.kept_indices_)
+        how = f"to {kept:,} of {len(learner.support_):,} rows, by {len(prune_by):,} other rows"
+        pruning = [("Pruned", how)]
     limit = f" of {args.time_limit:g} s" if args.time_limit else ""
     stop = _STOPS.get(learner.stop_reason_, learner.stop_reason_)
     rows = [
@@ -101,6 +131,7 @@ def run(args: argparse.Namespace) -> None:
             "Time",
             f"{learner.elapsed_:.3f} s{limit}; stopped at iteration {learner.n_iter_}: {stop}",
         ),
+        *pruning,
         (
             "Held out",
             f"{len(held):,} rows (--seed {args.seed})" if scores else "no rows, so no score",
@@ -111,13 +142,31 @@ def run(args: argparse.Namespace) -> None:
     report(args, result, aligned(rows))
 
 
+def _split(args: argparse.Namespace, y: Any) -> tuple[Any, Any, Any]:
+    """Return the rows to learn from, to prune by and to score on. Unlabelled ones are learned."""
+    import numpy as np
+    import pandas as pd
+
+    from timedlearn.cli._data import hold_out
+
+    labelled = np.flatnonzero(pd.notna(y))
+    held = labelled[hold_out(y[labelled], args.holdout, args.seed)[1]]
+    learn = np.delete(np.arange(len(y)), held)
+    if args.prune is None:
+        return learn, learn[:0], held
+    kept, prune_by = hold_out(y[learn], _SHARE_TO_PRUNE_BY, args.seed)
+    if not len(prune_by):
+        raise ValueError("There are too few rows to prune: some class needs three to learn from.")
+    return learn[kept], learn[prune_by], held
+
+
 def _log() -> Callable[[Any], None]:
     """Make the progress for a log file, where a bar cannot be redrawn: at most a line a second."""
-    timer, iterations, due = Timer(None), itertools.count(1), 0.0
+    start, iterations, due = time.perf_counter(), itertools.count(1), 0.0
 
     def callback(model: Any) -> None:
         nonlocal due
-        iteration, elapsed = next(iterations), timer.elapsed()
+        iteration, elapsed = next(iterations), time.perf_counter() - start
         if elapsed >= due:
             note(f"Learning: iteration {iteration} after {elapsed:.2f} s")
             due = elapsed + 1
@@ -126,20 +175,28 @@ def _log() -> Callable[[Any], None]:
 
 
 def _learner(args: argparse.Namespace) -> Any:
-    from timedlearn._engine.metrics import METRICS
+    from sklearn.base import clone
+    from sklearn.utils import get_tags
+
     from timedlearn.classifiers import preset
     from timedlearn.learning import TimedLearner
 
+    if args.prune is not None and args.estimator != "opf":
+        raise ValueError(f"--prune is for opf, not {args.estimator}.")
     estimator = preset(args.estimator)
-    if "metric" in estimator.get_params():
+    wanted = {"n_jobs": args.jobs, "unlabelled": None}  # so that a file's -1 stays a class
+    estimator.set_params(**{name: wanted[name] for name in wanted.keys() & estimator.get_params()})
+    if args.metric:
+        if "metric" not in estimator.get_params():
+            raise ValueError(f"--metric is for the OPFs and knn, not {args.estimator}.")
         if args.metric == "precomputed":
             raise ValueError("--metric precomputed is for Python only: a file holds features.")
-        estimator.set_params(metric=args.metric or estimator.metric, n_jobs=args.jobs)
-        estimator._check_parameters()
-        if METRICS[estimator.metric].non_negative and args.scale != "none":
+        # A tiny fit refuses an unknown metric before a large file is read.
+        clone(estimator.set_params(metric=args.metric)).fit(
+            [[n + 1] for n in range(12)], [0, 1] * 6
+        )
+        if get_tags(estimator).input_tags.positive_only and args.scale != "none":
             raise ValueError(f"--metric {args.metric} takes no negative values: add --scale none.")
-    elif args.metric:
-        raise ValueError(f"--metric is for opf and knn, not {args.estimator}.")
     return TimedLearner(
         estimator,
         time_limit=args.time_limit,

@@ -6,6 +6,17 @@ import random
 from collections.abc import Callable
 from typing import TypeVar
 
+#: The options of `add_data` that are keywords of `read_table`.
+READING = (
+    *("target", "ignore", "nominal", "missing", "unlabelled", "format", "sheet", "header"),
+    *("separator", "quote", "decimal", "day_first", "encoding", "ignore_case", "zero_based"),
+    *("force_classes", "max_bytes"),
+)
+_FORMATS = (
+    *("csv", "excel", "parquet", "feather", "libsvm", "arff", "keel"),
+    *("libopf", "libopf-text", "opfython"),
+)
+
 _Number = TypeVar("_Number", int, float)
 
 
@@ -54,10 +65,21 @@ def add_data(parser: argparse.ArgumentParser, *, optional: bool = False) -> None
     add("--target", metavar="COLUMN", help="the column of labels, by name or number from 1")
     add("--ignore", metavar="COLUMN", action="append", default=[], help="leave a column out")
     add("--nominal", metavar="COLUMN", action="append", default=[], help="read it as categories")
-    add("--format", choices=("csv", "libsvm", "arff", "keel", "libopf", "libopf-text", "opfython"))
+    add(
+        "--missing",
+        metavar="WORD",
+        action="extend",
+        type=lambda words: [words, *words.split(",")],
+        help="a further word that means a gap, such as unknown or -999",
+    )
+    add("--unlabelled", choices=("drop", "error"), help="for rows with no label (default: drop)")
+    add("--format", choices=_FORMATS, metavar="NAME", help=", ".join(_FORMATS))
+    add("--sheet", metavar="NAME", help="of a workbook, by name or number from 1")
     add("--header", action=argparse.BooleanOptionalAction, help="the first row holds names")
     add("--separator", metavar="CHAR", help="between cells: a character, tab or space")
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
+    add("--quote", choices=('"', "'"), metavar="MARK", help="the quotation mark: \" or '")
+    add("--day-first", action=argparse.BooleanOptionalAction, help="01/02/2024 is in February")
     add("--encoding", metavar="NAME", help="the text encoding, such as cp1250")
     add("--ignore-case", action=argparse.BooleanOptionalAction, help="Yes and yes are one value")
     add("--zero-based", action=argparse.BooleanOptionalAction, help="LIBSVM indices start at 0")

@@ -6,13 +6,12 @@ import math
 import os
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
-
-from timedlearn._engine.files import check_writable
 
 # The readers' messages name Python keywords in backticks, such as `header=False`.
 _KEYWORD = re.compile(r"`([a-z_]+)=([^`]*)`")
+_TABLE_NAME = re.compile(r"\.(csv|tsv|xlsx|parquet|feather)(\.(gz|bz2|xz))?$", re.I)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]")
 
 
@@ -23,12 +22,44 @@ def note(text: str) -> None:
 
 def check_output(output: str | None, *inputs: str) -> None:
     """Refuse, before any work, an output that cannot be written or is one of the inputs."""
+    from timedlearn.io import open_output
+
     if output is None:
         return
-    check_writable(output)
+    open_output(output)
     for path in inputs:
         if os.path.isfile(path) and os.path.isfile(output) and os.path.samefile(path, output):
             raise ValueError(f"{output} is also an input; choose another name for the output.")
+
+
+def write_labels(
+    output: str | None, title: str, labels: Any, before: Any = None, after: Any = None
+) -> None:
+    """Write a label for each row; as a table if `output` is named as one or has further columns.
+
+    `before` and `after` are frames of such columns. None and "-" stand for standard output.
+    """
+    import pandas as pd
+
+    from timedlearn.io import write_table
+
+    if before is None and after is None and not _TABLE_NAME.search(output or ""):
+        write_text(output, "".join(f"{one_line(str(label))}\n" for label in labels.tolist()))
+        return
+    if before is not None and title in before:
+        title = f"predicted {title}"
+    table = pd.concat([before, pd.Series(labels, name=title), after], axis=1)
+    write_table(output if output and output != "-" else sys.stdout, table)
+
+
+def write_text(output: str | None, text: str) -> None:
+    from timedlearn.io import open_output
+
+    if output is None or output == "-":
+        sys.stdout.write(text)
+        return
+    with open_output(output) as file:
+        file.write(text.encode())
 
 
 def report(args: argparse.Namespace, result: Mapping[str, Any], text: str) -> None:
@@ -45,6 +76,12 @@ def aligned(rows: Iterable[tuple[str, Any]]) -> str:
     rows = list(rows)
     width = max(len(heading) for heading, _ in rows)
     return "\n".join(f"{heading:<{width}}  {one_line(str(value))}" for heading, value in rows)
+
+
+def some_of(names: Sequence[Any], most: int = 8) -> str:
+    """Quote the first few names."""
+    shown = ", ".join(repr(str(name)[:40]) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
 def one_line(text: str) -> str:

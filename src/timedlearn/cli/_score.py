@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from timedlearn.cli import _options
-from timedlearn.cli._output import aligned, one_line, report
+from timedlearn.cli._output import aligned, one_line, report, some_of
 
 _MOST_CLASSES_SHOWN = 50
 
@@ -19,7 +19,7 @@ def run(args: argparse.Namespace) -> None:
     from timedlearn.cli import _data
     from timedlearn.cli._saved import model_and_rows
 
-    model, X, table = model_and_rows(args, labelled=True)
+    model, X, table = model_and_rows(args)
     names, true, predicted = _as_codes(table.source, model.classes_, table.y, model.predict(X))
     scores = _data.scores(true, predicted)
     by_class = _by_class(names, true, predicted)
@@ -39,26 +39,25 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _as_codes(source: str, classes: Any, y: Any, predicted: Any) -> tuple[list[str], Any, Any]:
-    """Number the labels by the model's classes, whatever their type or case; new ones follow."""
+    """Number the labels by the model's classes; new ones follow."""
     import numpy as np
     import pandas as pd
 
-    from timedlearn._columns.messages import listed, warn
-    from timedlearn._columns.words import Vocabulary, spell
-    from timedlearn.io._table import as_text
+    from timedlearn.cli._data import warn
 
-    names, labels = list(map(spell, classes)), as_text(y)
-    codes = Vocabulary(names).positions(list(labels.categories))
-    unknown = list(labels.categories[codes < 0])
+    names, known = list(map(str, classes)), pd.Index(classes, dtype=object)
+    rows, labels = pd.factorize(y)
+    codes = known.get_indexer(pd.Index(labels, dtype=object))
+    unknown = list(map(str, labels[codes < 0]))
     if len(unknown) == len(codes):
         raise ValueError(
-            f"{source}: none of its labels ({listed(unknown)}) is among the model's classes "
-            f"({listed(names)})."
+            f"{source}: none of its labels ({some_of(unknown)}) is among the model's classes "
+            f"({some_of(names)})."
         )
     if unknown:
-        warn(f"{source}: the model never saw {listed(unknown)}, so those rows count as errors.")
+        warn(f"{source}: the model never saw {some_of(unknown)}, so those rows count as errors.")
     codes[codes < 0] = len(names) + np.arange(len(unknown))
-    return names + unknown, codes[labels.codes], pd.Index(classes).get_indexer(predicted)
+    return names + unknown, codes[rows], pd.Index(classes).get_indexer(predicted)
 
 
 def _by_class(names: list[str], true: Any, predicted: Any) -> list[dict[str, Any]]:

@@ -2,19 +2,26 @@
 
 from timedlearn._columns.encoder import TableEncoder
 from timedlearn._columns.messages import DataWarning
+from timedlearn.io._data.dataset import Dataset
+from timedlearn.io._data.output import open_output, write_table
+from timedlearn.io._data.read import read_dataset, read_table
+from timedlearn.io._data.write import write_dataset
 from timedlearn.io._libopf import libopf_accuracy, libopf_scorer
-from timedlearn.io._models import load, save, save_libopf
-from timedlearn.io._read import read_dataset
-from timedlearn.io._write import write_dataset
+from timedlearn.io._models import is_model_file, load, save, save_libopf
 
 __all__ = [
     "DataWarning",
+    "Dataset",
     "TableEncoder",
+    "is_model_file",
     "libopf_accuracy",
     "libopf_scorer",
     "load",
+    "open_output",
     "read_dataset",
+    "read_table",
     "save",
     "save_libopf",
     "write_dataset",
+    "write_table",
 ]

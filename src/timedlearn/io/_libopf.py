@@ -16,7 +16,6 @@ from sklearn.utils import check_consistent_length, column_or_1d
 
 from timedlearn._columns.messages import listed, warn
 from timedlearn.io._bytes import ZIP
-from timedlearn.io._table import MAX_COLUMNS, Sheet, array_sheet
 
 COUNTS = struct.Struct("<3i")
 
@@ -47,28 +46,6 @@ def looks_binary(data: bytes) -> bool:
     """Tell LibOPF's header from text in any encoding, by the high bytes of its class count."""
     has_mark = data.startswith((ZIP, codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE))
     return counts(data) is not None and data[6:8] == b"\0\0" and not has_mark
-
-
-def libopf_sheet(source: str, data: bytes) -> Sheet:
-    """Open a binary data set."""
-    header = counts(data)
-    if header is None:
-        raise ValueError(f"{source} does not start as a LibOPF data set does.")
-    rows, _, features = header
-    if not is_data_set(data):
-        if is_model(data, len(data)):
-            raise ValueError(f"{source} is a LibOPF model, not a data set.")
-        if len(data) == 4 + 4 * rows**2:
-            raise ValueError(f"{source} is a LibOPF distance file, not a data set.")
-        raise ValueError(
-            f"{source}: its LibOPF header claims {rows:,} rows of {features:,} features, which "
-            f"take {12 + rows * (8 + 4 * features):,} bytes, but the file has {len(data):,}. It is "
-            "truncated, damaged or in another format."
-        )
-    if features > MAX_COLUMNS:
-        raise ValueError(f"{source}: {features:,} columns is over the limit of {MAX_COLUMNS:,}.")
-    table = np.frombuffer(data, row_type(features), offset=COUNTS.size)
-    return array_sheet(source, table["features"].astype(np.float32), table["label"].astype(int))
 
 
 def label_numbers(path: str, classes: NDArray[Any]) -> NDArray[np.int32]:

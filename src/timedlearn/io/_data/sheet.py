@@ -1,7 +1,6 @@
 """The records that pass between the readers, and the limits that all of them keep.
 
-A format's reader makes a `Sheet`, which knows the columns but not yet their roles. `_columns`
-assigns the roles, `_cells` the types, and the result is a `Table`.
+A format's reader makes a `Sheet`, which knows the columns but not yet their roles or types.
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -12,9 +11,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from timedlearn._columns.frame import Kind
 from timedlearn._columns.messages import quoted
-from timedlearn._columns.schema import Schema
-from timedlearn._columns.words import positions, spell
+from timedlearn._columns.words import MISSING_CATEGORY, positions, spell
 
 MAX_BYTES = 2**31
 MAX_COLUMNS = 2**20
@@ -26,15 +25,22 @@ Column = str | int
 
 @dataclass(frozen=True)
 class Options:
-    """How to read a file; `read_dataset` documents the fields."""
+    """How to read a file; `read_dataset` and `read_table` document the fields."""
 
     target: Column | None = None
     ignore: Sequence[Column] = ()
     nominal: Sequence[Column] = ()
+    keep: Sequence[Column] = ()
+    missing: Sequence[str] = ()
+    labels: bool = True
+    unlabelled: str = "drop"
     format: str | None = None
+    sheet: str | int | None = None
     header: bool | None = None
     separator: str | None = None
+    quote: str | None = None
     decimal: str | None = None
+    day_first: bool | None = None
     encoding: str | None = None
     ignore_case: bool | None = None
     force_classes: bool = False
@@ -43,12 +49,32 @@ class Options:
     max_bytes: int = MAX_BYTES
 
 
+class Text(NamedTuple):
+    """A column as it was typed: its distinct words, and each row's position among them."""
+
+    words: NDArray[np.object_]
+    codes: NDArray[np.intp]
+
+    def respelled(self, words: Sequence[str]) -> "Text":
+        """Replace each word by its entry in `words`, where some may now be equal."""
+        codes, distinct = pd.factorize(np.array(words, dtype=object))
+        return Text(distinct, codes[self.codes])
+
+    def take(self, rows: NDArray[np.intp]) -> "Text":
+        codes, used = pd.factorize(self.codes[rows])
+        return Text(self.words[used], codes)
+
+
 class Cells(NamedTuple):
-    """A sheet's values: one matrix for the columns `numeric`, and the others as they were typed."""
+    """A sheet's values: one matrix for the columns `numeric`, and the others as text."""
 
     numbers: NDArray[Any]
     numeric: Sequence[int]
-    text: dict[int, pd.Categorical]
+    text: dict[int, Text]
+
+    def take(self, rows: NDArray[np.intp]) -> "Cells":
+        text = {column: cells.take(rows) for column, cells in self.text.items()}
+        return Cells(self.numbers[rows], self.numeric, text)
 
 
 @dataclass
@@ -63,13 +89,17 @@ class Sheet:
     target: int | None = None
     #: Columns that the format does not count as data, such as sample ids.
     skipped: Collection[int] = ()
-    #: Declared types: True for nominal, False for numeric.
-    is_nominal: dict[int, bool] = field(default_factory=dict)
+    #: Declared types. Among `Cells.numbers`, a date is its seconds since 1970.
+    kinds: dict[int, Kind] = field(default_factory=dict)
+    #: The words that mean "no value" in a column of any type.
+    gaps: Collection[str] = MISSING_CATEGORY
     #: A column that the file leaves out holds zeros.
     sparse: bool = False
     #: The decimal mark of "1.234" and "1,234": "." or ",", "" if only the first is safe to read,
     #: None if neither is.
     decimal: str | None = ""
+    #: The order in "01/02/2024", as far as the file has shown it.
+    day_first: bool | None = None
     #: The line on which a row stands, in a text file.
     line: Callable[[int], int] | None = None
     #: Why the file has no one column of labels unless the user names it.
@@ -84,19 +114,13 @@ class Sheet:
             return "the labels" if column == self.target else f"feature {name}"
         return f"column {column + 1}"
 
+    def row(self, row: int) -> str:
+        """Name a row for a message."""
+        return f"line {self.line(row)}" if self.line else f"row {row + 1}"
+
     def error(self, row: int, column: int, problem: str) -> ValueError:
         """Make the error for one cell."""
-        place = f"line {self.line(row)}" if self.line else f"row {row + 1}"
-        return ValueError(f"{self.source}, {place}, {self.column(column)}: {problem}")
-
-
-class Table(NamedTuple):
-    """A data set: numeric and categorical columns, and labels unless none were asked for."""
-
-    source: str
-    X: pd.DataFrame
-    y: NDArray[Any]
-    schema: Schema
+        return ValueError(f"{self.source}, {self.row(row)}, {self.column(column)}: {problem}")
 
 
 def array_sheet(source: str, X: NDArray[Any], y: Any, names: list[str] | None = None) -> Sheet:
@@ -120,19 +144,11 @@ def array_sheet(source: str, X: NDArray[Any], y: Any, names: list[str] | None = 
     return sheet
 
 
-def as_text(values: Any) -> pd.Categorical:
+def as_text(values: Any) -> Text:
     """Spell a column out, once for each distinct value. A missing one is the empty string."""
     codes, distinct = pd.factorize(values)
-    words = [spell(value) for value in distinct]
-    return recoded(codes, [*words, ""] if (codes < 0).any() else words)
-
-
-def recoded(codes: NDArray[Any], words: Sequence[str | None]) -> pd.Categorical:
-    """Make the column ``words[codes]``, with sorted categories; a word may repeat, or be None."""
-    categories = sorted({word for word in words if word is not None})
-    position = {word: code for code, word in enumerate(categories)}
-    new = np.array([-1 if word is None else position[word] for word in words], dtype=np.int32)
-    return pd.Categorical.from_codes(new[codes], pd.Index(categories, dtype=object))
+    words = [*map(spell, distinct), *[""] * bool((codes < 0).any())]
+    return Text(distinct, codes).respelled(words)
 
 
 def check_size(source: str, rows: int, columns: int, max_bytes: int) -> None:

@@ -1,10 +1,6 @@
 """`write_dataset`: a table and its labels in any format that other programs want."""
 
-import bz2
-import csv
-import gzip
 import io
-import lzma
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -14,12 +10,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from timedlearn._columns.frame import Columns
 from timedlearn._columns.messages import listed, quoted
 from timedlearn._columns.words import spell
-from timedlearn._engine.files import StrPath, atomic_write
+from timedlearn._engine.files import StrPath
 from timedlearn._engine.validation import check_choice, check_labels
 from timedlearn.io import _libopf
-from timedlearn.io._cells import guard
+from timedlearn.io._data.csv_quotes import guard
+from timedlearn.io._data.features import as_moments
+from timedlearn.io._data.output import delimited, open_output, suffix_of, typed_file
 
 _SUFFIXES = {
     ".csv": "csv",
@@ -31,11 +30,8 @@ _SUFFIXES = {
     ".opf": "libopf",
     ".txt": "libopf-text",
     ".npz": "npz",
-}
-_COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
-    ".gz": lambda data: gzip.compress(data, 6, mtime=0),
-    ".bz2": bz2.compress,
-    ".xz": lzma.compress,
+    ".parquet": "parquet",
+    ".feather": "feather",
 }
 _ARFF_ESCAPES = str.maketrans({"\\": r"\\", "'": r"\'", "\n": r"\n", "\r": r"\r", "\t": r"\t"})
 
@@ -51,7 +47,7 @@ class _Data(NamedTuple):
 
 def write_dataset(
     path: StrPath,
-    X: ArrayLike | pd.DataFrame,
+    X: Any,
     y: ArrayLike,
     *,
     format: str | None = None,
@@ -64,14 +60,16 @@ def write_dataset(
     ----------
     path : str or path
         A further ``.gz``, ``.bz2`` or ``.xz`` compresses the file.
-    X : array-like or DataFrame of shape (n_samples, n_features)
-        Only CSV, TSV and ARFF can hold nominal columns, and only they and ``.npz`` missing values.
+    X : array-like or frame of shape (n_samples, n_features)
+        A pandas, Polars or pyarrow frame keeps its names. LIBSVM, LibOPF and ``.npz`` hold only
+        numbers, and the first two no missing values.
     y : array-like of shape (n_samples,)
         LibOPF needs labels from 1 and LIBSVM needs numbers. Other labels are numbered from 1 in
         sorted order, with a warning.
-    format : {"csv", "tsv", "arff", "libsvm", "libopf", "libopf-text", "npz"}, optional
-        By default from the suffix, where ``.dat`` and ``.opf`` are LibOPF's binary format and
-        ``.txt`` is its text format.
+    format : str, optional
+        "csv", "tsv", "arff", "libsvm", "libopf", "libopf-text", "npz", "parquet" or "feather". By
+        default from the suffix, where ``.dat`` and ``.opf`` are LibOPF's binary format and ``.txt``
+        is its text format.
     target : str, default "label"
         The name of the column of labels.
     classes : sequence, optional
@@ -79,16 +77,14 @@ def write_dataset(
         labels are numbered after these.
     """
     name = os.fsdecode(path)
-    suffix, compress = suffix_and_packing(name)
-    format = format or _SUFFIXES.get(suffix)
+    format = format or _SUFFIXES.get(suffix_of(name))
     if format is None:
         raise ValueError(f"{name}: name the format, or use one of {', '.join(_SUFFIXES)}.")
     check_choice("format", format, _WRITERS)
-    frame = pd.DataFrame(X, copy=False).infer_objects()
+    table = Columns(X)
+    frame, named = _as_pandas(X, table), table.named
     if frame.empty:
         raise ValueError(f"X has no rows or no columns: its shape is {frame.shape}.")
-    named = all(isinstance(column, str) for column in frame.columns)
-    frame = frame if named else frame.set_axis([f"x{n + 1}" for n in range(frame.shape[1])], axis=1)
     if len({*frame.columns, target}) <= frame.shape[1]:
         raise ValueError(f"{name}: two columns have one name, or a feature is called {target!r}.")
     present, places = check_labels(y, len(frame))
@@ -96,18 +92,36 @@ def write_dataset(
     every = np.concatenate([known, present[pd.Index(known).get_indexer(present) < 0]])
     codes = pd.Index(every).get_indexer(present)[places]
     content = _WRITERS[format](_Data(name, frame, named, target, every, codes))
-    with atomic_write(path) as file:
-        file.write(compress(content))
+    with open_output(path) as file:
+        file.write(content)
 
 
-def suffix_and_packing(name: str) -> tuple[str, Callable[[bytes], bytes]]:
-    """Return the suffix of a file's format, and the compression that any further one asks for."""
-    compress = _COMPRESSORS.get(Path(name).suffix.lower())
-    return Path(Path(name).stem if compress else name).suffix.lower(), compress or bytes
+def _as_pandas(X: Any, table: Columns) -> pd.DataFrame:
+    """Return X as numbers, dates and categories. NumPy's numbers keep their own type."""
+    names = table.names if table.named else [f"x{name}" for name in table.names]
+    kinds = table.kinds(table.n_rows)
+    if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
+        return pd.DataFrame(X, columns=names, copy=False)
+    columns: list[Any] = []
+    for column, kind in enumerate(kinds):
+        if kind == "number":
+            values = table.values(column)
+            columns.append(values if values.dtype.kind in "biuf" else table.numbers(column))
+        elif kind == "date":
+            columns.append(as_moments(table.numbers(column)))
+        else:
+            codes, distinct = pd.factorize(table.values(column))
+            columns.append(pd.Categorical(np.array([*map(spell, distinct), None])[codes]))
+    return pd.DataFrame(dict(enumerate(columns))).set_axis(names, axis=1)
 
 
 def _is_numeric(column: pd.Series) -> bool:
     return column.dtype.kind in "biuf"
+
+
+def _labelled(data: _Data) -> pd.DataFrame:
+    labels = pd.Series(data.classes[data.codes], name=data.target).infer_objects()
+    return pd.concat([data.X, labels], axis=1)
 
 
 def _spelled(column: pd.Series, text: Callable[[str], str], missing: str) -> NDArray[Any]:
@@ -124,16 +138,7 @@ def _rows(data: _Data, text: Callable[[str], str], missing: str) -> Any:
 
 
 def _delimited(data: _Data, separator: str) -> bytes:
-    out = io.StringIO()
-    writer = csv.writer(out, delimiter=separator, lineterminator="\n")
-    writer.writerow(map(guard, [*data.X.columns, data.target]))
-    writer.writerows(_rows(data, guard, ""))
-    return spreadsheet_bytes(out.getvalue())
-
-
-def spreadsheet_bytes(text: str) -> bytes:
-    """Encode a table; Excel reads accents as UTF-8 only after a byte-order mark."""
-    return text.encode("ascii" if text.isascii() else "utf-8-sig")
+    return delimited([*data.X.columns, data.target], _rows(data, guard, ""), separator)
 
 
 def _arff(data: _Data) -> bytes:
@@ -145,7 +150,10 @@ def _arff(data: _Data) -> bytes:
 
     lines = [f"@relation {quote(Path(data.path).name.partition('.')[0] or 'data')}"]
     for name, column in data.X.items():
-        kind = "numeric" if _is_numeric(column) else values(pd.Categorical(column).categories)
+        if column.dtype.kind == "M":
+            kind = "date 'yyyy-MM-dd HH:mm:ss'"
+        else:
+            kind = "numeric" if _is_numeric(column) else values(column.cat.categories)
         lines.append(f"@attribute {quote(name)} {kind}")
     lines += [f"@attribute {quote(data.target)} {values(data.classes)}", "@data"]
     return "\n".join([*lines, *map(",".join, _rows(data, quote, "?")), ""]).encode()
@@ -155,7 +163,8 @@ def _matrix(data: _Data, *, gaps: bool = False) -> NDArray[Any]:
     advice = "Encode the table first, with TableEncoder or the option --encode."
     if nominal := [name for name, column in data.X.items() if not _is_numeric(column)]:
         raise ValueError(
-            f"{data.path}: this format has no nominal columns ({listed(nominal)}). {advice}"
+            f"{data.path}: this format has no nominal columns or dates "
+            f"({listed(nominal)}). {advice}"
         )
     X = data.X.to_numpy()
     X = data.X.to_numpy(np.float64, na_value=np.nan) if X.dtype.hasobject else X
@@ -218,4 +227,6 @@ _WRITERS: dict[str, Callable[[_Data], bytes]] = {
     "libopf": _libopf_binary,
     "libopf-text": _libopf_text,
     "npz": _npz,
+    "parquet": lambda data: typed_file(_labelled(data), "parquet"),
+    "feather": lambda data: typed_file(_labelled(data), "feather"),
 }

@@ -1,8 +1,8 @@
 """Weka's ARFF, dense and sparse, and KEEL's dialect of it.
 
-liac-arff splits the rows that hold quotes or braces. The header is read here, because no library
-knows KEEL's ranges, ``@inputs`` and ``@outputs``. The library is told that every attribute is a
-string, since it would cut 1.5 to 1 in an integer attribute and names no column in its errors.
+No library reads both: Weka parts values by commas or white space, while KEEL has spaces within
+bare values, ranges after types, ``@inputs`` and ``@outputs``. So a row is split at its commas if
+that gives a value for each attribute, and else as Weka splits it.
 """
 
 import re
@@ -10,24 +10,29 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-import arff
 import numpy as np
 from numpy.typing import NDArray
 
+from timedlearn._columns.frame import Kind
 from timedlearn._columns.messages import listed, quoted
 from timedlearn._columns.words import folded, tidy
-from timedlearn.io._numbers import MISSING_CATEGORY
-from timedlearn.io._table import LABEL_NAMES, Cells, Options, Sheet, as_text, check_size
+from timedlearn.io._data.sheet import LABEL_NAMES, Cells, Options, Sheet, as_text, check_size
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _START = re.compile(rb"(?:\s++|%[^\n]*+)*+@(?:relation|attribute)\b", re.I)
 _KEYWORD = re.compile(r"@([a-z]+)\s*(.*)", re.I)
 _ATTRIBUTE = re.compile(rf"({_QUOTED}|[^{{\s]++)\s*(.*)")
 _NUMERIC = re.compile(r"(?:numeric|real|integer)\s*(?:[\[(].*)?", re.I)
-_ITEM = re.compile(rf"\s*+({_QUOTED}|[^,]*+)\s*+(?:,|$)")
-_BEFORE_COMMENT = re.compile(rf"""(?:{_QUOTED}|[^%'"]|(?<=[^\s}}'"])%)*+""")
+_COMMA_VALUE = re.compile(rf"(?:^|,)\s*+({_QUOTED}(?=\s*+(?:,|$))|[^,]*+)\s*+")
+_WEKA_VALUE = re.compile(rf"{_QUOTED}|[^,\s]++")
+_SPARSE_VALUE = re.compile(rf"\s*+(\d{{1,9}})\s++({_QUOTED}|[^,]++)\s*+(?:,|$)")
+_OPEN_QUOTE = re.compile(rf"""(?:{_QUOTED}|[^'"]|(?<=[^\s,{{])['"])*+['"]""")
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+# Weka starts a comment at any bare %. Here one that is attached to a value, as in 10%, may stay.
+_BEFORE_COMMENT = re.compile(rf"""(?:{_QUOTED}|[^%'"]|(?<=[^\s}}'"])%)*+(?=%)""")
+_BEFORE_ATTACHED_COMMENT = re.compile(rf"""(?:{_QUOTED}|[^%'"]|(?<=\d)%(?!\s*+[^\s,}}]))*+(?=%)""")
 _MEKA = re.compile(r"-C\s+-?\d+")
-_NEEDS_LIBRARY = re.compile(r"""(?:^|,)\s*['"{]""")
+_GAPS = ("?", "<null>")
 _MULTI_LABEL = "so this is a multi-label set, not a single-label classification set"
 
 _Lines = Iterator[tuple[int, str]]
@@ -37,7 +42,8 @@ _Lines = Iterator[tuple[int, str]]
 class _Header:
     relation: str = ""
     names: list[str] = field(default_factory=list)
-    is_nominal: dict[int, bool] = field(default_factory=dict)
+    kinds: dict[int, Kind] = field(default_factory=dict)
+    day_first: bool | None = None
     #: The declared values of each nominal attribute.
     values: dict[int, list[str]] = field(default_factory=dict)
     inputs: list[int] = field(default_factory=list)
@@ -60,39 +66,40 @@ def arff_sheet(source: str, data: bytes, options: Options) -> Sheet:
 
     def read(text: Collection[int]) -> Cells:
         cells = _cells(source, header, rows)
-        numeric = (c for c in range(width) if not (header.is_nominal[c] or c in text))
+        numeric = (c for c, kind in header.kinds.items() if kind == "number" and c not in text)
         plain = {c: found for c in numeric if (found := _plain_numbers(cells[:, c])) is not None}
         columns = {c: as_text(cells[:, c]) for c in range(width) if c not in plain}
+        columns = {c: each.respelled(list(map(_value, each.words))) for c, each in columns.items()}
         for column, values in header.values.items():
-            allowed = {*values, "", "?", "<null>"}
-            if strays := [w for w in columns[column].categories if tidy(w) not in allowed]:
-                row = int(np.argmax(columns[column].isin(strays)))
-                problem = (
-                    f"{quoted(cells[row, column])} is not among the declared {listed(values)}."
-                )
+            words, codes = columns[column]
+            allowed = {*values, "", "?", *options.missing}
+            for row in np.flatnonzero(np.array([word not in allowed for word in words])[codes])[:1]:
+                problem = f"{quoted(words[codes[row]])} is not among the declared {listed(values)}."
                 raise sheet.error(row, column, problem)
-        return Cells(
-            np.column_stack([np.empty((len(rows), 0)), *plain.values()]), [*plain], columns
-        )
+        numbers = np.column_stack([np.empty((len(rows), 0)), *plain.values()])
+        return Cells(numbers, list(plain), columns)
 
-    sheet = Sheet(source, header.names, read, named=True, is_nominal=header.is_nominal)
-    sheet.line = lambda row: rows[row][0]
+    sheet = Sheet(source, header.names, read, named=True, kinds=header.kinds, gaps=[""])
+    sheet.line, sheet.day_first = (lambda row: rows[row][0]), header.day_first
+    if header.inputs and not header.outputs:  # KEEL's rule
+        header.outputs = sorted(set(range(width)) - set(header.inputs))
     sheet.no_target = _why_no_target(header)
     if len(header.outputs) == 1:
         sheet.target = header.outputs[0]
     if header.inputs:
-        sheet.skipped = set(range(width)) - {*header.inputs, *(header.outputs or [width - 1])}
+        sheet.skipped = set(range(width)) - {*header.inputs, *header.outputs}
     return sheet
 
 
 def _lines(data: bytes) -> _Lines:
     for number, line in enumerate(data.decode().split("\n"), 1):
-        if "%" in line:
-            code = _BEFORE_COMMENT.match(line)
-            if code and line[code.end() :].startswith("%"):
-                line = code[0]
-        if line := line.strip():
+        if line := _uncommented(line, _BEFORE_COMMENT):
             yield number, line
+
+
+def _uncommented(line: str, before_comment: re.Pattern[str]) -> str:
+    match = before_comment.match(line) if "%" in line else None
+    return (match[0] if match else line).strip()
 
 
 def _header(source: str, lines: _Lines) -> _Header:
@@ -125,12 +132,15 @@ def _add_attribute(header: _Header, text: str) -> None:
     column, kind = len(header.names), match[2]
     header.names.append(_unquoted(match[1]))
     if kind.startswith("{") and kind.endswith("}"):
-        header.values[column] = _items(kind[1:-1])
+        header.values[column] = _declared_values(kind[1:-1])
     elif not (_NUMERIC.fullmatch(kind) or re.match(r"(?i)(string|date)\b", kind)):
         raise ValueError(
             f"the type {quoted(kind)} is not numeric, real, integer, string, date or a {{list}}."
         )
-    header.is_nominal[column] = not _NUMERIC.fullmatch(kind)
+    if not kind.lower().startswith("date"):
+        header.kinds[column] = "number" if _NUMERIC.fullmatch(kind) else "category"
+    elif order := re.match(r"""(?i:date)\s+['"]?([dM])""", kind):
+        header.day_first = order[1] == "d"
 
 
 def _columns(header: _Header, text: str) -> list[int]:
@@ -143,64 +153,74 @@ def _columns(header: _Header, text: str) -> list[int]:
 
 
 def _items(text: str) -> list[str]:
-    return [_unquoted(item) for item in _ITEM.findall(text) if item]
+    return [_unquoted(item.strip()) for item in _COMMA_VALUE.findall(text) if item.strip()]
+
+
+def _declared_values(text: str) -> list[str]:
+    """List the values between braces. Where spaces may part them too, both readings count."""
+    by_comma, by_weka = _items(text), list(map(_unquoted, _WEKA_VALUE.findall(text)))
+    if len(by_comma) > 1 and not any(value[:1] in "'\"" for value in by_comma):
+        return by_comma
+    return by_weka + [
+        value for value in by_comma if value not in by_weka and value[:1] not in "'\""
+    ]
 
 
 def _unquoted(item: str) -> str:
     if re.fullmatch(_QUOTED, item):
-        item = next(_split([item], 1, arff.DENSE_GEN))[0] if "\\" in item else item[1:-1]
+        item = re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), item[1:-1])
     return tidy(item)
 
 
-def _split(lines: list[str], width: int, layout: int) -> Iterator[Any]:
-    """Yield each line's cells: a list, or for the sparse layout a dict by column."""
-    header = ["@relation r", *(f"@attribute a{n} string" for n in range(width)), "@data"]
-    rows = arff.load(header + lines, return_type=layout)["data"]
-    for line in lines:
-        # The library's patterns can take exponential time over a quote that is not closed.
-        if not re.fullmatch(rf"""(?:[^'"]++|{_QUOTED})*+""", line):
-            raise ValueError("a quotation mark is not closed.")
-        try:
-            yield next(rows)
-        except (arff.ArffException, ValueError):
-            if re.search(r",\s*\{[\d.\s]+\}$", line):
-                raise ValueError("the row ends in a weight, which no learner here takes.") from None
-            raise ValueError(f"{quoted(line)} is not a row of {width} values.") from None
+def _value(cell: str) -> str:
+    """Return what a cell stands for. Only a bare ? is a gap."""
+    return "" if cell.strip() in _GAPS else _unquoted(cell.strip())
 
 
 def _cells(source: str, header: _Header, rows: list[tuple[int, str]]) -> NDArray[Any]:
+    """Split the rows into cells, with their quotes still on."""
     width = len(header.names)
-    lines = [line for _, line in rows if _NEEDS_LIBRARY.search(line)]
-    sparse = _split([line for line in lines if line[0] == "{"], width, arff.LOD_GEN)
-    dense = _split([line for line in lines if line[0] != "{"], width, arff.DENSE_GEN)
     # What a sparse row leaves out is 0, which for a nominal attribute is its first value.
     zeros = [(header.values.get(column) or ["0"])[0] for column in range(width)]
+    has_signs = any("%" in value for values in header.values.values() for value in values)
     cells = np.empty((len(rows), width), dtype=object)
     for row, (number, line) in enumerate(rows):
-        try:
-            if line[0] == "{":
-                cells[row] = zeros
-                for column, value in next(sparse).items():
-                    cells[row, column] = value
-                continue
-            values = next(dense) if _NEEDS_LIBRARY.search(line) else line.split(",")
-        except ValueError as error:
-            raise ValueError(f"{source}, line {number}: {error}") from None
-        if len(values) == 1 < width:
-            values = line.split()
+        line = line if has_signs else _uncommented(line, _BEFORE_ATTACHED_COMMENT)
+        has_quotes = "'" in line or '"' in line
+        place = f"{source}, line {number}"
+        if has_quotes and _OPEN_QUOTE.match(line):
+            raise ValueError(f"{place}: a quotation mark is not closed.")
+        if line.endswith("}") and re.search(r",\s*\{[\d.\s]+\}$", line):
+            raise ValueError(f"{place}: the row ends in a weight, which is not read.")
+        if line.startswith("{"):
+            cells[row] = _sparse_row(place, line, zeros)
+            continue
+        values = _COMMA_VALUE.findall(line) if has_quotes else line.split(",")
+        if len(values) == width + 1 and not values[-1].strip():
+            values.pop()
+        if len(values) < width and len(by_weka := _WEKA_VALUE.findall(line)) == width:
+            values = by_weka
         if len(values) != width:
             raise ValueError(
-                f"{source}, line {number}, column {min(len(values), width) + 1}: expected {width} "
-                f"values in the row, but found {len(values)}."
+                f"{place}, column {min(len(values), width) + 1}: expected {width} values in the "
+                f"row, but found {len(values)}."
             )
         cells[row] = values
     return cells
 
 
+def _sparse_row(place: str, line: str, zeros: list[str]) -> list[str]:
+    cells, inner, end = zeros.copy(), line[1:-1].strip(), 0
+    while (match := _SPARSE_VALUE.match(inner, end)) and int(match[1]) < len(cells):
+        cells[int(match[1])], end = match[2], match.end()
+    if end < len(inner) or not line.endswith("}"):
+        raise ValueError(f"{place}: {quoted(line)} is not a row of {len(cells)} values.")
+    return cells
+
+
 def _plain_numbers(cells: NDArray[Any]) -> NDArray[np.float64] | None:
     """Convert a column at once, unless a cell needs the closer look that text gets."""
-    words = [(cell or "?").strip() for cell in cells]
-    words = ["nan" if word in MISSING_CATEGORY else word for word in words]
+    words = ["nan" if word in _GAPS else word for word in map(str.strip, cells)]
     if not re.fullmatch(r"[-+.0-9eEna]*", "".join(words)):
         return None
     try:
@@ -212,7 +232,7 @@ def _plain_numbers(cells: NDArray[Any]) -> NDArray[np.float64] | None:
 
 def _why_no_target(header: _Header) -> str | None:
     if len(header.outputs) > 1:
-        return f"it declares {len(header.outputs)} outputs, {_MULTI_LABEL}"
+        return f"it has {len(header.outputs)} outputs, {_MULTI_LABEL}"
     if _MEKA.search(header.relation) and ":" in header.relation:
         return f"its @relation gives a number of labels, {_MULTI_LABEL}"
     last = len(header.names) - 1

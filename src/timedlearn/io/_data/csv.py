@@ -1,7 +1,7 @@
 """Delimited text: CSV, TSV, and the text files of LibOPF and OPFython.
 
-`_csv_layout` finds the shape of the table and `_csv_body` reads its rows. This module says which
-columns are data: not ids, row names or the empty margin of a spreadsheet.
+`csv_layout` finds the shape of the table, `csv_margins` its units and totals, and `csv_body` reads
+its rows. This module says which columns are data: not ids, row names or an empty margin.
 """
 
 import re
@@ -14,21 +14,36 @@ import numpy as np
 from timedlearn._columns.messages import quoted, warn
 from timedlearn._columns.schema import Schema
 from timedlearn._columns.words import positions
-from timedlearn.io import _numbers
-from timedlearn.io._csv_body import Body
-from timedlearn.io._csv_layout import Layout, records, sniff
-from timedlearn.io._table import Cells, Options, Sheet
+from timedlearn.io._data import numerals
+from timedlearn.io._data.csv_body import Body
+from timedlearn.io._data.csv_layout import Layout, find_separator, records, sniff
+from timedlearn.io._data.csv_margins import without_footer, without_units
+from timedlearn.io._data.csv_quotes import with_double_quotes, with_r_gaps
+from timedlearn.io._data.sheet import Cells, Options, Sheet
 
 _LIBOPF_HEADER = re.compile(rb"\s*(\d{1,18})[ \t]+(\d{1,18})[ \t]+(\d{1,18})[ \t\r]*\n\s*([^\n]*)")
 _SAVETXT = re.compile(r"\d\.\d{18}e\+\d\d")
 
 
-def csv_sheet(source: str, data: bytes, options: Options, like: Schema | None) -> Sheet:
-    """Open a table, or a text file of OPFython's: id, label and features, with no header."""
+def csv_sheet(
+    source: str, data: bytes, options: Options, like: Schema | None, decimal: str | None = None
+) -> Sheet:
+    """Open a table, or a text file of OPFython's: id, label and features, with no header.
+
+    `decimal` is the mark that its numbers are known to have, if its text does not say otherwise.
+    """
     if options.format == "opfython":
         options = replace(options, header=False)
-    layout = sniff(source, data, options, like)
-    sheet = _sheet(source, data, layout, options, like)
+    separator = find_separator(data, options)
+    data = with_double_quotes(data, separator, options.quote)
+    layout = sniff(source, data, separator, options, like)
+    if options.quote is None:
+        data = with_r_gaps(data, layout.start(data), layout.header is not None)
+    layout = without_units(source, data, layout, options, like)
+    data, layout = without_footer(source, data, layout, like)
+    sheet = _sheet(
+        source, data, layout, options, options.decimal or decimal or _decimal(data, layout, like)
+    )
     if layout.header is None and _is_opfython(source, layout, options, like):
         return _with_ids(sheet)
     empty = [not any(row[column] for row in layout.sample) for column in range(layout.width)]
@@ -73,7 +88,7 @@ def libopf_text_sheet(source: str, data: bytes, options: Options) -> Sheet:
         )
     layout = Layout(" ", features + 2, first_line, None, [])
     layout.sample = [row.cells for row in islice(records(source, data[start:], " "), 1)]
-    return _with_ids(_sheet(source, data, layout, options))
+    return _with_ids(_sheet(source, data, layout, options, options.decimal or "."))
 
 
 def _with_ids(sheet: Sheet) -> Sheet:
@@ -88,17 +103,17 @@ def _is_opfython(source: str, layout: Layout, options: Options, like: Schema | N
     if options.format or options.target is not None or layout.width < 3 or not rows:
         return options.format == "opfython"
     ids, labels, last = ([row[column] for row in rows] for column in (0, 1, -1))
-    if not all(_numbers.is_whole(cell) and cell[0] != "-" for cell in ids + labels):
+    if not all(numerals.is_whole(cell) and cell[0] != "-" for cell in ids + labels):
         return False
-    if len(set(ids)) < len(ids) or not all(map(_numbers.is_number, rows[0])):
+    if len(set(ids)) < len(ids) or not all(map(numerals.is_number, rows[0])):
         return False
     if like:
         return layout.width == len(like.features) + 2 and layout.width not in like.widths()
     if 2 * len(set(labels)) > len(rows) > 10:
         return False
-    counted = [_numbers.value(cell, ".") for cell in ids] == list(range(len(rows)))
+    counted = [numerals.value(cell, ".") for cell in ids] == list(range(len(rows)))
     is_savetxt = _SAVETXT.fullmatch(ids[0]) is not None
-    if any(_numbers.is_number(cell) and not _numbers.is_whole(cell) for cell in last):
+    if any(numerals.is_number(cell) and not numerals.is_whole(cell) for cell in last):
         if not (counted or is_savetxt):
             warn(f"{source} is read as OPFython's: ids in column 1, and labels in column 2.")
         return True
@@ -119,8 +134,9 @@ def _skip_empty(sheet: Sheet, margin: list[int]) -> None:
     def checked(text: Collection[int]) -> Cells:
         cells = read({*text, *margin})
         for column in margin:
-            for row in np.flatnonzero([bool(word.strip()) for word in cells.text[column]])[:1]:
-                problem = f"{quoted(cells.text[column][row])} stands outside the table."
+            words, codes = cells.text[column]
+            for row in np.flatnonzero(np.array([bool(w.strip()) for w in words])[codes])[:1]:
+                problem = f"{quoted(words[codes[row]])} stands outside the table."
                 raise sheet.error(row, column, problem)
         return cells
 
@@ -135,27 +151,21 @@ def _cells_near_marks(data: bytes, start: int, separator: str) -> Iterator[str]:
             yield from map(str.strip, text.replace("\n", separator).split(separator)[:-1])
 
 
-def _sheet(
-    source: str, data: bytes, layout: Layout, options: Options, like: Schema | None = None
-) -> Sheet:
-    start = 0
-    for _ in range(layout.first_line - 1):
-        start = data.find(b"\n", start) + 1 or len(data)
-    proven = _numbers.proven_marks(cell for row in layout.sample for cell in row)
+def _decimal(data: bytes, layout: Layout, like: Schema | None) -> str | None:
+    """Return what the file shows of its decimal mark; see `Sheet.decimal`."""
+    proven = numerals.proven_marks(cell for row in layout.sample for cell in row)
     if not proven and layout.separator != ",":
-        proven = _numbers.proven_marks(_cells_near_marks(data, start, layout.separator))
-    decimal: str | None = options.decimal or (proven.pop() if len(proven) == 1 else None)
-    if decimal is None and not proven:
-        if like and like.decimal_comma and layout.separator != ",":
-            decimal = ","
-        elif layout.separator != ";":
-            decimal = ""
+        cells = _cells_near_marks(data, layout.start(data), layout.separator)
+        proven = numerals.proven_marks(cells)
+    if proven:
+        return proven.pop() if len(proven) == 1 else None
+    if like and like.decimal_comma and layout.separator != ",":
+        return ","
+    return None if layout.separator == ";" else ""
 
-    def line(row: int) -> int:
-        rows = records(source, data[start:], layout.separator, layout.first_line)
-        return next(islice(rows, row, None)).line
 
-    def read(text: Collection[int]) -> Cells:
-        return Body(source, data, start, layout, decimal).read(set(text), options.max_bytes)
-
-    return Sheet(source, positions(layout.width), read, decimal=decimal, line=line)
+def _sheet(
+    source: str, data: bytes, layout: Layout, options: Options, decimal: str | None
+) -> Sheet:
+    body = Body(source, data, layout, decimal, options)
+    return Sheet(source, positions(layout.width), body.read, decimal=decimal, line=body.line)

@@ -17,10 +17,10 @@ from typing import NamedTuple
 from timedlearn._columns.messages import warn
 from timedlearn._columns.schema import Schema
 from timedlearn._columns.words import folded, tidy
-from timedlearn.io import _numbers
-from timedlearn.io._cells import unguard
-from timedlearn.io._csv_header import is_header
-from timedlearn.io._table import MAX_COLUMNS, Options
+from timedlearn.io._data import numerals
+from timedlearn.io._data.csv_header import is_header
+from timedlearn.io._data.csv_quotes import unguard
+from timedlearn.io._data.sheet import MAX_COLUMNS, Options
 
 _SEPARATORS = "\t;|, "  # the rarer inside a cell, the earlier; a space stands for any white space
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -28,7 +28,7 @@ _MAX_LINE_BYTES = 2**25
 _SAMPLE_ROWS = 200
 _SAMPLE_CELLS = 4000
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
-_EXCEL_HINT = re.compile(rb'"?sep=([!-~\t])"?[,;]*\r?\n', re.I)
+_EXCEL_HINT = re.compile(rb'"?sep=([!-~\t])"?[,;]*\n', re.I)
 
 
 class Record(NamedTuple):
@@ -58,6 +58,13 @@ class Layout:
     header: list[str] | None
     sample: list[list[str]]
 
+    def start(self, data: bytes) -> int:
+        """Return the byte at which the rows start."""
+        start = 0
+        for _ in range(self.first_line - 1):
+            start = data.find(b"\n", start) + 1 or len(data)
+        return start
+
 
 def records(source: str, data: bytes, separator: str, first_line: int = 1) -> Iterator[Record]:
     """Yield the rows of `data`, whose first line has the number `first_line`."""
@@ -67,7 +74,7 @@ def records(source: str, data: bytes, separator: str, first_line: int = 1) -> It
         for raw in io.BytesIO(data):
             if len(raw) > _MAX_LINE_BYTES:
                 raise ValueError(f"{source}, line {line}: the line is over the limit of 32 MiB.")
-            text = raw.decode().replace("\r", "")
+            text = raw.decode()
             pending.append(
                 text.replace("\t", " ").strip(" \n") + "\n" if separator == " " else text
             )
@@ -88,14 +95,21 @@ def records(source: str, data: bytes, separator: str, first_line: int = 1) -> It
         raise ValueError(f"{source}, line {line}: {problem}.") from None
 
 
-def sniff(source: str, data: bytes, options: Options, like: Schema | None) -> Layout:
-    """Find the separator, the width, the header and the first row of data."""
+def find_separator(data: bytes, options: Options) -> str:
     hint = _EXCEL_HINT.match(data)
     separator = options.separator or (hint[1].decode() if hint else _best_separator(data))
     separator = _SEPARATOR_NAMES.get(separator, separator)
     if len(separator) != 1 or not separator.isascii() or separator in '"\n\r\0':
         raise ValueError(f"The separator must be one character, tab or space; got {separator!r}.")
-    rows = [row for row in _sample(source, data, separator) if not (hint and row.line == 1)]
+    return separator
+
+
+def sniff(
+    source: str, data: bytes, separator: str, options: Options, like: Schema | None
+) -> Layout:
+    """Find the width, the header and the first row of data."""
+    has_hint = _EXCEL_HINT.match(data) is not None
+    rows = [row for row in _sample(source, data, separator) if not (has_hint and row.line == 1)]
     if not rows:
         raise ValueError(f"{source} holds no rows.")
     width = _width(rows, like)
@@ -157,7 +171,7 @@ def _best_separator(data: bytes) -> str:
             return 0
         evenness = Counter(map(len, split)).most_common(1)[0][1] / len(rows)
         cells = [cell for row in split for cell in row[:50] if cell]
-        numbers = sum(map(_numbers.is_number, cells)) / max(1, len(cells))
+        numbers = sum(map(numerals.is_number, cells)) / max(1, len(cells))
         # Decimal commas split rows as evenly as separators do, and spaces also part words.
         decimal_commas = separator != "," and any(map(_DECIMAL_COMMA.fullmatch, cells))
         return 1 + evenness + numbers + 0.5 * decimal_commas - 0.4 * (separator == " ")
@@ -210,7 +224,7 @@ def _after_titles(rows: list[Record], width: int, like: Schema | None) -> int:
 
 def _is_title(row: Record, width: int, used: int) -> bool:
     filled = row.filled()
-    if _numbers.is_number(filled[0]):
+    if numerals.is_number(filled[0]):
         return len(row.cells) == 1 < width
     return not _fits(row, width) or len(filled) < used - (not row.cells[0] and used > 1)
 
@@ -224,7 +238,7 @@ def _has_values(row: Record, below: list[Record], width: int, like: Schema | Non
     # The row next below may be a header that repeats a word of its title, and later ones may
     # repeat the whole heading.
     others = [other for other in _fitting(below[1:], width) if other != row.cells[:width]]
-    words = [(c, cell) for c, cell in enumerate(row.cells) if cell and not _numbers.is_number(cell)]
+    words = [(c, cell) for c, cell in enumerate(row.cells) if cell and not numerals.is_number(cell)]
     return any(other[column] == word for other in others for column, word in words)
 
 
@@ -234,11 +248,11 @@ def _is_wide_title(rows: list[Record]) -> bool:
         return False
     _, names, values = rows
     are_names = not any(
-        _numbers.is_number(cell) or cell in _numbers.MISSING for cell in names.cells
+        numerals.is_number(cell) or cell in numerals.MISSING for cell in names.cells
     )
-    return are_names and any(map(_numbers.is_number, values.cells))
+    return are_names and any(map(numerals.is_number, values.cells))
 
 
 def _is_remark(row: Record) -> bool:
     first, *others = row.filled()
-    return first.startswith("#") or not (others or _numbers.is_number(first))
+    return first.startswith("#") or not (others or numerals.is_number(first))

@@ -1,25 +1,26 @@
 """Data sets by name: scikit-learn's small ones, and the five of Saito et al. (2015).
 
-scikit-learn's fetchers download and cache them. The four that it has no fetcher of its own for
-come from the LIBSVM collection, whose parts add up to the sizes that the paper gives.
+scikit-learn fetches Covertype. The other four come from the LIBSVM collection, whose parts add up
+to the sizes that the paper gives, and are kept in scikit-learn's data folder too.
 """
 
 import os
-import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http.client import HTTPException
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.request import urlopen
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import datasets
 
-from timedlearn.io._bytes import read_bytes, unpack
-from timedlearn.io._libsvm import read_matrix
-from timedlearn.io._table import MAX_BYTES, Options, Sheet, array_sheet
+from timedlearn._engine.files import atomic_write
+from timedlearn.io._data.content import read_bytes, unpack
+from timedlearn.io._data.libsvm import read_matrix
+from timedlearn.io._data.sheet import MAX_BYTES, Options, Sheet, array_sheet
 
 LIBSVM_SITE = "https://www.csie.ntu.edu.tw/~cjlin/libsvmtools/datasets"
 _SILENCE_SECONDS = 30
@@ -93,7 +94,11 @@ def _part(name: str, path: str) -> tuple[NDArray[Any], NDArray[Any]]:
         urls = ", ".join(f"{site}/{each}" for each in parts)
         with _downloading(f"{name} ({file.name})", f"save {urls} in the folder {folder}"):
             folder.mkdir(parents=True, exist_ok=True)
-            datasets.fetch_file(f"{site}/{path}", folder, file.name, n_retries=1)
+            with (
+                urlopen(f"{site}/{path}", timeout=_SILENCE_SECONDS) as reply,
+                atomic_write(file) as copy,
+            ):
+                copy.write(reply.read())
     try:
         data = unpack(str(file), read_bytes(str(file), MAX_BYTES), MAX_BYTES)
         X, y, _ = read_matrix(str(file), data, Options(n_features=features, zero_based=False))
@@ -110,9 +115,6 @@ def _part(name: str, path: str) -> tuple[NDArray[Any], NDArray[Any]]:
 @contextmanager
 def _downloading(what: str, advice: str) -> Iterator[None]:
     print(f"Downloading {what}...", file=sys.stderr, flush=True)
-    # The fetchers take no time-out, and would wait for ever on a silent network.
-    timeout = socket.getdefaulttimeout()
-    socket.setdefaulttimeout(timeout or _SILENCE_SECONDS)
     try:
         yield
     except (OSError, HTTPException) as error:
@@ -120,5 +122,3 @@ def _downloading(what: str, advice: str) -> Iterator[None]:
             f"Could not download {what}: {error}. If this machine is offline, {advice}. The sets "
             f"{', '.join(BUNDLED)} need no download."
         ) from None
-    finally:
-        socket.setdefaulttimeout(timeout)

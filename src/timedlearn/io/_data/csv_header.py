@@ -11,8 +11,8 @@ from typing import NamedTuple
 from timedlearn._columns.messages import quoted
 from timedlearn._columns.schema import Schema
 from timedlearn._columns.words import folded
-from timedlearn.io import _numbers
-from timedlearn.io._table import LABEL_NAMES, Options
+from timedlearn.io._data import numerals
+from timedlearn.io._data.sheet import LABEL_NAMES, Options
 
 
 class _Evidence(NamedTuple):
@@ -32,12 +32,12 @@ def is_header(
     """Judge the row `first`, which stands at `place`, by the rows of `body`."""
     if options.header is not None:
         return options.header
-    words = {folded(cell) for cell in first if not _numbers.is_number(cell)}
+    words = {folded(cell) for cell in first if not numerals.is_number(cell)}
     if _has_known_names(first, words, options, like):
         return True
     if like and 2 * len(words & like.categories) >= len(words - {""}) > 0:
         return False
-    if not any(map(_numbers.is_number, first)) and 3 * body.count(first) <= len(body):
+    if not any(map(numerals.is_number, first)) and 3 * body.count(first) <= len(body):
         body = [row for row in body if row != first]  # joined files repeat their header
     numbers, names, recurring, new, odd = _evidence(first, body)
     if not body:
@@ -53,7 +53,7 @@ def is_header(
         return True
     if not recurring and words & set(LABEL_NAMES):
         return True
-    fractions = any(_numbers.is_number(c) and not _numbers.is_whole(c) for c in body[0])
+    fractions = any(numerals.is_number(c) and not numerals.is_whole(c) for c in body[0])
     if counting and not recurring and (odd or fractions):
         return True
 
@@ -81,17 +81,14 @@ def _is_steady(numbers: list[float]) -> bool:
 
 def _is_a_scale(first: list[str], body: list[list[str]]) -> bool:
     """Recognise years or wavelengths, each far from all the values below it."""
-    columns = [column for column, cell in enumerate(first) if _numbers.is_number(cell)]
-    if min(len(columns), len(body)) < 3 or not _is_steady([_value(first[c]) for c in columns]):
+    columns = [column for column, cell in enumerate(first) if numerals.is_number(cell)]
+    if min(len(columns), len(body)) < 3 or not _is_steady(
+        [numerals.value(first[c]) for c in columns]
+    ):
         return False
-    below = [_value(row[c]) for row in body for c in columns if _numbers.is_number(row[c])]
+    below = [numerals.value(row[c]) for row in body for c in columns if numerals.is_number(row[c])]
     low, high = min(below, default=-math.inf), max(below, default=math.inf)
-    return not any(2 * low - high <= _value(first[c]) <= 2 * high - low for c in columns)
-
-
-def _value(cell: str) -> float:
-    number = _numbers.split_unit(cell)[0]
-    return _numbers.value(number, _numbers.marks(number)[0])
+    return not any(2 * low - high <= numerals.value(first[c]) <= 2 * high - low for c in columns)
 
 
 def _has_known_names(
@@ -109,12 +106,12 @@ def _has_known_names(
 def _evidence(first: list[str], body: list[list[str]]) -> _Evidence:
     found = _Evidence([], [], [], [], [])
     for column, cell in enumerate(first):
-        if _numbers.is_number(cell):
-            found.numbers.append(_value(cell))
-        elif cell not in _numbers.MISSING:
-            below = [row[column] for row in body if row[column] not in _numbers.MISSING]
+        if numerals.is_number(cell):
+            found.numbers.append(numerals.value(cell))
+        elif cell not in numerals.MISSING:
+            below = [row[column] for row in body if row[column] not in numerals.MISSING]
             distinct = set(map(folded, set(below)))
-            numbers = sum(map(_numbers.is_number, below))
+            numbers = sum(map(numerals.is_number, below))
             if 2 * numbers > len(below) and below.count(cell) < 2:
                 found.above_numbers.append(column)
             elif folded(cell) in distinct:

@@ -17,7 +17,7 @@ from sklearn.datasets import load_svmlight_file
 
 from timedlearn._columns.messages import quoted, warn
 from timedlearn._columns.words import positions
-from timedlearn.io._table import MAX_COLUMNS, Options, Sheet, array_sheet, check_size
+from timedlearn.io._data.sheet import MAX_COLUMNS, Options, Sheet, array_sheet, check_size
 
 _ROW = re.compile(rb"(?:[^\s:;,]++(?:,[-+\d]++)*+\s++)?(?:qid:\d++\s++)?\d++:[^\s:,;]++(?:\s|$)")
 _FEATURE = re.compile(rb"\S+:\S*")

@@ -1,0 +1,72 @@
+"""Parquet and Feather, through pyarrow. Their columns have types; text still gets CSV's rules."""
+
+from collections.abc import Collection
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from timedlearn._columns.frame import Columns
+from timedlearn._columns.messages import listed, warn
+from timedlearn.io._data.content import unpacked_limit
+from timedlearn.io._data.extras import needed
+from timedlearn.io._data.sheet import Cells, Options, Sheet, as_text, check_size, too_large
+
+_PARQUET, _FEATHER = b"PAR1\x15", b"ARROW1\0\0"
+
+
+def is_arrow(data: bytes) -> bool:
+    return data.startswith((_PARQUET, _FEATHER))
+
+
+def arrow_sheet(source: str, data: bytes, options: Options) -> Sheet:
+    """Open a Parquet or Feather file."""
+    is_feather = data.startswith(_FEATHER) or options.format == "feather"
+    what = "a Feather file" if is_feather else "a Parquet file"
+    pyarrow = needed("pyarrow", "parquet", f"{source} is {what}, which")
+    try:
+        table = _read(source, pyarrow.py_buffer(data), is_feather, options.max_bytes)
+        nested = [field.name for field in table.schema if pyarrow.types.is_nested(field.type)]
+        frame = table.drop_columns(nested).to_pandas()
+    except (pyarrow.ArrowException, OSError) as error:
+        raise ValueError(f"{source} cannot be read as {what}: {error}") from None
+    if nested:
+        warn(f"{source}: the columns {listed(nested)} hold lists or records, and are left out.")
+    if frame.empty:
+        raise ValueError(f"{source} holds no rows of data.")
+    # pandas' index is no feature, but one with a name can still be kept or be the target.
+    index = [name for name in frame.index.names if name is not None and name not in frame]
+    frame = frame.reset_index(index) if index else frame
+    columns = Columns(frame)
+    kinds = {
+        column: kind for column, kind in enumerate(columns.kinds(len(frame))) if kind != "text"
+    }
+
+    def read(text: Collection[int]) -> Cells:
+        numeric = [c for c, kind in kinds.items() if kind != "category" and c not in text]
+        numbers = np.array(columns.matrix(numeric), order="C")
+        for row, n in np.argwhere(np.isinf(numbers))[:1]:
+            raise sheet.error(row, numeric[n], "the value is not a finite number.")
+        others = set(range(columns.n_columns)) - set(numeric)
+        return Cells(numbers, numeric, {c: as_text(frame.iloc[:, c]) for c in others})
+
+    names = list(map(str, frame.columns))
+    sheet = Sheet(source, names, read, named=True, skipped=range(len(index)), kinds=kinds)
+    return sheet
+
+
+def _read(source: str, buffer: Any, is_feather: bool, max_bytes: int) -> Any:
+    """Check the size that the file declares, and then the size that it takes, batch by batch."""
+    pyarrow, dataset = import_module("pyarrow"), import_module("pyarrow.dataset")
+    format = dataset.IpcFileFormat() if is_feather else dataset.ParquetFileFormat()
+    file = format.make_fragment(buffer)
+    check_size(source, file.count_rows(), len(file.physical_schema), max_bytes)
+    limit = unpacked_limit(buffer, max_bytes)
+    if not is_feather and sum(group.total_byte_size for group in file.row_groups) > limit:
+        raise too_large(f"{source}: its unpacked size", limit)
+    batches, size = [], 0
+    for batch in file.to_batches(batch_size=2**14, batch_readahead=0, use_threads=False):
+        batches.append(batch)
+        if (size := size + batch.nbytes) > max_bytes:
+            raise too_large(f"{source}: its unpacked size", max_bytes)
+    return pyarrow.Table.from_batches(batches, file.physical_schema)

@@ -1,0 +1,117 @@
+"""From a file to its bytes: unpacked within a size limit and, for text, as UTF-8."""
+
+import bz2
+import gzip
+import io
+import lzma
+import math
+import os
+import re
+import sys
+import zipfile
+from typing import IO, Any
+
+import charset_normalizer
+
+from timedlearn._columns.messages import listed
+from timedlearn.io._bytes import ARCHIVE_ERRORS, ZIP, open_member
+from timedlearn.io._data.sheet import MAX_BYTES, too_large
+
+#: Members that mark a zip archive as an Excel or OpenDocument file.
+WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}
+
+_STREAMS: dict[bytes, Any] = {
+    rb"\x1f\x8b\x08": gzip.open,
+    rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
+    rb"\xfd7zXZ\x00": lzma.open,
+}
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_BLOCK = 2**23
+# Beyond this size, data that swells this many times over is refused without unpacking the rest.
+_ANY_RATIO_BYTES, _MAX_RATIO = 2**27, 300
+
+
+def read_bytes(path: str, max_bytes: int) -> bytes:
+    """Read a file, or standard input for "-"."""
+    if path == "-":
+        return _read_all(sys.stdin.buffer, "Standard input", max_bytes)
+    with open(path, "rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        if size > max_bytes:
+            raise too_large(f"{path}: its size", max_bytes)
+        return file.read() if size else _read_all(file, f"{path}: its size", max_bytes)
+
+
+def unpack(source: str, data: bytes, max_bytes: int) -> bytes:
+    """Undo gzip, bzip2, xz or a zip archive of one file. Other data comes back as it is."""
+    what, max_bytes = f"{source}: its unpacked size", unpacked_limit(data, max_bytes)
+    try:
+        for magic, opener in _STREAMS.items():
+            if re.match(magic, data):
+                with opener(io.BytesIO(data)) as stream:
+                    return _read_all(stream, what, max_bytes)
+        if data.startswith(ZIP):
+            with zipfile.ZipFile(io.BytesIO(data)) as archive:
+                member = _only_member(source, archive)
+                if member is None:
+                    return data
+                if member.file_size > max_bytes:
+                    raise too_large(what, max_bytes)
+                with open_member(archive, member) as stream:
+                    return _read_all(stream, what, max_bytes)
+    except ARCHIVE_ERRORS as error:
+        raise ValueError(f"{source} is truncated or damaged: {error}") from None
+    return data
+
+
+def unpacked_limit(packed: bytes, max_bytes: int) -> int:
+    """Return how large `packed` may become: `max_bytes`, or less if that is just the default."""
+    if max_bytes != MAX_BYTES:
+        return max_bytes
+    return min(max_bytes, max(_ANY_RATIO_BYTES, _MAX_RATIO * len(packed)))
+
+
+def as_utf8(source: str, data: bytes, encoding: str | None) -> bytes:
+    """Return text as UTF-8 with no byte-order mark, and LF at the ends of lines."""
+    try:
+        if encoding:
+            text = data.decode(encoding)
+        else:
+            text = str(
+                charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)[0]
+            )
+    except (LookupError, UnicodeError):
+        raise ValueError(
+            f"{source} is a binary file, or is not {encoding or 'Unicode or Windows-1252'} text. "
+            "Save it as UTF-8, or pass `encoding=NAME`."
+        ) from None
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise ValueError(f"{source}, line {line}: it holds a NUL character, as a binary file does.")
+    text = io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
+    return text.lstrip("\ufeff").removesuffix("\x1a").encode()  # DOS ends a file with Ctrl-Z
+
+
+def _only_member(source: str, archive: zipfile.ZipFile) -> zipfile.ZipInfo | None:
+    members = [
+        member
+        for member in archive.infolist()
+        if not member.filename.endswith("/") and not member.filename.startswith("__MACOSX/")
+    ]
+    names = [member.filename for member in members]
+    if "manifest.json" in names:
+        raise ValueError(f"{source} is a saved model, not a data set.")
+    if all(name.endswith(".npy") for name in names) or WORKBOOK_PARTS.intersection(names):
+        return None
+    if len(members) > 1:
+        raise ValueError(f"{source} holds several files ({listed(names)}). Unpack the one to read.")
+    return members[0]
+
+
+def _read_all(stream: IO[bytes], what: str, max_bytes: int) -> bytes:
+    content = io.BytesIO()
+    while block := stream.read(_BLOCK):
+        if content.tell() + len(block) > max_bytes:
+            raise too_large(what, max_bytes)
+        content.write(block)
+    return content.getvalue()
