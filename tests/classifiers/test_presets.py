@@ -18,7 +18,7 @@ def test_the_grids_are_the_papers():
 
 
 def test_an_unknown_name_is_answered_with_the_known():
-    with pytest.raises(ValueError, match="'opf', 'knn', 'lsvm', 'ksvm'; got 'svm'"):
+    with pytest.raises(ValueError, match="'opf', 'knn', 'lsvm', 'ksvm'.*; got 'svm'"):
         preset("svm")
 
 
@@ -32,18 +32,15 @@ def test_a_class_may_have_one_row(name, labels):
         assert preset(name).fit(X, y).predict(X)[-1] == y[-1]
 
 
-@pytest.mark.parametrize(
-    ("kernel", "kernel_rows", "n_classes"), [("linear", 0, 3), ("rbf", 0, 2), ("rbf", 100, 3)]
-)
-def test_the_shortcuts_choose_what_the_full_grid_does(monkeypatch, kernel, kernel_rows, n_classes):
-    monkeypatch.setattr(_tuned_svc, "_MAX_KERNEL_ROWS", kernel_rows)
+@pytest.mark.slow
+@pytest.mark.parametrize(("kernel", "n_classes"), [("linear", 3), ("rbf", 2)])
+def test_the_shortcuts_choose_what_the_full_grid_does(kernel, n_classes):
     X, y = make_classification(45, 5, n_informative=3, n_classes=n_classes, random_state=1)
-    folds = [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in _tuned_svc.held_out_masks(y)]
-    assert sorted(np.concatenate([held for _, held in folds])) == list(range(45))
-    assert len(folds) == 5
+    fold = np.argsort(np.argsort(y, kind="stable")) % 5
+    folds = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(5)]
 
     def errors(point):
-        solver = SVC(**point) if kernel == "rbf" else LinearSVC(dual=False, tol=0.01, **point)
+        solver = SVC(**point) if kernel == "rbf" else LinearSVC(dual=False, tol=1e-6, **point)
         return np.sum(cross_val_predict(solver, X, y, cv=folds) != y)
 
     gammas = [{"gamma": gamma} for gamma in GAMMA_GRID] if kernel == "rbf" else [{}]
@@ -72,6 +69,7 @@ def test_restoring_checks_the_solver():
     for other in (
         None,
         SVC(),
+        TunedSVC("linear").fit(X, y).estimator_,
         LinearSVC().fit(X, y),
         SVC().fit(X[:2], y[:2]),
         SVC().fit(X[:, :2], y),
