@@ -42,6 +42,19 @@ def test_a_run_resumes_without_its_seed_and_its_file_opens_alone(capsys):
     assert as_json(capsys, "r.jsonl") == first
 
 
+def test_several_files_are_ranked_across(capsys, tmp_path):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "sub" / "u.csv").write_text((tmp_path / "t.csv").read_text().replace("c2", "c1"))
+    result = as_json(capsys, "t.csv", "sub/u.csv", *QUICK, "--results", "r.jsonl")
+    assert list(result["datasets"]) == ["t.csv", "u.csv"]
+    assert "on 2 data sets" in result["recommendations"][0]["text"]
+    assert main(["compare", "r.jsonl"]) == 0
+    assert "u.csv: 121 rows, 3 columns, 2 classes" in capsys.readouterr().out
+    for paths, message in ((["t.csv", "./t.csv"], "twice"), (["t.csv", "r.jsonl"], "alone")):
+        assert main(["compare", *paths, *QUICK]) == 1
+        assert message in capsys.readouterr().err
+
+
 def test_a_scheduler_runs_the_trials(capsys):
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
     with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **local) as cluster:

@@ -5,12 +5,15 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.datasets import make_blobs
 from sklearn.naive_bayes import GaussianNB
+from sklearn.preprocessing import FunctionTransformer
 
+from timedlearn import OPFClassifier, PairwiseClassifier
 from timedlearn.comparison import Comparison, compare
-from timedlearn.comparison._records import Plan, Record, pack_rows
+from timedlearn.comparison._records import DataSet, Plan, Record, pack_rows
 
 #: So long that every trial ends by converging, and its outcome does not depend on the clock.
 AMPLE = 600.0
@@ -26,8 +29,9 @@ def run(estimators=("opf", "knn"), data=None, **settings):
 
 
 def outcomes(comparison):
-    """What must be equal however a comparison was run."""
-    return comparison.trials.drop(columns=["elapsed", "waited", "machine"]).to_dict("records")
+    """What must be equal however a comparison was run, and whatever kind its scorer is of."""
+    others = ["elapsed", "waited", "predict_time", "machine", "baseline"]
+    return comparison.trials.drop(columns=others).to_dict("records")
 
 
 class Hooked(ClassifierMixin, BaseEstimator):
@@ -81,13 +85,33 @@ def made_up(scores, names=None, late=()):
     scores = np.asarray(scores, float)
     names = names or list("abcdefgh"[: scores.shape[1]])
     settings = (len(scores), "accuracy", 0, 1, None, None, {})
-    plan = Plan("", 16, 2, ["x", "y"], dict.fromkeys(names), ["errors"], [1.0], *settings)
+    datasets = {"": DataSet("", 16, 2, ["x", "y"])}
+    plan = Plan(datasets, dict.fromkeys(names), [], ["errors"], [1.0], *settings)
     records = []
     for (repeat, column), score in np.ndenumerate(scores):
-        record = Record(names[column], "errors", 1.0, repeat, message="it broke")
+        record = Record(names[column], "errors", 1.0, repeat, "", message="it broke")
         if not np.isnan(score):
             record.status = "late" if (repeat, column) in late else "ok"
             record.score, record.elapsed, record.n_train, record.message = score, 1.0, 2, ""
             record.support = pack_rows(np.array([repeat % 8, 8 + column]), 16)
         records.append(record)
     return Comparison(plan, records)
+
+
+def run_with_functions(path):
+    """The call that began version-1/functions.jsonl: never change it."""
+    calls, power = 0, 2
+
+    def score(model, X, y):
+        nonlocal calls
+        calls += 1
+        return model.score(X, y) ** power
+
+    X = np.arange(48.0).reshape(16, 3) % 7
+    return run(
+        {"opf": "opf", "pairs": PairwiseClassifier(OPFClassifier(), aggregation="vote")},
+        (pd.DataFrame(X, columns=list("abc")), np.arange(16) % 2),
+        scoring=score,
+        preprocessor=FunctionTransformer(lambda X: X * power + 1),
+        results_file=path,
+    )

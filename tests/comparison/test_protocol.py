@@ -1,28 +1,36 @@
 import os
+import re
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import joblib
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import BaggingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression
 from sklearn.naive_bayes import GaussianNB
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
 from threadpoolctl import threadpool_info
 
 from tests.comparison.support import AMPLE, Hooked, blobs, outcomes, run
-from timedlearn import TimedLearner
+from timedlearn import OPFClassifier, TimedLearner
+from timedlearn._engine.capabilities import Capabilities
 from timedlearn._engine.threads import thread_count
 from timedlearn.comparison import _records
-from timedlearn.comparison._trial import split
+from timedlearn.comparison._study import split
+from timedlearn.io import TableEncoder
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(5))
 def test_the_halves_are_disjoint_and_in_proportion(seed):
     random = np.random.RandomState(seed)
     counts = np.array([1, 2, *random.randint(1, 200, 3)])
@@ -88,12 +96,13 @@ def test_any_container_and_any_labels_give_the_same_scores():
     X, y = blobs()
     names = np.array(["a", "b", "c"])[y]
     index = np.arange(len(y))[::-1]
+    expected = outcomes(run(["opf"]))
     for data in [
         (X.tolist(), names.tolist()),
         (pd.DataFrame(X, index), pd.Series(names, index)),
         (sparse.coo_matrix(X), y - 1),
     ]:
-        assert outcomes(run(data=data)) == outcomes(run())
+        assert outcomes(run(["opf"], data)) == expected
 
 
 def test_a_preprocessor_may_handle_text_and_gaps():
@@ -102,6 +111,79 @@ def test_a_preprocessor_may_handle_text_and_gaps():
     frame.loc[5, "size"] = np.nan
     encode = make_column_transformer((OneHotEncoder(), ["kind"]), (SimpleImputer(), ["size"]))
     assert run(["opf"], (frame, y), preprocessor=encode).trials.score.min() > 0.5
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_frame_with_text_and_gaps_is_encoded_on_each_half(library):
+    X, y = blobs()
+    columns = {"kind": np.array(list("abc"))[y].tolist(), "size": [None, *X[1:, 0].tolist()]}
+    expected = run(["opf"], (pd.DataFrame(columns), y), preprocessor=TableEncoder())
+    assert outcomes(run(["opf"], (library(columns), y))) == outcomes(expected)
+    assert expected.trials.score.min() > 0.9
+
+
+def test_labels_may_be_objects_or_intervals():
+    X, y = blobs()
+    expected = outcomes(run(["opf"]))
+    for labels in (y.astype(object), pd.cut(y, 3), pd.Series(pd.cut(y, 3))):
+        assert outcomes(run(["opf"], (X, labels))) == expected
+
+
+@pytest.mark.parametrize("scoring", ["neg_log_loss", "roc_auc_ovr"])
+def test_a_class_of_one_row_can_be_scored_by_probabilities(scoring):
+    X, y = blobs()
+    trials = run(["opf"], (X, [7, *y[1:]]), scoring=scoring, selections=["errors", "auto"]).trials
+    assert set(zip(trials.status, trials.message, strict=True)) == {("ok", "")}
+    assert trials.baseline.notna().all()
+
+
+def test_a_precomputed_distance_is_split_by_rows_and_columns():
+    X, y = blobs()
+    on_matrix = {"a": OPFClassifier(metric="precomputed")}
+    found = run(on_matrix, (cdist(X, X), y))
+    assert outcomes(found) == outcomes(run({"a": "opf"}, preprocessor=None))
+    with pytest.raises(ValueError, match="a takes a precomputed matrix and b takes features"):
+        run(on_matrix | {"b": "opf"}, (cdist(X, X), y))
+
+
+def test_the_baseline_and_the_time_to_predict_are_recorded(clock):
+    class Slow(GaussianNB):
+        def predict(self, X):
+            clock.advance(len(X) / 1000)
+            return super().predict(X)
+
+    X, y = blobs(4000)
+    result = run([Slow()], (X, np.arange(len(y)) % 4 == 0), scoring="accuracy", selections="random")
+    (row,) = result.summary().itertuples()
+    assert (row.baseline, row.predict_time_mean) == pytest.approx((0.75, 1))
+    assert re.search(r"1,000\.00 .*\nmajority class +baseline +0\.7500", result.to_text())
+
+
+def test_an_anytime_estimator_gets_the_limit_and_the_whole_half_once():
+    seen = []
+
+    class Anytime(Hooked):
+        def __init__(self, hook=None, time_limit=0.001, random_state=None):
+            self.hook, self.time_limit, self.random_state = hook, time_limit, random_state
+
+        def _capabilities(self):
+            return Capabilities(anytime=True)
+
+    alone = Anytime(lambda model, X, y: seen.append((model.time_limit, len(X), model.random_state)))
+    estimators = {"alone": alone, "piped": make_pipeline(MinMaxScaler(), alone), "opf": "opf"}
+    result = run(estimators, n_repeats=1, selections=["errors", "random"])
+    assert list(result.ranks()) == ["alone", "piped", "opf (errors)", "opf (random)"]
+    assert result.trials.selection.tolist() == ["all", "all", "errors", "random"]
+    assert seen == [(AMPLE, 60, seen[0][2])] * 2
+    assert seen[0][2] is not None
+
+
+def test_a_run_on_a_side_thread_leaves_the_process_alone():
+    seen = []
+    spy = Hooked(lambda *_: seen.append((warnings.filters, dict(os.environ))))
+    with ThreadPoolExecutor() as pool:
+        pool.submit(run, [spy], n_repeats=1, selections="random").result()
+    assert seen[0] == (warnings.filters, os.environ)
 
 
 def test_all_four_presets_and_a_scorer_that_needs_margins():

@@ -1,8 +1,10 @@
 import base64
+import io
 import sys
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
+import matplotlib
 import numpy as np
 import pytest
 
@@ -10,7 +12,6 @@ from tests.comparison.support import blobs, made_up, run
 from timedlearn import comparison as package
 from timedlearn.comparison import _trial
 from timedlearn.comparison._machine import describe_machine
-from timedlearn.comparison._report import verdicts
 
 
 class Page(HTMLParser):
@@ -38,7 +39,9 @@ def test_the_report_is_self_contained_and_names_stay_text(tmp_path):
     names = ["<script>a</script>", "_$\\frac$ & 模型"]
     X, y = blobs()
     labels = np.array(["<b>", "$x^$", "\x01"])[y]
-    run(dict(zip(names, ["opf", "knn"], strict=True)), (X, labels)).report(tmp_path / "r.html")
+    result = run(dict(zip(names, ["opf", "knn"], strict=True)), (X, labels))
+    with matplotlib.rc_context({"text.usetex": True, "svg.image_inline": False}):
+        result.report(tmp_path / "r.html")
     page = Page(tmp_path / "r.html")
     assert not page.tags & {"script", "b", "link"}
     assert {*names, describe_machine()} <= set(page.texts)
@@ -48,7 +51,7 @@ def test_the_report_is_self_contained_and_names_stay_text(tmp_path):
     assert "$x^$" in pictures[-1]
 
 
-@pytest.mark.parametrize("scores", [[[0.5]], [[0.5, np.nan]] * 3, [[np.nan, np.nan]]])
+@pytest.mark.parametrize("scores", [[[0.5, np.nan]] * 3, [[np.nan]]])
 def test_failures_are_reported_and_no_nan_is(tmp_path, scores):
     made_up(scores).report(tmp_path / "r.html")
     page = Page(tmp_path / "r.html")
@@ -68,6 +71,16 @@ def test_the_picture_of_samples_shows_the_rows_trained_on():
     assert len(pairs) == len({colour for _, colour in pairs}) == 3
 
 
+def test_no_picture_runs_tex(monkeypatch):
+    monkeypatch.setattr("matplotlib.texmanager.TexManager.make_dvi", None)
+    result = made_up([[0.5, 0.6], [0.7, 0.6]])
+    with matplotlib.rc_context({"text.usetex": True}):
+        for name in ("scores", "critical_difference", "correlation", "samples"):
+            content = io.BytesIO()
+            getattr(result, f"plot_{name}")().savefig(content, format="png", dpi=20)
+            assert content.getvalue().startswith(b"\x89PNG")
+
+
 def test_the_picture_of_scores_follows_the_summary():
     result = run(["opf"], time_limits=[300, 600])
     line = result.plot_scores().axes[0].lines[0]
@@ -77,12 +90,12 @@ def test_the_picture_of_scores_follows_the_summary():
 
 
 def test_a_busy_machine_and_unlike_machines_are_pointed_out(monkeypatch):
-    assert len(verdicts(run())) == 1
+    assert not {"busy:", "unlike"} & set(run().to_text().split())
     monkeypatch.setattr(_trial, "seconds_waited", iter([0, 1, 1, 2, 2, 302, 302, 303]).__next__)
     monkeypatch.setattr(_trial, "describe_machine", iter("abab").__next__)
     result = run()
     assert result.trials.waited.tolist() == [1, 1, 300, 1]
-    _, busy, unlike = verdicts(result)
+    *_, busy, unlike, _ = result.to_text().splitlines()
     assert "1 of 4 trials spent over 20%" in busy
     assert "unlike machines" in unlike
 

@@ -2,6 +2,7 @@ import codecs
 import errno
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -16,13 +17,15 @@ from sklearn.metrics import fbeta_score, make_scorer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler
 
-from tests.comparison.support import Accuracy, blobs, outcomes, run
+from tests.comparison.support import Accuracy, blobs, outcomes, run, run_with_functions
 from tests.support import ROOT
 from timedlearn import KNNClassifier
+from timedlearn.cli import main
 from timedlearn.comparison import Comparison, _results_file
 from timedlearn.comparison._fingerprint import describe, digest_data
 
-VERSION_1 = Path(__file__).with_name("results-v1.jsonl")
+#: Written by timedlearn 0.1.0. Never write them anew: they stand for the files that users have.
+VERSION_1 = Path(__file__).with_name("version-1")
 
 
 @pytest.fixture
@@ -30,14 +33,20 @@ def path(tmp_path):
     return tmp_path / "results.jsonl"
 
 
+@pytest.fixture(scope="module")
+def first_run(tmp_path_factory):
+    path = tmp_path_factory.mktemp("first") / "results.jsonl"
+    return outcomes(run(results_file=path)), path.read_bytes()
+
+
 @pytest.fixture
-def finished(path):
-    return outcomes(run(results_file=path))
+def finished(path, first_run):
+    path.write_bytes(first_run[1])
+    return first_run[0]
 
 
 def test_a_file_of_version_1_opens(tmp_path):
-    """Never write this file anew: it stands for the files that users have."""
-    comparison = Comparison.load(VERSION_1)
+    comparison = Comparison.load(VERSION_1 / "finished.jsonl")
     assert comparison.trials.status.value_counts().to_dict() == {"ok": 12, "failed": 8, "late": 4}
     assert comparison.time_limits == (0.1, 5)
     best = comparison.summary().iloc[0]
@@ -48,6 +57,26 @@ def test_a_file_of_version_1_opens(tmp_path):
     )
     assert comparison.correlation("opf (errors)", 5).iloc[0, 1] == pytest.approx(0.0915018)
     comparison.subset(selections="errors").report(tmp_path / "report.html")
+
+
+def test_a_file_of_version_1_with_functions_resumes(path):
+    shutil.copy(VERSION_1 / "functions.jsonl", path)
+    assert run_with_functions(path).trials.score.tolist() == [0.140625, 0.140625, 0.0625, 0.140625]
+    assert path.read_bytes().startswith((VERSION_1 / "functions.jsonl").read_bytes())
+
+
+def test_a_file_of_version_1_from_the_command_line_resumes(path):
+    shutil.copy(VERSION_1 / "command-line.jsonl", path)
+    settings = ["--time-limits", "600", "--repeats", "2", "--jobs", "1", "--results", str(path)]
+    assert main(["compare", str(VERSION_1 / "fruit.csv"), *settings]) == 0
+    assert Comparison.load(path).trials.status.tolist() == ["ok"] * 8
+
+
+def test_a_parameter_that_a_file_lacks_must_be_at_its_default(path, finished):
+    path.write_bytes(path.read_bytes().replace(b'"weights": "uniform"', b'"gone": 1'))
+    assert outcomes(run(results_file=path)) == finished
+    with pytest.raises(ValueError, match="weights"):
+        run({"opf": "opf", "knn": KNNClassifier((1, 3, 5), weights="distance")}, results_file=path)
 
 
 def test_a_finished_file_opens_and_runs_nothing_again(path, finished):
@@ -128,9 +157,9 @@ def test_other_data_or_settings_are_refused(path, finished, settings, message):
 def test_descriptions_tell_objects_apart_and_hold_no_address():
     def examples():
         forests = [RandomForestClassifier(class_weight={0: 1, 1: w}) for w in (1, 2)]
-        steps = [FunctionTransformer(f) for f in (np.log, np.sqrt, lambda X: X, lambda X: -X)]
+        steps = [FunctionTransformer(f) for f in (np.log, np.sqrt, lambda X: X)]
         scorers = [make_scorer(fbeta_score, beta=beta) for beta in (1, 2)]
-        scorers += [make_scorer(lambda a, b: 1), make_scorer(lambda a, b: 2), bound(1), bound(2)]
+        scorers += [make_scorer(lambda a, b: 1), bound(1), bound(2)]
         vague = [
             loguniform(1, 2),
             loguniform(1, 3),
@@ -149,11 +178,10 @@ def test_descriptions_tell_objects_apart_and_hold_no_address():
 
 
 def test_a_description_ignores_a_function_s_own_notes():
-    calls, count = [], 0
+    calls = []
 
     def score(*_):
-        nonlocal count
-        calls.append(count := count + 1)
+        calls.append(1)
         return score
 
     before = describe(score)
@@ -177,7 +205,7 @@ def test_the_digest_follows_values_and_not_layout():
         (lambda text: b"x,y\n1,2\n", "not a results file"),
         (lambda text: b"notes without a line break", "not a results file"),
         (lambda text: text.decode().encode("utf-16"), "UTF-16"),
-        (lambda text: text.replace(b'"version": 1', b'"version": 2'), "version 2.*Upgrade"),
+        (lambda text: text.replace(b'"version": 1', b'"version": 3'), "version 3.*Upgrade"),
         (lambda text: text.replace(b'"n_repeats": 2', b'"n_repeats": 0'), "line 1.*no trials"),
         (lambda text: text.replace(b'{"estimator"', b'{estimator"'), "line 2.*not a JSON"),
         (lambda text: text.replace(b'"repeat": 1', b'"repeat": 7'), "line 4.*not in the plan"),
@@ -221,10 +249,10 @@ def test_a_second_run_is_refused_but_a_reader_is_not(path):
 
 
 def test_a_file_system_without_locks_gets_a_warning(path, monkeypatch):
-    def no_locks(_):
+    def no_locks(*_, **__):
         raise OSError(errno.ENOLCK, "No locks available")
 
-    monkeypatch.setattr(_results_file, "try_lock", no_locks)
+    monkeypatch.setattr(_results_file.FileLock, "acquire", no_locks)
     with pytest.warns(UserWarning, match="cannot be locked"):
         assert len(run(results_file=path).trials) == 4
 
@@ -237,7 +265,7 @@ def test_a_full_disk_loses_no_finished_trial(path, finished, monkeypatch):
                 raise OSError(errno.ENOSPC, "No space left on device")
             return super().write(data[:room])
 
-    limit = path.stat().st_size - 100
+    limit = path.stat().st_size - 150
     path.unlink()
     with monkeypatch.context() as patch:
         patch.setattr(_results_file, "FileIO", Filling)

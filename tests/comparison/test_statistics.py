@@ -1,9 +1,12 @@
+from itertools import permutations, product
+
 import numpy as np
 import pytest
 import scikit_posthocs
 from scipy import stats
 
 from tests.comparison.support import made_up
+from timedlearn.comparison import _permutation
 
 
 def bars(comparison):
@@ -18,24 +21,60 @@ def test_the_papers_critical_difference():
     assert round(made_up(np.zeros((100, 4))).critical_difference, 4) == 0.4690
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_agreement_with_scipy_and_scikit_posthocs(seed):
-    random = np.random.default_rng(seed)
-    k, n = random.integers(3, 8), random.integers(5, 60)
-    scores = np.round(random.normal(np.linspace(0, 1.5, k), size=(n, k)), seed % 2)  # with ties
+def made_up_scores(seed, n, k):
+    """With ties if the seed is even."""
+    return np.round(
+        np.random.default_rng(seed).normal(np.linspace(0, 1.5, k), size=(n, k)), seed % 2
+    )
+
+
+@pytest.mark.parametrize(("seed", "n", "k"), [(0, 45, 3), (1, 31, 6)])
+def test_many_repeats_agree_with_scipy_and_scikit_posthocs(seed, n, k):
+    scores = made_up_scores(seed, n, k)
     comparison = made_up(scores)
-    friedman = stats.friedmanchisquare(*scores.T)
-    assert comparison.friedman() == pytest.approx(tuple(friedman))
+    assert comparison.friedman() == pytest.approx(tuple(stats.friedmanchisquare(*scores.T)))
     pvalues = scikit_posthocs.posthoc_nemenyi_friedman(scores).to_numpy()
     assert comparison.nemenyi().to_numpy() == pytest.approx(pvalues, abs=1e-9)
 
+
+@pytest.mark.parametrize("is_drawn", [False, True])
+@pytest.mark.parametrize(("seed", "n", "k"), [(0, 5, 3), (1, 5, 3), (2, 3, 4), (3, 2, 5)])
+def test_few_repeats_agree_with_trying_every_order(seed, n, k, is_drawn, monkeypatch):
+    monkeypatch.setattr(_permutation, "_null", _permutation._null.__wrapped__)
+    if is_drawn:
+        monkeypatch.setattr(_permutation, "_MOST_SUMS", 0)
+    comparison = made_up(made_up_scores(seed, n, k))
+    ranks = comparison.ranks().to_numpy()
+    sums = np.array(list(product(*map(permutations, ranks)))).sum(axis=1)
+    seen, tolerance = ranks.sum(axis=0), 0.01 if is_drawn else 1e-9
+    friedman = ((sums**2).sum(axis=1) >= (seen**2).sum()).mean()
+    pairs = (np.ptp(sums, axis=1) >= abs(seen[:, None] - seen)[..., None]).mean(axis=2)
+    assert comparison.friedman().pvalue == pytest.approx(friedman, abs=tolerance)
+    assert comparison.nemenyi().to_numpy() == pytest.approx(pairs, abs=tolerance)
+
+
+@pytest.mark.parametrize(("seed", "n", "k"), [(0, 12, 4), (1, 9, 6), (2, 40, 5)])
+def test_the_diagram_and_the_advice_follow_the_tests(seed, n, k):
+    comparison = made_up(made_up_scores(seed, n, k))
     names, drawn = comparison.ranks().columns, bars(comparison)
-    alike = (pvalues >= 0.05) | (friedman.pvalue >= 0.05)
+    alike = comparison.nemenyi().to_numpy() >= 0.05
+    assert comparison.friedman().pvalue < 0.05
+    assert not alike.all()
     for i, j in zip(*np.triu_indices(k, 1), strict=True):
         assert any({names[i], names[j]} <= bar for bar in drawn) == alike[i, j]
     advice = comparison.recommendation()
-    first = names.get_loc(advice.estimator)
-    assert {advice.estimator, *advice.tied_with} == set(names[alike[first]])
+    assert {advice.estimator, *advice.tied_with} == set(
+        names[alike[names.get_loc(advice.estimator)]]
+    )
+
+
+@pytest.mark.parametrize(("k", "fewest"), [(2, 6), (3, 3), (5, 3), (6, 2)])
+def test_too_few_repeats_are_called_so(k, fewest):
+    few, enough = (made_up([np.arange(k)] * n) for n in (fewest - 1, fewest))
+    assert few.summary().leader.all()
+    assert f"too few to show any difference: it takes {fewest} repeats" in str(few.recommendation())
+    assert not enough.summary().leader.all()
+    assert "too few" not in str(enough.recommendation())
 
 
 def test_the_same_ranking_in_every_repeat():
@@ -56,10 +95,13 @@ def test_equal_scores_are_a_tie_and_no_nan():
     assert comparison.summary().leader.all()
 
 
-def test_two_contestants_give_the_sign_test():
-    comparison = made_up([[1, 0]] * 9 + [[0, 1]])
-    assert comparison.friedman().pvalue == pytest.approx(stats.chisquare([9, 1]).pvalue)
-    assert comparison.nemenyi().loc["a", "b"] == pytest.approx(comparison.friedman().pvalue)
+@pytest.mark.parametrize(("wins", "losses", "ties"), [(4, 0, 0), (5, 0, 1), (9, 1, 0), (60, 40, 3)])
+def test_two_contestants_give_the_exact_sign_test(wins, losses, ties):
+    comparison = made_up([[1, 0]] * wins + [[0, 1]] * losses + [[1, 1]] * ties)
+    exact = stats.binomtest(wins, wins + losses).pvalue
+    assert comparison.friedman().pvalue == pytest.approx(exact)
+    assert comparison.nemenyi().loc["a", "b"] == pytest.approx(exact)
+    assert comparison.recommendation().tied_with == (() if exact < 0.05 else ("b",))
 
 
 def test_one_contestant_and_one_repeat():

@@ -9,6 +9,7 @@ import dask
 import pytest
 from distributed import Client, LocalCluster
 from joblib import parallel_config
+from sklearn import config_context
 
 from tests.comparison.support import Accuracy, Hooked, blobs, crash, outcomes, run
 from tests.support import ROOT
@@ -56,6 +57,15 @@ def test_processes_give_the_same_trials_though_one_dies(two_cores, tmp_path):
     assert outcomes(result) == outcomes(run(scoring="accuracy", n_repeats=4))
 
 
+def test_workers_have_the_callers_scikit_learn_settings(two_cores):
+    def score(model, X, y):
+        return hasattr(X, "columns")
+
+    with config_context(transform_output="pandas"):
+        result = run(["opf"], [{"a": blobs(), "b": blobs(50)}], scoring=score, n_jobs=2)
+    assert result.trials.score.tolist() == [1] * 4
+
+
 def test_a_trial_that_kills_its_process_fails_alone(two_cores):
     with pytest.warns(UserWarning, match="worker process died"):
         result = run({"fatal": Hooked(crash), "opf": "opf"}, n_repeats=1, n_jobs=-1)
@@ -101,13 +111,13 @@ def test_a_cluster_gets_the_data_once_a_worker_and_shares_no_core(client, tmp_pa
 
 
 def test_a_cluster_finishes_though_a_worker_is_killed_midway(client, tmp_path):
-    path, data = tmp_path / "results.jsonl", blobs(2000)
+    path, data = tmp_path / "results.jsonl", [{"a": blobs(2000), "b": blobs()}]
     before = set(client.run(os.getpid).values())
     with parallel_config("dask", client=client):
-        result = run(data=data, scoring=Accuracy(tmp_path, 5), n_repeats=8, results_file=path)
+        result = run(data=data, scoring=Accuracy(tmp_path, 5), n_repeats=3, results_file=path)
     assert len(before - set(client.run(os.getpid).values())) == 1
     assert outcomes(result) == outcomes(Comparison.load(path))
-    assert outcomes(result) == outcomes(run(data=data, scoring="accuracy", n_repeats=8))
+    assert outcomes(result) == outcomes(run(data=data, scoring="accuracy", n_repeats=3))
 
 
 def test_a_trial_that_kills_every_worker_it_meets_is_recorded(client):

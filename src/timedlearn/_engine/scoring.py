@@ -26,7 +26,7 @@ _LOSSES = (
 _AREAS = ("average_precision_score", "roc_auc_score")
 
 
-def score_model(scoring: Any, model: Any, X: Any, y: Any) -> float:
+def score_model(scoring: Any, model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
     """Apply a scikit-learn scorer, its name, or any function of ``(model, X, y)``."""
     scorer = metrics.get_scorer(scoring)
     name = getattr(metric_of(scorer), "__name__", None)
@@ -38,7 +38,8 @@ def score_model(scoring: Any, model: Any, X: Any, y: Any) -> float:
         elif not present.all() and "labels" in inspect.signature(metric_of(scorer)).parameters:
             scorer = copy.copy(scorer)
             scorer._kwargs = {**scorer._kwargs, "labels": model.classes_}
-    return float(scorer(model, X, y))
+    weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+    return float(scorer(model, X, y, **weights))
 
 
 def metric_of(scorer: Any) -> Any:

@@ -1,14 +1,15 @@
-"""``timedlearn compare``: run the paper's protocol on a file, or show a results file."""
+"""``timedlearn compare``: run the paper's protocol on some files, or show a results file."""
 
 import argparse
 import dataclasses
 import os
 from contextlib import ExitStack
-from importlib import import_module
-from typing import TYPE_CHECKING
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from timedlearn.cli import _options
-from timedlearn.cli._output import check_output, one_line, report
+from timedlearn.cli._output import check_output, report
 
 if TYPE_CHECKING:
     from timedlearn.comparison import Comparison
@@ -18,12 +19,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "If DATA is a results file, its comparison is shown and nothing is run."
     _options.add_data(parser)
     add = parser.add_argument
+    add("more_data", nargs="*", metavar="MORE_DATA", help="further data sets, to rank across all")
     add(
         "--estimators",
         nargs="+",
         default=["opf", "knn", "lsvm", "ksvm"],
         metavar="NAME",
-        help="some of opf, knn, lsvm and ksvm (default: all)",
+        help="some of opf, knn, lsvm, ksvm, boost, trees, semi-opf, knn-opf and auto "
+        "(default: the first four)",
     )
     add(
         "--time-limits",
@@ -59,30 +62,48 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from timedlearn.comparison import Comparison
-    from timedlearn.comparison._results_file import is_results_file, refuse_to_replace
+    from timedlearn.comparison import Comparison, is_results_file
 
-    check_output(args.report, args.data)
+    paths = [args.data, *args.more_data]
+    check_output(args.report, *paths)
     if args.report:
-        refuse_to_replace(args.report)
+        if is_results_file(args.report):
+            raise ValueError(
+                f"{args.report} is a results file; choose another name for the report."
+            )
         if args.results and os.path.realpath(args.results) == os.path.realpath(args.report):
             raise ValueError("--results and --report name the same file.")
-        import_module("timedlearn.comparison._plots")  # say now if Matplotlib is missing
-    comparison = Comparison.load(args.data) if is_results_file(args.data) else _compare(args)
+        if find_spec("matplotlib") is None:  # better now than after the trials
+            raise ImportError("--report needs Matplotlib: pip install 'timedlearn[plot]'")
+    stored = [path for path in paths if is_results_file(path)]
+    if stored and args.more_data:
+        raise ValueError(f"{stored[0]} is a results file. Show it alone, or resume with --results.")
+    comparison = Comparison.load(args.data) if stored else _compare(args, paths)
     _show(args, comparison)
     if args.report:
         comparison.report(args.report)
 
 
-def _compare(args: argparse.Namespace) -> "Comparison":
+def _read_all(args: argparse.Namespace, paths: list[str]) -> dict[str, tuple[Any, Any]]:
+    """Name each data set after its file, and after its folders only if two names are the same."""
+    from timedlearn.cli._data import read
+
+    if len(set(map(os.path.realpath, paths))) < len(paths):
+        raise ValueError("A data set is given twice, and would count twice in the ranks.")
+    names = ["standard input" if path == "-" else Path(path).name for path in paths]
+    names = names if len(set(names)) == len(names) else paths
+    tables = (read(argparse.Namespace(**vars(args) | {"data": path})) for path in paths)
+    return {name: (table.X, table.y) for name, table in zip(names, tables, strict=True)}
+
+
+def _compare(args: argparse.Namespace, paths: list[str]) -> "Comparison":
     from joblib import parallel_config
 
-    from timedlearn.cli._data import read
     from timedlearn.comparison import compare
     from timedlearn.io import TableEncoder
 
-    check_output(args.results, args.data)
-    table = read(args)
+    check_output(args.results, *paths)
+    datasets = _read_all(args, paths)
     with ExitStack() as stack:
         if args.scheduler:
             try:
@@ -93,8 +114,7 @@ def _compare(args: argparse.Namespace) -> "Comparison":
             stack.enter_context(parallel_config("dask", client=client))
         return compare(
             args.estimators,
-            table.X,
-            table.y,
+            datasets,
             time_limits=args.time_limits,
             n_repeats=args.repeats,
             scoring=args.scoring,
@@ -111,31 +131,25 @@ def _compare(args: argparse.Namespace) -> "Comparison":
 
 
 def _show(args: argparse.Namespace, comparison: "Comparison") -> None:
-    from timedlearn.comparison._report import summary_cells, verdicts
-
-    plan, summary = comparison._plan, comparison.summary()
-    lines, advice = [], []
-    for limit in comparison.time_limits:
-        rows = summary[summary.time_limit == limit]
-        headings, cells = summary_cells(rows, plan.scoring_name)
-        table = [[one_line(cell) for cell in row] for row in [headings, *cells]]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines.append(f"Time limit {limit:g} s")
-        lines += ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table] + [""]
-        if rows.score_mean.notna().any():
-            recommendation = dataclasses.asdict(comparison.recommendation(limit))
-            advice.append(recommendation | {"friedman_pvalue": comparison.friedman(limit).pvalue})
-    if not advice:
+    result = _figures(comparison)
+    if not result["recommendations"]:
         raise ValueError(f"Every trial failed: {comparison.trials.message[0]}")
-    gap = comparison.critical_difference
-    lines += map(one_line, verdicts(comparison))
-    lines.append(f"Critical difference {gap:.4f}; seed {plan.random_state}.")
-    result = {
-        "scoring": plan.scoring_name,
-        "seed": plan.random_state,
+    alone = {name: comparison.subset(datasets=name) for name in comparison.datasets}
+    result["datasets"] = {name: _figures(each) for name, each in alone.items()}
+    settings = {"scoring": comparison.scoring, "seed": comparison.random_state}
+    report(args, settings | result, comparison.to_text())
+
+
+def _figures(comparison: "Comparison") -> dict[str, Any]:
+    summary = comparison.summary()
+    advice = [
+        dataclasses.asdict(comparison.recommendation(limit))
+        | {"friedman_pvalue": comparison.friedman(limit).pvalue}
+        for limit in summary.dropna(subset="score_mean").time_limit.unique()
+    ]
+    return {
         "repeats": comparison.n_repeats,
-        "critical_difference": gap,
+        "critical_difference": comparison.critical_difference,
         "recommendations": advice,
         "summary": summary.to_dict("records"),
     }
-    report(args, result, "\n".join(lines))

@@ -1,6 +1,5 @@
 """`compare`: check the arguments, make the plan, and run the trials that have no record yet."""
 
-import math
 import sys
 import warnings
 from collections import Counter
@@ -9,38 +8,27 @@ from contextlib import ExitStack, closing
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.metrics import get_scorer
-from sklearn.preprocessing import StandardScaler
 
 from timedlearn._engine.files import StrPath
 from timedlearn._engine.progress import progress as progress_bar
 from timedlearn._engine.threads import thread_count
-from timedlearn._engine.validation import (
-    check_flag,
-    check_integer,
-    check_labels,
-    check_number,
-    check_rows,
-    check_seed,
-    check_table,
-    is_classifier,
-)
-from timedlearn.classifiers import preset
+from timedlearn._engine.validation import check_flag, check_integer, check_number, check_seed
+from timedlearn.comparison import _entrants
 from timedlearn.comparison._comparison import Comparison
 from timedlearn.comparison._dispatch import workers_for
-from timedlearn.comparison._fingerprint import describe, digest_data
+from timedlearn.comparison._fingerprint import describe
 from timedlearn.comparison._records import Plan, Record
 from timedlearn.comparison._results_file import ResultsFile
-from timedlearn.comparison._trial import Study
+from timedlearn.comparison._study import Study
 from timedlearn.learning import TimedLearner
 
 
 def compare(
     estimators: Mapping[str, Any] | Iterable[Any] | str,
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     time_limits: Iterable[float] | float = (1, 5),
     n_repeats: int = 100,
@@ -60,16 +48,20 @@ def compare(
     """Find which classifier is best within each time limit.
 
     Each repeat halves the data at random. Every estimator then learns from one half, under each
-    limit and from the same initial set, and is scored on the other (Saito et al., 2015).
+    limit and from the same initial set, and is scored on the other (Saito et al., 2015). One
+    that improves with time by itself, as `AutoClassifier` does, is given the limit and the whole
+    half. Several data sets are ranked across, as by Demšar (2006).
 
     Parameters
     ----------
     estimators : dict or list
-        Names and classifiers, or a list of classifiers. The presets "opf", "knn", "lsvm" and
-        "ksvm" may stand for a classifier.
-    X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
-        Or a list of texts, if the preprocessor or the estimators vectorise them.
-    y : array of shape (n_samples,)
+        Names and classifiers, or a list of classifiers. The name of a
+        `timedlearn.classifiers.preset`, or "auto", may stand for a classifier.
+    X : array, sparse matrix or frame of shape (n_samples, n_features), or dict
+        A dict maps the names of data sets to pairs (X, y). X may be a list of texts, if the
+        preprocessor or the estimators vectorise them, and is square if the estimators take a
+        precomputed kernel or distance.
+    y : array of shape (n_samples,), or None if X is a dict
     time_limits : sequence of float, default=(1, 5)
         Seconds to learn. Splitting, scaling and scoring are not counted.
     n_repeats : int, default=100
@@ -82,7 +74,8 @@ def compare(
     growth, initial_size, strict
         As in `TimedLearner`. The strict worker is warmed before the clock starts.
     preprocessor : "standard", transformer or None, default="standard"
-        Fitted on each learning half. "standard" scales to mean 0 and deviation 1.
+        Fitted on each learning half. "standard" scales to mean 0 and deviation 1, and in a frame
+        also fills gaps and one-hot encodes text. It leaves a precomputed matrix alone.
     max_test_size : int or None, default=None
         Score on at most this many rows of the test half, with the classes in proportion.
     results_file : path or None, default=None
@@ -103,12 +96,20 @@ def compare(
     ------
     ValueError
         If `results_file` is damaged, is in use, or was begun with other data or settings.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris, load_wine
+    >>> data = {"iris": load_iris(return_X_y=True), "wine": load_wine(return_X_y=True)}
+    >>> result = compare(["opf", "knn"], data, time_limits=0.1, n_repeats=3, progress=False)
+    >>> result.ranks().shape
+    (2, 2)
     """
-    named = _name_estimators(estimators)
-    limits = _listed("time_limits", time_limits)
+    named = _entrants.name_estimators(estimators, scoring)
+    limits = _entrants.distinct_items("time_limits", time_limits)
     for limit in limits:
         check_number("Each of time_limits", limit, least=1e-9)
-    chosen = _listed("selections", selections)
+    chosen = _entrants.distinct_items("selections", selections)
     check_flag("strict", strict)
     learner = {"growth": growth, "initial_size": initial_size, "strict": bool(strict)}
     _check_learner(chosen, scoring, learner)
@@ -116,23 +117,14 @@ def compare(
     check_integer("n_threads", n_threads)
     check_integer("max_test_size", max_test_size, optional=True)
     thread_count(n_jobs)
-    X, transformer = _check_table(X, preprocessor)
-    classes, codes = check_labels(y, X.shape[0])
-    if not 2 <= len(classes) < len(codes):
-        raise ValueError(
-            f"A comparison needs two classes or more, and more rows than classes; y has "
-            f"{len(classes)} in {len(codes)} rows."
-        )
-    class_names = [str(label) for label in classes]
+    data = _entrants.name_data(X, y, preprocessor, named)
 
     with ExitStack() as stack:
         file = None if results_file is None else stack.enter_context(ResultsFile.open(results_file))
         plan = Plan(
-            data=digest_data(X, class_names, codes),
-            n_rows=X.shape[0],
-            n_columns=math.prod(X.shape[1:]),
-            classes=class_names,
+            datasets={name: _entrants.describe_data(each) for name, each in data.items()},
             estimators=describe(named),
+            anytime=[name for name, each in named.items() if _entrants.limit_parameter(each)],
             selections=sorted(chosen),
             time_limits=sorted(map(float, limits)),
             n_repeats=int(n_repeats),
@@ -144,9 +136,8 @@ def compare(
             learner=describe(learner),
         )
         if file:
-            file.begin(plan)
-        study = Study(plan, X, classes, codes, named, scoring, transformer, learner)
-        records = _run(study, file, n_jobs, progress)
+            plan = file.begin(plan)
+        records = _run(Study(plan, data, named, scoring, learner), file, n_jobs, progress)
     _warn_of_failures(records)
     return Comparison(plan, records)
 
@@ -193,38 +184,6 @@ def _warn_of_failures(records: list[Record]) -> None:
         warnings.warn(f"{count} trials of {name} failed and rank last: {cause}", stacklevel=3)
 
 
-def _listed(name: str, values: Any) -> list[Any]:
-    items = list(values) if np.iterable(values) and not isinstance(values, str) else [values]
-    if not items or any(item in items[:place] for place, item in enumerate(items)):
-        raise ValueError(f"{name} must hold at least one value, and none twice; got {items!r}.")
-    return items
-
-
-def _name_estimators(estimators: Any) -> dict[str, Any]:
-    if isinstance(estimators, Mapping):
-        names, members = list(estimators), list(estimators.values())
-    else:
-        alone = isinstance(estimators, str) or hasattr(estimators, "fit")
-        members = [estimators] if alone else list(estimators)
-        names = [member if isinstance(member, str) else type(member).__name__ for member in members]
-        if len(set(names)) < len(names):
-            raise ValueError(f"Some of {names} come twice. Pass a dict to give each its own name.")
-    named = {}
-    for name, member in zip(_listed("The estimators' names", names), members, strict=True):
-        if not isinstance(name, str) or not name.strip():
-            raise ValueError(f"An estimator's name must be some text; got {name!r}.")
-        if isinstance(member, str):
-            member = preset(member)
-        if isinstance(member, TimedLearner):
-            raise ValueError(
-                f"{name} is a TimedLearner. Pass its estimator: compare does the timing."
-            )
-        if not is_classifier(member):
-            raise ValueError(f"{name} must be a classifier or a preset's name; got {member!r}.")
-        named[name] = clone(member, safe=False)
-    return named
-
-
 def _check_learner(selections: list[Any], scoring: Any, settings: dict[str, Any]) -> None:
     """Let the learner refuse its settings now, rather than in every trial."""
     if not (isinstance(scoring, str) or callable(scoring)):
@@ -234,29 +193,6 @@ def _check_learner(selections: list[Any], scoring: Any, settings: dict[str, Any]
         trial = TimedLearner(DummyClassifier(), time_limit=None, max_iter=1, random_state=0)
         trial.set_params(selection=selection, **settings | {"strict": False})
         trial.fit(np.eye(4), [0, 1, 0, 1])
-
-
-def _check_table(X: Any, preprocessor: Any) -> tuple[Any, Any]:
-    """Return X in a form whose rows can be picked, and the transformer to fit, if any."""
-    if isinstance(preprocessor, str) and preprocessor == "standard":
-        try:
-            return check_rows(StandardScaler(), X, reset=True), StandardScaler(copy=False)
-        except ValueError as error:
-            error.add_note("For missing values or text, pass a preprocessor that handles them.")
-            raise
-    if preprocessor is not None and not hasattr(preprocessor, "fit_transform"):
-        raise ValueError(
-            f"preprocessor must be 'standard', a transformer or None; got {preprocessor!r}."
-        )
-    X = check_table(DummyClassifier(), X, numeric=False)[0]
-    if len(X.shape) != 2 and not (len(X.shape) == 1 and _holds_objects(X)):
-        raise ValueError(f"X must be a table of rows and columns, but its shape is {X.shape}.")
-    return X, preprocessor
-
-
-def _holds_objects(X: Any) -> bool:
-    """Tell texts or records, which a vectoriser takes, from one feature that lacks its axis."""
-    return getattr(X.dtype, "kind", "O") in "OSUT"
 
 
 def _seed(random_state: Any, earlier: Plan | None) -> int:

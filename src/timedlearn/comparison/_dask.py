@@ -8,19 +8,20 @@
 
 import itertools
 import tempfile
-import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from distributed import KilledWorker, WorkerPlugin, get_worker
+from filelock import FileLock, Timeout
 from joblib import Parallel, delayed
 
-from timedlearn.comparison._machine import trials_at_once, try_lock
+from timedlearn.comparison._machine import trials_at_once
 from timedlearn.comparison._records import Record, Trial
-from timedlearn.comparison._trial import Study, forget_halves, run_trial
+from timedlearn.comparison._study import Study, forget_halves
+from timedlearn.comparison._trial import run_trial
 
 _POLL_SECONDS = 0.02
 
@@ -88,16 +89,13 @@ def _run_on_worker(name: str, trial: Trial) -> Record:
         return run_trial(study, trial)
 
 
-@contextmanager
-def _own_cores(name: str, n_places: int) -> Iterator[None]:
+def _own_cores(name: str, n_places: int) -> AbstractContextManager[Any]:
     """Wait for one of this machine's places. A worker that dies frees its own."""
-    for place in itertools.cycle(range(n_places)):
-        with Path(tempfile.gettempdir(), f"{name}-{place}.lock").open("ab") as file:
-            if try_lock(file.fileno()):
-                yield
-                return
-        if place == n_places - 1:
-            time.sleep(_POLL_SECONDS)
+    paths = (Path(tempfile.gettempdir(), f"{name}-{place}.lock") for place in range(n_places))
+    locks = itertools.cycle(map(FileLock, paths))
+    while True:
+        with suppress(Timeout):
+            return next(locks).acquire(timeout=_POLL_SECONDS, poll_interval=_POLL_SECONDS)
 
 
 def _tidy(name: str) -> None:

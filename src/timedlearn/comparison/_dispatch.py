@@ -20,7 +20,8 @@ from joblib.parallel import LokyBackend, get_active_backend
 
 from timedlearn.comparison._machine import trials_at_once
 from timedlearn.comparison._records import Record, Trial
-from timedlearn.comparison._trial import Study, forget_halves, run_trial
+from timedlearn.comparison._study import Study, forget_halves
+from timedlearn.comparison._trial import run_trial
 
 #: Runs trials and yields their records as they end. If a worker dies, some are missing or None.
 Attempt = Callable[[Iterable[Trial]], Iterable[Record | None]]
@@ -59,7 +60,7 @@ class Workers(NamedTuple):
 def workers_for(study: Study, n_jobs: int | None) -> Iterator[Workers]:
     """Use joblib's active backend, with no more trials at once than have cores of their own."""
     backend, configured_jobs = get_active_backend()
-    if type(backend).__name__ == "DaskDistributedBackend":
+    if hasattr(backend, "client") and hasattr(backend.client, "register_plugin"):  # Dask's
         from timedlearn.comparison._dask import cluster_for
 
         with cluster_for(study, backend) as (at_once, on_cluster):
@@ -78,7 +79,7 @@ def workers_for(study: Study, n_jobs: int | None) -> Iterator[Workers]:
 
     def attempt(trials: Iterable[Trial]) -> Iterable[Record]:
         parallel = Parallel(jobs, return_as="generator_unordered", **options)
-        return parallel(delayed(run_trial)(study, trial) for trial in trials)
+        return parallel(delayed(run_trial)(study.narrowed_to(trial), trial) for trial in trials)
 
     try:
         yield Workers(backend.effective_n_jobs(jobs), attempt)
@@ -92,8 +93,8 @@ def _stopped_on_exit(records: Any) -> Iterator[Iterable[Record | None]]:
     try:
         yield records
     finally:
-        with warnings.catch_warnings(action="ignore"):
-            records.close()
+        with suppress(InterruptedError):
+            records.throw(InterruptedError())
 
 
 def _end_with_parent(parent: int) -> None:

@@ -1,6 +1,9 @@
-"""Describe data and settings as JSON that is the same in every process, to guard a resumed run."""
+"""Describe data and settings as JSON that is the same in every process, to guard a resumed run.
 
-import dis
+An object is known by its class and parameters, and a function by its name and the plain values
+bound to it. Code is never looked at.
+"""
+
 import functools
 import hashlib
 import inspect
@@ -12,16 +15,21 @@ from types import FunctionType
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
 _CHUNK_ROWS = 8192
+# Files of timedlearn 0.1.0 follow the word with a digest of the code.
+_OLD_LAMBDA = re.compile(r"^lambda [0-9a-f]{12}$")
 
 
 def digest_data(X: Any, classes: list[str], codes: NDArray[np.int32]) -> str:
     """Hash the values and their order. Memory layout does not count."""
     digest = hashlib.sha256(repr((X.shape, classes)).encode())
     digest.update(codes.astype("<i4").tobytes())
+    if hasattr(X, "columns") and not hasattr(X, "iloc"):
+        X = np.asarray(X)
     if sparse.issparse(X):
         for part in (X.indptr, X.indices, X.data):
             digest.update(part.astype("<f8").tobytes())
@@ -29,8 +37,6 @@ def digest_data(X: Any, classes: list[str], codes: NDArray[np.int32]) -> str:
         for start in range(0, len(X), _CHUNK_ROWS):
             digest.update(X[start : start + _CHUNK_ROWS].astype("<f8").tobytes())
     else:
-        import pandas as pd
-
         frame = pd.DataFrame(X)
         digest.update(repr([str(column) for column in frame.columns]).encode())
         digest.update(pd.util.hash_pandas_object(frame, index=False).to_numpy("<u8").tobytes())
@@ -54,35 +60,68 @@ def describe(value: Any) -> Any:
     if isinstance(value, functools.partial):
         return describe([value.func, value.args, value.keywords])
     if inspect.isfunction(value):
-        name = _lambda_name(value) if value.__name__ == "<lambda>" else value.__name__
-        return {name: describe(bound)} if (bound := _bound_values(value)) else name
+        name = value.__name__.strip("<>")
+        return {name: bound} if (bound := _bound_values(value)) else name
     if inspect.isroutine(value) or inspect.isclass(value):
         return value.__name__
     if hasattr(value, "get_params"):
-        return {type(value).__name__: describe(value.get_params(deep=False))}
+        return {type(value).__name__: _estimator_parameters(value)}
     text = re.sub(r" at 0x[0-9A-Fa-f]+", "", repr(value))
     is_vague = callable(value) or text != repr(value)
     return {text: describe(given)} if is_vague and (given := _arguments(value)) else text
 
 
-def _lambda_name(function: FunctionType) -> str:
-    code = function.__code__
-    constants = [describe(item) for item in code.co_consts if not inspect.iscode(item)]
-    body = repr((code.co_code, code.co_names, constants))
-    return f"lambda {hashlib.sha256(body.encode()).hexdigest()[:12]}"
+def difference(old: Any, new: Any, place: str = "") -> str | None:
+    """Word the first way in which a stored description differs from today's, if there is one."""
+    if isinstance(old, str):
+        old = _OLD_LAMBDA.sub("lambda", old)
+        if isinstance(new, dict) and isinstance(new.get(old), _Parameters):
+            old = {old: {}}  # none of the function's values were stored
+    if isinstance(old, dict) and isinstance(new, dict):
+        old = {_OLD_LAMBDA.sub("lambda", key): item for key, item in old.items()}
+        if isinstance(new, _Parameters):
+            old = {key: old[key] for key in new if key in old}
+            new = {key: item for key, item in new.items() if key in old or key not in new.optional}
+        if old.keys() == new.keys():
+            parts = [(old[key], new[key], f"{place}.{key}") for key in old]
+            return next(filter(None, (difference(*part) for part in parts)), None)
+        old, new = list(old), list(new)
+    are_lists = isinstance(old, list) and isinstance(new, list) and len(old) == len(new)
+    if old == new or (are_lists and not any(map(difference, old, new))):
+        return None
+    return f"{place.lstrip('.')} is {old!r} there and {new!r} here"
 
 
-def _bound_values(function: FunctionType) -> dict[str, Any]:
+class _Parameters(dict[str, Any]):
+    """Named values. An earlier release may have had others, and not those that are `optional`."""
+
+    optional: Set[str] = frozenset()
+
+
+def _estimator_parameters(estimator: Any) -> _Parameters:
+    """A parameter at its default is optional, since it may be newer than a stored comparison."""
+    parameters = _Parameters(describe(estimator.get_params(deep=False)))
+    declared = inspect.signature(type(estimator).__init__).parameters
+    parameters.optional = {
+        name
+        for name in parameters.keys() & declared.keys()
+        if describe(declared[name].default) == parameters[name]
+    }
+    return parameters
+
+
+def _bound_values(function: FunctionType) -> _Parameters:
     """Collect a function's defaults and the plain values that it closes over.
 
-    Lists, other objects and names that it assigns are more often its notes than its settings.
+    Lists and other objects are more often its notes than its settings.
     """
-    assigned = {op.argval for op in dis.get_instructions(function) if op.opname == "STORE_DEREF"}
     values = {"defaults": function.__defaults__, **(function.__kwdefaults__ or {})}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # an empty cell
             values[name] = cell.cell_contents
-    return {name: each for name, each in values.items() if name not in assigned and _is_plain(each)}
+    bound = _Parameters({name: describe(each) for name, each in values.items() if _is_plain(each)})
+    bound.optional = set(bound)
+    return bound
 
 
 def _is_plain(value: Any) -> bool:

@@ -1,9 +1,7 @@
-"""What a fair trial needs from the machine: its cores, a cap on threads, locks, and its name."""
+"""What a fair trial needs from the machine: its cores, a cap on threads, and its name."""
 
 import functools
-import os
 import platform
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,6 +11,7 @@ import sklearn
 from threadpoolctl import threadpool_limits
 
 import timedlearn
+from timedlearn._engine.threads import default_threads
 
 
 def trials_at_once(n_threads: int) -> int:
@@ -26,17 +25,13 @@ def trials_at_once(n_threads: int) -> int:
 
 @contextmanager
 def limited_threads(n_threads: int) -> Iterator[None]:
-    """Give BLAS, OpenMP, our engine, child processes and nested joblib calls `n_threads`."""
-    before = os.environ.get("OMP_NUM_THREADS")
-    os.environ["OMP_NUM_THREADS"] = str(n_threads)
-    try:
-        with threadpool_limits(n_threads), joblib.parallel_config("threading", n_jobs=n_threads):
-            yield
-    finally:
-        if before is None:
-            del os.environ["OMP_NUM_THREADS"]
-        else:
-            os.environ["OMP_NUM_THREADS"] = before
+    """Give BLAS, OpenMP, our engine and nested joblib calls `n_threads`."""
+    with (
+        threadpool_limits(n_threads),
+        default_threads(n_threads),
+        joblib.parallel_config("threading", n_jobs=n_threads),
+    ):
+        yield
 
 
 def seconds_waited() -> float | None:
@@ -45,24 +40,6 @@ def seconds_waited() -> float | None:
         return int(Path("/proc/thread-self/schedstat").read_text().split()[1]) / 1e9
     except OSError:
         return None
-
-
-def try_lock(descriptor: int) -> bool:
-    """Lock an open file, unless another has. Closing it, or the process's death, releases it."""
-    try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            # Windows bars readers from a locked byte, so lock one far past the end.
-            os.lseek(descriptor, 2**40, os.SEEK_SET)
-            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        return False
-    return True
 
 
 @functools.cache

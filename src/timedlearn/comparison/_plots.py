@@ -1,15 +1,15 @@
 """The comparison's pictures. Each is a Matplotlib figure made without pyplot, so with no window."""
 
 import math
-import textwrap
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from timedlearn._engine import pages
 from timedlearn.comparison import _statistics
 from timedlearn.comparison._records import Record
+from timedlearn.comparison._standings import Standings
 
 try:
     from matplotlib import colormaps
@@ -20,23 +20,22 @@ except ImportError as error:
         "Plots and reports need Matplotlib: pip install 'timedlearn[plot]'"
     ) from error
 
-_LINES = {"errors": "-", "random": "--"}
+_LINES = {"errors": "-", "random": "--", "all": "-"}
 _MARKERS = "osD^vPX"
 _PANELS_IN_A_ROW = 4
 _MOST_CLASSES_NAMED = 10
-_LONGEST_NAME = 40
 _INCHES_A_LETTER = 0.08
 _LETTERS_A_PANEL = 28
 
 
-def critical_difference(labels: list[str], ranks: NDArray[np.float64], limit: float) -> Figure:
+def critical_difference(standings: Standings) -> Figure:
     """Draw Demšar's diagram: the better half labelled on the left, the rest on the right."""
-    n_repeats, k = ranks.shape
+    ranks, k = standings.ranks, len(standings.labels)
     means, groups = ranks.mean(axis=0), _statistics.groups(ranks)
-    gap = _statistics.critical_difference(k, n_repeats)
+    gap = _statistics.critical_difference(ranks)
     half, first_label = math.ceil(k / 2), 1.0 + 0.4 * len(groups)
     depth = first_label + half - 0.4
-    names = [_plain(label) for label in labels]
+    names = [pages.label(label) for label in standings.labels]
     width = max(7.5, max(3.5, 0.3 * k) + 2 * _INCHES_A_LETTER * (max(map(len, names)) + 8))
     figure = Figure(figsize=(width, 1.1 + 0.27 * (depth + 1)), layout="constrained")
     axes = figure.subplots()
@@ -61,10 +60,10 @@ def critical_difference(labels: list[str], ranks: NDArray[np.float64], limit: fl
         axes.plot(ends, [0.5 + 0.4 * row] * 2, color="C0", linewidth=3.5, gid="alike")
     pvalue = _statistics.friedman(ranks).pvalue
     figure.suptitle(
-        f"Mean rank at {limit:g} s, {n_repeats} repeats (Friedman p = {pvalue:.2g})",
+        f"Mean rank at {standings.limit:g} s, {standings.counted()} (Friedman p = {pvalue:.2g})",
         fontsize="medium",
     )
-    return figure
+    return pages.without_tex(figure)
 
 
 def scores(contestants: Mapping[str, tuple[str, str]], summary: Any, scoring: str) -> Figure:
@@ -82,18 +81,25 @@ def scores(contestants: Mapping[str, tuple[str, str]], summary: Any, scoring: st
             rows.score_std.fillna(0),
             color=f"C{number}",
             marker=_MARKERS[number % len(_MARKERS)],
-            markerfacecolor=f"C{number}" if selection == "errors" else "white",
+            markerfacecolor=f"C{number}" if selection in ("errors", "all") else "white",
             linestyle=_LINES.get(selection, ":"),
             capsize=3,
         )
         handles.append(handle.lines[0])
+    labels, baseline = list(contestants), summary.baseline.mean()
+    # Far below the contestants, its line would flatten theirs; the tables give it anyway.
+    if baseline >= summary.score_mean.min() - np.ptp(axes.get_ylim()):
+        handles.append(axes.axhline(baseline, color="0.5", linestyle="-.", linewidth=1))
+        labels.append("majority class")
     limits = summary.time_limit.unique()
-    axes.set(xscale="log", xlabel="time limit (s)", ylabel=f"{_plain(scoring)}, mean ± deviation")
+    axes.set(
+        xscale="log", xlabel="time limit (s)", ylabel=f"{pages.label(scoring)}, mean ± deviation"
+    )
     axes.set_xticks(limits, [f"{limit:g}" for limit in limits])
     axes.minorticks_off()
     axes.grid(alpha=0.3)
-    _legend(figure, handles, list(contestants))
-    return figure
+    _legend(figure, handles, labels)
+    return pages.without_tex(figure)
 
 
 def correlation(tables: Mapping[str, Any], limit: float) -> Figure:
@@ -114,7 +120,7 @@ def correlation(tables: Mapping[str, Any], limit: float) -> Figure:
         axes.set_xlabel(f"{len(matrix)} repeats, at most {matrix.max():z.2f}")
     if image is not None:
         figure.colorbar(image, ax=panels, shrink=0.8)
-    return figure
+    return pages.without_tex(figure)
 
 
 def samples(records: Mapping[str, Record], classes: list[str], limit: float) -> Figure:
@@ -137,7 +143,7 @@ def samples(records: Mapping[str, Record], classes: list[str], limit: float) -> 
     if len(classes) <= _MOST_CLASSES_NAMED:
         keys = [Line2D([], [], marker="o", linestyle="", color=c) for c in [*colours, "0.82"]]
         _legend(figure, keys, [*classes, "not chosen"])
-    return figure
+    return pages.without_tex(figure)
 
 
 def _panels(labels: list[str], title: str, *, shared: bool = False) -> tuple[Figure, list[Any]]:
@@ -149,7 +155,7 @@ def _panels(labels: list[str], title: str, *, shared: bool = False) -> tuple[Fig
     grid = list(layout.subplots(squeeze=False, sharex=shared, sharey=shared).flat)
     for axes, label in zip(grid, labels, strict=False):
         axes.set(xticks=[], yticks=[])
-        axes.set_title(_plain(label, _LETTERS_A_PANEL), fontsize=9)
+        axes.set_title(pages.label(label, _LETTERS_A_PANEL), fontsize=9)
     for axes in grid[count:]:
         axes.remove()
     return figure, grid[:count]
@@ -161,16 +167,8 @@ def _say(axes: Any, text: str) -> None:
 
 def _legend(figure: Figure, handles: list[Any], labels: list[str]) -> None:
     # The space keeps Matplotlib from hiding a name that starts with an underscore.
-    texts = [f" {_plain(label)}" for label in labels]
+    texts = [f" {pages.label(label)}" for label in labels]
     figure.set_figwidth(
         figure.get_figwidth() + _INCHES_A_LETTER * max(0, max(map(len, texts)) - 12)
     )
     figure.legend(handles, texts, loc="outside right center", frameon=False)
-
-
-def _plain(name: str, line: int = _LONGEST_NAME) -> str:
-    """Keep a user's name from being read as a formula, breaking an SVG or filling the figure."""
-    name = "".join(letter if letter.isprintable() else " " for letter in name)
-    if len(name) > _LONGEST_NAME:
-        name = f"{name[: _LONGEST_NAME // 2]}…{name[-_LONGEST_NAME // 2 + 1 :]}"
-    return textwrap.fill(name, line).replace("$", r"\$")

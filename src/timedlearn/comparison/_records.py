@@ -1,12 +1,13 @@
 """What a comparison consists of: a plan, and a record for each trial.
 
-The field names here are the keys of the results file, format version 1, and are kept for ever.
+The field names here are the keys of the results file, and are kept for ever.
 """
 
 import base64
 import itertools
 import zlib
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,12 @@ from numpy.typing import NDArray
 
 #: From best to worst. A trial ranks below every trial with a better status, whatever its score.
 STATUSES = ("ok", "late", "failed")
+
+#: The selection of an anytime estimator, which is given the whole learning half.
+ALL_ROWS = "all"
+
+#: Prediction is timed on this many test rows, or on all if they are fewer.
+TIMED_ROWS = 1000
 
 #: Sets of rows are unpacked this much at a time, which also keeps float32 counts exact.
 _CHUNK_BYTES = 4096
@@ -26,17 +33,27 @@ class Trial(NamedTuple):
     selection: str
     time_limit: float
     repeat: int
+    dataset: str
+
+
+@dataclass(frozen=True)
+class DataSet:
+    """What is kept of a data set: `data` is the digest of its values."""
+
+    data: str
+    n_rows: int
+    n_columns: int
+    classes: list[str]
 
 
 @dataclass(frozen=True)
 class Plan:
     """All that decides a comparison's outcome, as JSON values. A run resumes on an equal plan."""
 
-    data: str
-    n_rows: int
-    n_columns: int
-    classes: list[str]
+    datasets: dict[str, DataSet]
     estimators: dict[str, Any]
+    #: The estimators that keep the time limit themselves, and so run without a TimedLearner.
+    anytime: list[str]
     selections: list[str]
     time_limits: list[float]
     n_repeats: int
@@ -47,9 +64,19 @@ class Plan:
     preprocessor: Any
     learner: dict[str, Any]
 
+    @cached_property
+    def contestants(self) -> dict[str, tuple[str, str]]:
+        """Label each estimator and selection that is ranked."""
+        return {
+            name if len(own) == 1 else f"{name} ({selection})": (name, selection)
+            for name in self.estimators
+            for own in [[ALL_ROWS] if name in self.anytime else self.selections]
+            for selection in own
+        }
+
     @property
     def n_trials(self) -> int:
-        return self.n_repeats * len(self.time_limits) * len(self.estimators) * len(self.selections)
+        return self.n_repeats * len(self.datasets) * len(self.time_limits) * len(self.contestants)
 
     @property
     def scoring_name(self) -> str:
@@ -58,14 +85,14 @@ class Plan:
     def trials(self) -> list[Trial]:
         """List the trials a repeat at a time, so that an unfinished run can be ranked."""
         grid = itertools.product(
-            range(self.n_repeats), reversed(self.time_limits), self.estimators, self.selections
+            range(self.n_repeats), self.datasets, self.time_limits[::-1], self.contestants.values()
         )
-        return [Trial(name, selection, limit, repeat) for repeat, limit, name, selection in grid]
+        return [Trial(*pair, limit, repeat, dataset) for repeat, dataset, limit, pair in grid]
 
     def includes(self, trial: Trial) -> bool:
         return (
-            trial.estimator in self.estimators
-            and trial.selection in self.selections
+            trial[:2] in self.contestants.values()
+            and trial.dataset in self.datasets
             and trial.time_limit in self.time_limits
             and 0 <= trial.repeat < self.n_repeats
         )
@@ -79,12 +106,17 @@ class Record:
     selection: str
     time_limit: float
     repeat: int
+    dataset: str
     status: str = "failed"
     score: float | None = None
     n_train: int = 0
     elapsed: float | None = None
     #: How much of `elapsed` went on waiting for a core, where that is known.
     waited: float | None = None
+    #: Seconds to predict `TIMED_ROWS` rows.
+    predict_time: float | None = None
+    #: The score of always answering with the learning half's majority class.
+    baseline: float | None = None
     n_iter: int = 0
     stop_reason: str = ""
     message: str = ""
@@ -96,7 +128,7 @@ class Record:
 
     @property
     def trial(self) -> Trial:
-        return Trial(self.estimator, self.selection, self.time_limit, self.repeat)
+        return Trial(self.estimator, self.selection, self.time_limit, self.repeat, self.dataset)
 
 
 def pack_rows(rows: NDArray[np.integer], n_rows: int) -> str:

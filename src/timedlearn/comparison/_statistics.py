@@ -1,50 +1,30 @@
-"""Friedman's and Nemenyi's tests at one time limit, after Demšar (2006), and what they recommend.
+"""Friedman's and Nemenyi's tests at one time limit, after Demšar (2006).
 
-All take ranks: a row for each repeat, a column for each contestant, 1 for the best and ties
-averaged. Nemenyi's test is read only if Friedman's finds a difference. Nothing here gives NaN.
+All take ranks: a row for each round (a repeat, or a data set), a column for each contestant, 1 for
+the best and ties averaged. Nemenyi's test is read only if Friedman's finds a difference. The usual
+approximations claim too much from few rounds, so those get permutation tests. Nothing gives NaN.
 """
 
 import functools
+import itertools
 import math
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-from timedlearn.comparison._records import Record
+from timedlearn.comparison._permutation import Null, centred, null_of
 
 ALPHA = 0.05
+
+#: From this many rounds that are not all ties, three or more contestants get the approximations.
+_MANY_ROUNDS = 30
 
 
 class Friedman(NamedTuple):
     statistic: float
     pvalue: float
-
-
-@dataclass(frozen=True)
-class Recommendation:
-    """What to use at one time limit. ``str()`` gives it in words.
-
-    Attributes
-    ----------
-    time_limit : float
-    estimator, selection : str
-        The contestant with the best mean rank.
-    tied_with : tuple of str
-        The contestants that the tests cannot tell from it; empty if it wins clearly.
-    text : str
-    """
-
-    time_limit: float
-    estimator: str
-    selection: str
-    tied_with: tuple[str, ...]
-    text: str
-
-    def __str__(self) -> str:
-        return self.text
 
 
 def rank(standing: NDArray[Any], scores: NDArray[Any]) -> NDArray[np.float64]:
@@ -55,39 +35,45 @@ def rank(standing: NDArray[Any], scores: NDArray[Any]) -> NDArray[np.float64]:
 
 def friedman(ranks: NDArray[np.float64]) -> Friedman:
     """Test that all contestants are alike, with the correction for ties."""
-    k = ranks.shape[1]
-    centred = ranks - (k + 1) / 2
-    if not centred.any():
+    k, whole = ranks.shape[1], centred(ranks)
+    if not whole.any():
         return Friedman(0.0, 1.0)
-    statistic = float((k - 1) * (centred.sum(axis=0) ** 2).sum() / (centred**2).sum())
-    return Friedman(statistic, float(stats.chi2.sf(statistic, k - 1)))
-
-
-@functools.cache
-def critical_difference(k: int, n_repeats: int) -> float:
-    """Return the least gap between two of `k` mean ranks that Nemenyi's test calls a difference."""
-    if k < 2:
-        return 0.0
-    return float(stats.studentized_range.ppf(1 - ALPHA, k, np.inf)) * _rank_error(k, n_repeats)
+    squares = (whole.sum(axis=0) ** 2).sum()
+    statistic = float((k - 1) * squares / (whole**2).sum())
+    null = _null_if_small(ranks)
+    pvalue = null.squares.pvalue(squares) if null else stats.chi2.sf(statistic, k - 1)
+    return Friedman(statistic, float(pvalue))
 
 
 def nemenyi(ranks: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Return the p-value for each pair of contestants."""
-    n_repeats, k = ranks.shape
-    if k < 2:
-        return np.ones((1, 1))
-    means = ranks.mean(axis=0)
-    gaps = np.abs(means[:, None] - means)
-    return stats.studentized_range.sf(gaps / _rank_error(k, n_repeats), k, np.inf)
+    """Return the p-value for each pair of contestants, corrected for the number of pairs."""
+    n_rounds, k = ranks.shape
+    if null := _null_if_small(ranks):
+        return null.spread.pvalue(_gaps(ranks))
+    standard_gaps = _gaps(ranks) / (2 * n_rounds) / _rank_error(k, n_rounds)
+    return stats.studentized_range.sf(standard_gaps, k, np.inf)
+
+
+def critical_difference(ranks: NDArray[np.float64]) -> float:
+    """Return the gap that two mean ranks must exceed for Nemenyi's test to call them different."""
+    n_rounds, k = ranks.shape
+    if null := _null_if_small(ranks):
+        return float(null.spread.values[null.spread.tails >= ALPHA][-1] / (2 * n_rounds))
+    return _critical_range(k) * _rank_error(k, n_rounds)
+
+
+def fewest_rounds(k: int) -> int:
+    """Count the rounds in which a contestant must be first, and another last, to differ from it."""
+    pairs = max(2, k * (k - 1))
+    return next(n for n in itertools.count(1) if pairs ** (n - 1) > 1 / ALPHA)
 
 
 def alike(ranks: NDArray[np.float64]) -> NDArray[np.bool_]:
     """Mark the pairs that the tests cannot tell apart."""
-    n_repeats, k = ranks.shape
+    n_rounds, k = ranks.shape
     if friedman(ranks).pvalue >= ALPHA:
         return np.ones((k, k), bool)
-    means = ranks.mean(axis=0)
-    return np.abs(means[:, None] - means) <= critical_difference(k, n_repeats)
+    return _gaps(ranks) / (2 * n_rounds) <= critical_difference(ranks)
 
 
 def groups(ranks: NDArray[np.float64]) -> list[list[int]]:
@@ -102,26 +88,21 @@ def groups(ranks: NDArray[np.float64]) -> list[list[int]]:
     return found
 
 
-def recommend(label: str, records: list[Record], tied: list[str], rivals: int) -> Recommendation:
-    """Word the advice, given the best contestant, its records, and how many others have a score."""
-    first = records[0]
-    mean = np.mean([record.score for record in records if record.score is not None])
-    repeats = f"{len(records)} repeat{'s' * (len(records) > 1)}"
-    text = f"At {first.time_limit:g} s, "
-    if tied:
-        text += (
-            f"{label} ranks first (mean score {mean:.4f}) but cannot be told apart from "
-            f"{', '.join(tied)} in {repeats}."
-        )
-    elif rivals:
-        text += f"use {label} (mean score {mean:.4f}): it beats its rivals at p < {ALPHA}."
-    else:
-        text += f"{label} (mean score {mean:.4f}) is the only contestant with a score."
-    for status, verb in (("late", "was late"), ("failed", "failed")):
-        if count := sum(record.status == status for record in records):
-            text += f" It {verb} in {count} of {repeats}."
-    return Recommendation(first.time_limit, first.estimator, first.selection, tuple(tied), text)
+def _null_if_small(ranks: NDArray[np.float64]) -> Null | None:
+    is_small = ranks.shape[1] <= 2 or centred(ranks).any(axis=1).sum() < _MANY_ROUNDS
+    return null_of(ranks) if is_small else None
 
 
-def _rank_error(k: int, n_repeats: int) -> float:
-    return math.sqrt(k * (k + 1) / (12 * n_repeats))
+def _gaps(ranks: NDArray[np.float64]) -> NDArray[np.int64]:
+    """Return twice the gap between each two rank sums, which is a whole number."""
+    sums = centred(ranks).sum(axis=0)
+    return np.abs(sums[:, None] - sums)
+
+
+@functools.cache
+def _critical_range(k: int) -> float:
+    return float(stats.studentized_range.ppf(1 - ALPHA, k, np.inf))
+
+
+def _rank_error(k: int, n_rounds: int) -> float:
+    return math.sqrt(k * (k + 1) / (12 * n_rounds))
