@@ -9,6 +9,7 @@ import numpy as np
 
 cimport cython
 from edges cimport Edge, edge_between, higher_end, keep_shorter, lower_end, new_edges, no_edge
+from filled cimport filled_floats, filled_ids
 from job cimport Worker, join, pace
 from libc.stdint cimport int32_t, uint8_t
 from libc.stdlib cimport free
@@ -27,8 +28,8 @@ cdef class Components:
 
     cdef readonly Py_ssize_t count, n_edges
     cdef readonly object component_array, caps_array, distance_array, candidate_array
-    cdef readonly object ends_array, lengths_array, searching_array
-    cdef const int32_t[::1] ids
+    cdef readonly object ends_array, lengths_array
+    cdef const int32_t[::1] ids, first_copy
     cdef const int32_t[:, ::1] listed
     cdef const double[:, ::1] listed_distance
     cdef Py_ssize_t first_listed, n_known, largest
@@ -38,25 +39,27 @@ cdef class Components:
     cdef Edge* shortest
     cdef uint8_t[::1] doubtful, searching
 
-    def __cinit__(self, Py_ssize_t n_rows, ids, listed_distance, listed, Py_ssize_t first_listed,
+    def __cinit__(self, first_copy, ids, listed_distance, listed, Py_ssize_t first_listed,
                   known, known_length):
+        cdef Py_ssize_t n_rows = len(first_copy), i
         self.count = len(ids)
-        self.ids, self.listed, self.listed_distance = ids, listed, listed_distance
+        self.first_copy, self.ids = first_copy, ids
+        self.listed, self.listed_distance = listed, listed_distance
         self.first_listed, self.n_known = first_listed, len(known)
         self.known, self.known_length = known, known_length
-        self.component = self.component_array = np.zeros(n_rows, np.int32)
-        self.component_array[ids] = np.arange(self.count, dtype=np.int32)
-        self.candidate = self.candidate_array = np.full(n_rows, -1, np.int32)
-        self.distance = self.distance_array = np.zeros(n_rows)
-        self.cursor = np.zeros(n_rows, np.int32)
+        self.component = self.component_array = filled_ids(n_rows, 0)
+        for i in range(self.count):
+            self.component[self.ids[i]] = <int32_t> i
+        self.candidate = self.candidate_array = filled_ids(n_rows, -1)
+        self.distance = self.distance_array = filled_floats(n_rows, 0)
+        self.cursor = filled_ids(n_rows, 0)
         self.ends = self.ends_array = np.empty((n_rows - 1, 2), np.int32)
-        self.lengths = self.lengths_array = np.zeros(n_rows - 1)
+        self.lengths = self.lengths_array = np.empty(n_rows - 1)
         self.caps = self.caps_array = np.empty(self.count)
         self.shortest = new_edges(self.count)
-        self.size, self.leader, self.renumber = np.ones((3, self.count), np.int32)
+        self.size, self.leader, self.renumber = filled_ids(3 * self.count, 1).reshape(3, -1)
         self.doubtful = np.empty(self.count, np.uint8)
-        self.searching_array = np.zeros(n_rows, bool)
-        self.searching = self.searching_array.view(np.uint8)
+        self.searching = np.empty(n_rows, np.uint8)
 
     def __dealloc__(self):
         free(self.shortest)
@@ -73,7 +76,7 @@ cdef class Components:
             return
         self.candidate[row] = -1
         while row >= self.first_listed and self.cursor[row] < self.listed.shape[1]:
-            other = self.listed[row, self.cursor[row]]
+            other = self.first_copy[self.listed[row, self.cursor[row]]]
             self.distance[row] = self.listed_distance[row, self.cursor[row]]
             self.cursor[row] += 1
             if self.component[other] != own:
@@ -121,16 +124,32 @@ cdef class Components:
                 n_doubtful += self.doubtful[i]
         return n_doubtful
 
+    def searchers(self, const int32_t[::1] among):
+        """Return those of the rows `among` that `propose` marked, in the same order."""
+        array = np.empty(among.shape[0], np.int32)
+        cdef int32_t[::1] marked = array
+        cdef Py_ssize_t i, count = 0
+        for i in range(among.shape[0]):
+            marked[count] = among[i]
+            count += self.searching[among[i]]
+        return array[:count]
+
+    def translate(self, const int32_t[::1] rows, const int32_t[::1] ids):
+        """Turn the candidates of `rows` from positions in `ids` into rows."""
+        cdef Py_ssize_t i
+        for i in range(rows.shape[0]):
+            if self.candidate[rows[i]] >= 0:
+                self.candidate[rows[i]] = ids[self.candidate[rows[i]]]
+
     def resolve(self, const int32_t[::1] searchers):
-        """Take in the candidates that all the searchers found, which removes the doubts."""
+        """Take in the candidates that the searchers found. Once all are in, no doubt is left."""
         cdef Py_ssize_t i
         cdef int32_t row
-        with nogil:
-            for i in range(searchers.shape[0]):
-                row = searchers[i]
-                self.doubtful[self.component[row]] = False
-                if self.candidate[row] >= 0:
-                    self.consider(row, self.candidate[row], self.distance[row])
+        for i in range(searchers.shape[0]):
+            row = searchers[i]
+            self.doubtful[self.component[row]] = False
+            if self.candidate[row] >= 0:
+                self.consider(row, self.candidate[row], self.distance[row])
 
     cdef inline int32_t find(self, int32_t component) noexcept nogil:
         while self.leader[component] != component:

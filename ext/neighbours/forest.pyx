@@ -7,15 +7,18 @@ direction finds both. Linear time.
 
 import numpy as np
 
+from filled cimport filled_floats, filled_ids
 from job cimport Worker, join, pace
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy
 
 cdef enum:
     PACE_ROWS = 1 << 13
 
 
-def hang(job, const int32_t[:, ::1] ends, const double[::1] lengths):
+def rooted(job, const int32_t[:, ::1] ends, const double[::1] lengths):
     """Root a spanning tree at row 0, by plucking its leaves.
 
     Returns each row's parent (-1 for the root), the length of that edge, and the other rows with
@@ -23,11 +26,11 @@ def hang(job, const int32_t[:, ::1] ends, const double[::1] lengths):
     """
     cdef Worker worker = join(job)
     cdef Py_ssize_t n = ends.shape[0] + 1, i, count = 0
-    arrays = np.full(n, -1, np.int32), np.zeros(n), np.empty(n - 1, np.int32)
+    arrays = filled_ids(n, -1), filled_floats(n, 0), np.empty(n - 1, np.int32)
     cdef int32_t[::1] parent = arrays[0], order = arrays[2]
     cdef double[::1] length = arrays[1]
     # Per row, its number of edges and their XOR: at a leaf, that is its one edge.
-    cdef int32_t[:, ::1] incident = np.zeros((n, 2), np.int32)
+    cdef int32_t[:, ::1] incident = filled_ids(2 * n, 0).reshape(n, 2)
     cdef int32_t row, edge, side
     with nogil:
         for i in range(n - 1):
@@ -52,11 +55,12 @@ def hang(job, const int32_t[:, ::1] ends, const double[::1] lengths):
     return arrays
 
 
-def compete(const int32_t[::1] parent, const double[::1] length, const int32_t[::1] order,
+def compete(job, const int32_t[::1] parent, const double[::1] length, const int32_t[::1] order,
             const int32_t[::1] labels):
     """Return each row's path cost and predecessor; a prototype has cost 0 and predecessor -1."""
+    cdef Worker worker = join(job)
     cdef Py_ssize_t n = parent.shape[0], i
-    arrays = np.full(n, INFINITY), np.full(n, -1, np.int32)
+    arrays = filled_floats(n, INFINITY), filled_ids(n, -1)
     cdef double[::1] cost = arrays[0]
     cdef int32_t[::1] predecessor = arrays[1]
     cdef int32_t row, above
@@ -64,10 +68,12 @@ def compete(const int32_t[::1] parent, const double[::1] length, const int32_t[:
         for row in range(1, n):
             if labels[row] != labels[parent[row]]:
                 cost[row] = cost[parent[row]] = 0
+        pace(&worker)
         for i in range(n - 1):
             row, above = order[i], parent[order[i]]
             if max(cost[row], length[row]) < cost[above]:
                 cost[above], predecessor[above] = max(cost[row], length[row]), row
+        pace(&worker)
         for i in range(n - 2, -1, -1):
             row, above = order[i], parent[order[i]]
             if max(cost[above], length[row]) < cost[row]:
@@ -75,14 +81,70 @@ def compete(const int32_t[::1] parent, const double[::1] length, const int32_t[:
     return arrays
 
 
-def rank(const double[::1] costs, const int32_t[::1] ids, const Py_ssize_t[::1] order):
-    """Rank the costs of the rows `ids` from 1, given the `order` that sorts them; the rest 0."""
-    array = np.zeros(costs.shape[0], np.int32)
-    cdef int32_t[::1] ranks = array
-    cdef int32_t count = 0
+def describe(const double[::1] costs, const int32_t[::1] predecessors):
+    """Return the predecessors, and the ascending prototypes, as NumPy's own kind of index."""
+    arrays = np.empty((2, costs.shape[0]), np.intp)
+    cdef Py_ssize_t[:, ::1] both = arrays
+    cdef Py_ssize_t row, n_prototypes = 0
+    for row in range(costs.shape[0]):
+        both[0, row], both[1, n_prototypes] = predecessors[row], row
+        n_prototypes += (predecessors[row] < 0) & (costs[row] == 0)
+    return arrays[0], arrays[1, :n_prototypes]
+
+
+cdef struct Costed:
+    uint64_t bits
+    int32_t id
+
+
+cdef bint sort_by_byte(const Costed* rows, Py_ssize_t count, int shift, Costed* into) \
+        noexcept nogil:
+    """Sort stably by the byte at `shift`; false, with nothing written, if all rows share it."""
+    cdef Py_ssize_t starts[257]
     cdef Py_ssize_t i
-    with nogil:
-        for i in range(order.shape[0]):
-            count += i == 0 or costs[ids[order[i]]] != costs[ids[order[i - 1]]]
-            ranks[ids[order[i]]] = count
+    for i in range(257):
+        starts[i] = 0
+    for i in range(count):
+        starts[(rows[i].bits >> shift & 255) + 1] += 1
+    for i in range(256):
+        if starts[i + 1] == count:
+            return False
+        starts[i + 1] += starts[i]
+    for i in range(count):
+        into[starts[rows[i].bits >> shift & 255]] = rows[i]
+        starts[rows[i].bits >> shift & 255] += 1
+    return True
+
+
+def rank(job, const double[::1] costs, const int32_t[::1] ids):
+    """Rank the positive costs of the rows `ids` from 1; every other row gets 0.
+
+    Positive floats rise with their bits, so they are sorted a byte at a time, the lowest first.
+    """
+    cdef Worker worker = join(job)
+    array = filled_ids(costs.shape[0], 0)
+    cdef int32_t[::1] ranks = array
+    cdef Costed* memory = <Costed*> malloc(2 * ids.shape[0] * sizeof(Costed))
+    cdef Costed* rows = memory
+    cdef Costed* spare = memory + ids.shape[0]
+    cdef Py_ssize_t i, count = 0
+    cdef int32_t latest = 0
+    cdef int shift
+    if memory == NULL:
+        raise MemoryError
+    try:
+        with nogil:
+            for i in range(ids.shape[0]):
+                memcpy(&rows[count].bits, &costs[ids[i]], 8)
+                rows[count].id = ids[i]
+                count += costs[ids[i]] > 0
+            for shift in range(0, 64, 8):
+                pace(&worker)
+                if sort_by_byte(rows, count, shift, spare):
+                    rows, spare = spare, rows
+            for i in range(count):
+                latest += i == 0 or rows[i].bits != rows[i - 1].bits
+                ranks[rows[i].id] = latest
+    finally:
+        free(memory)
     return array

@@ -12,6 +12,7 @@ cimport cython
 from edges cimport (
     Edge, edge_between, higher_end, keep_shorter, lower_end, new_edges, no_edge, shorter,
 )
+from filled cimport filled_floats, filled_ids
 from job cimport Worker, join, pace
 from libc.stdint cimport int32_t, uint8_t
 from libc.stdlib cimport free
@@ -25,7 +26,7 @@ cdef enum:
 
 @cython.final
 cdef class Insertion:
-    """The tree of the old rows, as forest.hang gave it, and the ascending rows `new`.
+    """The tree of the old rows, as forest.rooted gave it, and the ascending rows `new`.
 
     Only first copies take part; the edges of later ones are left for the caller to fill in.
     """
@@ -44,10 +45,11 @@ cdef class Insertion:
     def __cinit__(self, parent, length, order, first_copy, new):
         self.parent, self.length, self.order = parent, length, order
         self.first_copy, self.new = first_copy, new
-        self.component = np.full(len(first_copy), -1, np.int32)
+        self.component = filled_ids(len(first_copy), -1)
         self.ends = self.ends_array = np.empty((len(first_copy) - 1, 2), np.int32)
-        self.lengths = self.lengths_array = np.zeros(len(first_copy) - 1)
-        self.dropped = np.zeros((len(parent), 2), np.uint8)
+        self.lengths = self.lengths_array = np.empty(len(first_copy) - 1)
+        self.dropped = np.empty((len(parent), 2), np.uint8)
+        self.dropped[:] = False
         self.turn = np.empty(len(new), np.int32)
         self.between = new_edges(len(new) * len(new))
         self.taken = new_edges(len(new))
@@ -96,9 +98,11 @@ cdef class Insertion:
     cdef int break_cycles(self, Worker* worker) except -1:
         """Each old edge closes one cycle through the new vertex; drop that cycle's longest edge."""
         # For each row, the longest edge on its way to the new vertex, as 2 * row + way.
-        cdef Py_ssize_t[::1] worst = np.arange(OUTWARD, 2 * self.parent.shape[0], 2, np.intp)
+        cdef Py_ssize_t[::1] worst = np.empty(self.parent.shape[0], np.intp)
         cdef Py_ssize_t i, row, above, via_row, direct, longest
         with nogil:
+            for row in range(worst.shape[0]):
+                worst[row] = 2 * row + OUTWARD
             for i in range(self.order.shape[0]):
                 if i % PACE_ROWS == 0:
                     pace(worker)
@@ -132,15 +136,16 @@ cdef class Insertion:
             if self.component[row] < 0:
                 self.component[row] = self.component[self.parent[row]]
 
-    def draft(self, const double[:, ::1] distances, const int32_t[:, ::1] positions):
+    def draft(self, job, const double[:, ::1] distances, const int32_t[:, ::1] positions):
         """Join the components by the edges known so far, and those given among the new rows.
 
         Returns each row's key, its component's turn in Prim's algorithm, and the length of the
         edge taken at each turn. Two components are then connected within the greatest of the
         lengths from after the one's key up to the other's, and no longer edge can join them.
         """
+        cdef Worker worker = join(job)
         cdef Py_ssize_t m = self.new.shape[0], a, b
-        arrays = np.zeros(self.component.shape[0], np.int32), np.zeros(m)
+        arrays = np.empty(self.component.shape[0], np.int32), filled_floats(m, 0)
         cdef int32_t[::1] keys = arrays[0]
         cdef double[::1] heights = arrays[1]
         with nogil:
@@ -152,6 +157,7 @@ cdef class Insertion:
             self.prim()
             for a in range(1, m):
                 heights[self.turn[a]] = self.taken[a].length
+            pace(&worker)
             for a in range(keys.shape[0]):
                 keys[a] = self.turn[self.component[self.first_copy[a]]]
         return arrays
@@ -160,16 +166,15 @@ cdef class Insertion:
         """Join the components for good, given what search.nearest_of_each found."""
         cdef Py_ssize_t a, key
         cdef int32_t row
-        with nogil:
-            for a in range(self.new.shape[0]):
-                for key in range(self.new.shape[0]):
-                    if (row := found[self.turn[a], key]) >= 0:
-                        self.link(a, self.component[row], edge_between(
-                            self.new[a], row, distances[self.turn[a], key]
-                        ))
-            self.prim()
-            for a in range(1, self.new.shape[0]):
-                self.add(self.taken[a])
+        for a in range(self.new.shape[0]):
+            for key in range(self.new.shape[0]):
+                if (row := found[self.turn[a], key]) >= 0:
+                    self.link(a, self.component[row], edge_between(
+                        self.new[a], row, distances[self.turn[a], key]
+                    ))
+        self.prim()
+        for a in range(1, self.new.shape[0]):
+            self.add(self.taken[a])
 
     cdef void prim(self) noexcept nogil:
         """Grow a tree from component 0: each other one gets its `turn` and the edge `taken`."""

@@ -25,7 +25,7 @@ cdef inline int next_block(Walk* walk, Py_ssize_t* start, Py_ssize_t* stop, int 
 # The k nearest rows
 
 cdef enum:
-    SORTED_K = 48  # up to here a sorted list beats a pile (bench/test_shapes.py)
+    SORTED_K = 48  # up to here a sorted list beats a pile
 
 
 cdef struct Lists:
@@ -120,20 +120,37 @@ cdef void keep_one(tl_block* block, int lane, int32_t id, double distance) noexc
         block.bound[lane] = distance
 
 
+cdef struct Reaches:
+    Neighbour best[TL_LANES]  # first, so that keep_one can fill it
+    double own_core[TL_LANES]
+    const double* cores
+
+
+cdef void keep_reachable(tl_block* block, int lane, int32_t id, double distance) noexcept nogil:
+    cdef Reaches* reaches = <Reaches*> block.collector
+    keep_one(block, lane, id, max(distance, reaches.own_core[lane], reaches.cores[id]))
+
+
 def nearest_foreign(job, tree, queries, const int32_t[::1] order, const int32_t[::1] row_keys,
                     const int32_t[:, ::1] key_ranges, const int32_t[::1] component,
-                    double[::1] caps, double[::1] distances, int32_t[::1] indices):
+                    const double[::1] cores, double[::1] caps, double[::1] distances,
+                    int32_t[::1] indices):
     """Find the nearest row of another component, no farther than the component's cap.
 
+    With `cores`, a distance is the mutual reachability: at least either row's core distance.
     A query that finds none gets index -1, and the cap as a lower bound on its distance. One that
     does lowers the cap. Threads race on the caps, harmlessly: each value ever stored is the length
     of an edge that leaves the component, so its shortest edge is always found.
     """
     cdef Py_ssize_t start = 0, stop = 0, row
-    cdef Neighbour best[TL_LANES]
+    cdef Reaches reaches
+    cdef Neighbour* best = reaches.best
     cdef Walk walk
     cdef int count = 0, lane
-    open_walk(&walk, job, tree, queries, keep_one, best)
+    reaches.cores = NULL
+    if cores is not None:
+        reaches.cores = &cores[0]
+    open_walk(&walk, job, tree, queries, keep_one if cores is None else keep_reachable, &reaches)
     walk.row_keys, walk.key_ranges = &row_keys[0], &key_ranges[0, 0]
     try:
         with nogil:
@@ -141,6 +158,7 @@ def nearest_foreign(job, tree, queries, const int32_t[::1] order, const int32_t[
                 for lane in range(count):
                     row = order[start + lane]
                     best[lane] = Neighbour(caps[component[row]], INT32_MAX)
+                    reaches.own_core[lane] = 0 if reaches.cores == NULL else reaches.cores[row]
                     walk.block.bound[lane] = best[lane].distance
                     walk.block.skip_low[lane] = walk.block.skip_high[lane] = component[row]
                 search(&walk, tl_load(&walk.block, &order[start], count))
@@ -156,7 +174,7 @@ def nearest_foreign(job, tree, queries, const int32_t[::1] order, const int32_t[
 
 # The nearest row of each other component, for adding a few rows to a spanning tree
 
-cdef double RUNG = 1.1  # one walk takes in heights up to this factor apart (bench/test_opf.py)
+cdef double HEIGHT_RATIO = 1.1  # one walk takes in heights up to this factor apart
 
 
 cdef struct Links:
@@ -175,7 +193,7 @@ cdef void keep_each(tl_block* block, int lane, int32_t id, double distance) noex
 
 cdef inline double widen(int32_t* keys, const double* heights, Py_ssize_t n_keys) noexcept nogil:
     """Widen a range of keys over the lowest heights around it; return the greatest, or else -1."""
-    cdef double passed = -1, limit = RUNG * min(
+    cdef double passed = -1, limit = HEIGHT_RATIO * min(
         heights[keys[0]] if keys[0] else INFINITY,
         heights[keys[1] + 1] if keys[1] + 1 < n_keys else INFINITY,
     )
@@ -195,7 +213,7 @@ def nearest_of_each(job, tree, queries, const int32_t[::1] order, const int32_t[
 
     Keys and heights are those of Insertion.draft. A query walks the tree with ever wider bounds,
     each time skipping the keys that it is done with, so one long edge does not make it measure
-    every row. Its answers go to its key's row of the outputs; `indices` starts as -1.
+    every row. Its answers go to its key's row of the outputs, with index -1 for none.
     """
     cdef Py_ssize_t start = 0, stop = 0
     cdef int32_t done[TL_LANES][2]
@@ -215,6 +233,7 @@ def nearest_of_each(job, tree, queries, const int32_t[::1] order, const int32_t[
                     own = done[lane][0] = done[lane][1] = keys[order[start + lane]]
                     links.distances[lane] = &distances[own, 0]
                     links.indices[lane] = &indices[own, 0]
+                    indices[own, :] = -1
                 lanes = tl_load(&walk.block, &order[start], count)
                 while lanes:
                     for lane in range(count):

@@ -2,7 +2,7 @@
 #
 # A feature that is constant within a node is dropped from everything below it, so one-hot columns
 # stop costing time once they have been split on. Splits only steer the search: any partition gives
-# the same answers. The constants were set by bench/test_shapes.py and bench/test_scale.py.
+# the same answers.
 
 from job cimport Worker, pace
 from kernels cimport tl_axis, tl_row, tl_rows, tl_value
@@ -43,7 +43,7 @@ cdef inline void* allocate(size_t size) except NULL nogil:
     return memory
 
 
-cdef inline double value_at(const tl_rows* rows, int32_t id, Py_ssize_t feature) noexcept nogil:
+cdef inline double value_at(const tl_rows* rows, Py_ssize_t id, Py_ssize_t feature) noexcept nogil:
     return tl_value(tl_row(rows, id), rows.is_double, feature)
 
 

@@ -4,9 +4,14 @@ Building takes O(n d depth) time and O(n d) memory. splitting.pxd splits the nod
 searches them.
 """
 
+import numpy as np
+
 from cpython.pycapsule cimport PyCapsule_New
-from job cimport Worker, claim, join
-from kernels cimport TL_SQUARED_EUCLIDEAN, kernels_of, rows_of, tl_pack, tl_packed_size, tl_rows
+from filled cimport filled_ids
+from job cimport Worker, claim, join, pace
+from kernels cimport (
+    TL_SQUARED_EUCLIDEAN, TL_STRIP, kernels_of, rows_of, tl_pack, tl_packed_size, tl_rows,
+)
 from libc.stdint cimport INT32_MAX, int32_t
 from libc.stdlib cimport calloc, free
 from nodes cimport Node, Nodes
@@ -15,20 +20,23 @@ from splitting cimport (
 )
 
 
-cdef void spread(const Node* node, const Nodes* nodes, const int32_t* keys, int32_t* row_keys,
-                 int32_t* ranges) noexcept nogil:
+cdef int spread(Worker* worker, const Node* node, const Nodes* nodes, const int32_t* keys,
+                int32_t* row_keys, int32_t* ranges) except -1 nogil:
     cdef int32_t low = INT32_MAX, high = 0
     cdef Py_ssize_t first = node.rows.ids - nodes.ids, i
+    if node.number % 256 == 255:
+        pace(worker)
     if node.is_leaf:
         for i in range(first, first + node.rows.count):
             row_keys[i] = keys[nodes.ids[i]]
             low, high = min(low, row_keys[i]), max(high, row_keys[i])
     else:
         for i in range(2):
-            spread(node.child[i], nodes, keys, row_keys, ranges)
+            spread(worker, node.child[i], nodes, keys, row_keys, ranges)
             low = min(low, ranges[2 * node.child[i].number])
             high = max(high, ranges[2 * node.child[i].number + 1])
     ranges[2 * node.number], ranges[2 * node.number + 1] = low, high
+    return 0
 
 
 cdef class Tree:
@@ -135,13 +143,18 @@ cdef class Tree:
                         leaf.packed = allocate(tl_packed_size(&leaf.rows))
                         tl_pack(&leaf.rows, &self.nodes.rows, leaf.packed)
 
-    def spread(self, const int32_t[::1] keys, int32_t[::1] row_keys, int32_t[:, ::1] ranges):
+    def spread(self, job, const int32_t[::1] keys):
         """Put one non-negative key per row into leaf order, and find each node's range of them."""
+        cdef Worker worker = join(job)
+        arrays = filled_ids(self.ids.shape[0] + TL_STRIP, 0), np.empty((self.n_nodes, 2), np.int32)
+        cdef int32_t[::1] row_keys = arrays[0]
+        cdef int32_t[:, ::1] ranges = arrays[1]
         with nogil:
-            spread(self.nodes.root, &self.nodes, &keys[0], &row_keys[0], &ranges[0, 0])
+            spread(&worker, self.nodes.root, &self.nodes, &keys[0], &row_keys[0], &ranges[0, 0])
+        return arrays
 
-    def locate(self, job, queries, const int32_t[::1] which, int32_t[::1] homes):
-        """Number the leaf that each of the queries `which` falls in."""
+    def locate(self, job, queries, int32_t[::1] homes):
+        """Number the leaf that each of the queries falls in."""
         cdef Worker worker = join(job)
         cdef tl_rows rows = rows_of(queries)
         cdef Py_ssize_t start, stop, i, j, size
@@ -157,24 +170,22 @@ cdef class Tree:
                         moved = False
                         for j in range(size):
                             if not at[j].is_leaf:
-                                i = value_at(&rows, which[start + j], at[j].feature) > at[j].split
+                                i = value_at(&rows, start + j, at[j].feature) > at[j].split
                                 at[j], moved = at[j].child[i], True
                     for j in range(size):
                         homes[start + j] = <int32_t> at[j].number
                     start += size
 
-    def group(self, const int32_t[::1] which, const int32_t[::1] homes, int32_t[::1] order):
-        """Sort the queries `which` by their homes, so that a block's queries are neighbours."""
-        cdef int32_t* starts = <int32_t*> calloc(self.n_nodes + 1, sizeof(int32_t))
+    def group(self, const int32_t[::1] homes):
+        """Order the queries by their homes, so that a block's queries are neighbours."""
+        array = np.empty(homes.shape[0], np.int32)
+        cdef int32_t[::1] order = array, starts = filled_ids(self.n_nodes + 1, 0)
         cdef Py_ssize_t i
-        if starts == NULL:
-            raise MemoryError
-        with nogil:
-            for i in range(which.shape[0]):
-                starts[homes[i] + 1] += 1
-            for i in range(self.n_nodes):
-                starts[i + 1] += starts[i]
-            for i in range(which.shape[0]):
-                order[starts[homes[i]]] = which[i]
-                starts[homes[i]] += 1
-        free(starts)
+        for i in range(homes.shape[0]):
+            starts[homes[i] + 1] += 1
+        for i in range(self.n_nodes):
+            starts[i + 1] += starts[i]
+        for i in range(homes.shape[0]):
+            order[starts[homes[i]]] = <int32_t> i
+            starts[homes[i]] += 1
+        return array

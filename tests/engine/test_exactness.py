@@ -79,7 +79,7 @@ def check_growing_tree(X, sizes, metric="euclidean", algorithm="tree"):
         ends, lengths = spanning_tree(Index(rows[:n], METRICS[metric].kernel, algorithm), 2, tree)
         assert edge_set((ends, lengths)) == oracles.spanning_edges(among[:n, :n])
         assert_array_equal(lengths, among[ends[:, 0], ends[:, 1]])
-        tree = _forest.hang(solo(), ends, lengths)
+        tree = _forest.rooted(solo(), ends, lengths)
 
 
 @pytest.mark.parametrize(("name", "metric"), CASES)

@@ -1,6 +1,3 @@
-import numpy as np
-from numpy.typing import NDArray
-
 from timedlearn._engine.metrics import Floats, Ids
 from timedlearn._engine.threads import Job
 
@@ -12,10 +9,9 @@ class Components:
     candidate_array: Ids
     ends_array: Ids
     lengths_array: Floats
-    searching_array: NDArray[np.bool_]
     def __init__(
         self,
-        n_rows: int,
+        first_copy: Ids,
         ids: Ids,
         listed_distance: Floats,
         listed: Ids,
@@ -24,5 +20,7 @@ class Components:
         known_length: Floats,
     ) -> None: ...
     def propose(self, job: Job) -> int: ...
+    def searchers(self, among: Ids) -> Ids: ...
+    def translate(self, rows: Ids, ids: Ids) -> None: ...
     def resolve(self, searchers: Ids) -> None: ...
     def merge(self, job: Job) -> None: ...

@@ -20,6 +20,7 @@ def nearest_foreign(
     row_keys: Ids,
     key_ranges: Ids,
     component: Ids,
+    cores: Floats | None,
     caps: Floats,
     distances: Floats,
     indices: Ids,

@@ -1,6 +1,8 @@
 from timedlearn._engine.metrics import Floats, Ids
+from timedlearn._engine.threads import Job
 
 def elect(
+    job: Job,
     neighbours: Ids,
     k: int,
     labels: Ids,

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from timedlearn._engine import _copies, _forest, _search, _simd, _tree
+from timedlearn._engine import _copies, _forest, _gather, _search, _simd, _tree
 from timedlearn._engine.metrics import Floats, Ids, Matrix
+from timedlearn._engine.small_arrays import joined, take
 from timedlearn._engine.threads import run, solo
 
 MAX_ROWS = 2**31 - 2
@@ -63,7 +64,7 @@ class Index:
         count = _copies.link(solo(), rows, self.first_copy, self.next_copy, distinct)
         #: The first copy of each distinct row: ascending, and in the order of the tree's leaves.
         self.distinct: Ids = distinct[:count]
-        self.ids = self.distinct.copy()
+        self.ids = joined(self.distinct)
         self._plan: _Plan | None = None
         if earlier and earlier._plan and earlier.algorithm == algorithm:
             self._plan = earlier._plan if count <= _STALE * earlier._plan.size else None
@@ -111,10 +112,10 @@ class Index:
 
     def _probe(self) -> tuple[float, float]:
         """Count the rows and leaves scanned to find a typical row's nearest other row."""
-        sample = self.rows[self.ids[:: -(-len(self.ids) // _PROBES)]]
+        sample = take(self.rows, self.ids[:: -(-len(self.ids) // _PROBES)])
         size, k = len(sample), min(2, len(self.ids))
         found = np.empty((size, k)), np.empty((size, k), np.int32)
-        order = np.arange(size, dtype=np.int32)
+        order = _gather.count_up(size)
         rows, leaves = _search.nearest(solo(size, size), self.tree, sample, order, None, *found)
         return rows / size, leaves / size
 
@@ -129,23 +130,17 @@ class Index:
         grain = max(1, min(grain, -(-len(which) // threads)))
         run(kernel, len(which), grain, threads, self.tree, queries, which, *args)
 
-    def by_leaf(self, queries: Matrix, threads: int, which: Ids | None = None) -> Ids:
-        """Order the rows `which` of `queries` (by default all) by the leaf that they fall in."""
-        if which is None:
-            which = np.arange(len(queries), dtype=np.int32)
-        if len(which) <= 8 or self.tree.n_leaves == 1:
-            return which
-        homes, order = np.empty((2, len(which)), np.int32)
-        run(self.tree.locate, len(which), 4096, threads, queries, which, homes)
-        self.tree.group(which, homes, order)
-        return order
+    def by_leaf(self, queries: Matrix, threads: int) -> Ids:
+        """Order the queries by the leaf that they fall in."""
+        if len(queries) <= 8 or self.tree.n_leaves == 1:
+            return _gather.count_up(len(queries))
+        homes = np.empty(len(queries), np.int32)
+        run(self.tree.locate, len(queries), 4096, threads, queries, homes)
+        return self.tree.group(homes)
 
     def spread(self, keys: Ids) -> tuple[Ids, Ids]:
         """Lay out one key per row for the searches that skip rows by key."""
-        row_keys = np.zeros(len(self.ids) + _STRIP, np.int32)
-        ranges = np.empty((self.tree.n_nodes, 2), np.int32)
-        self.tree.spread(keys, row_keys, ranges)
-        return row_keys, ranges
+        return self.tree.spread(solo(), keys)
 
     def nearest(self, queries: Matrix, k: int, threads: int) -> tuple[Floats, Ids]:
         """Return the distances and indices of each query's k nearest rows, nearest first."""
@@ -167,13 +162,13 @@ class Index:
 
     def subset(self, members: Ids, threads: int) -> "Index":
         """Index the rows `members` alone."""
-        return Index(self.rows[members], self.kernel, self.algorithm, threads)
+        return Index(take(self.rows, members), self.kernel, self.algorithm, threads)
 
     def paths(self, costs: Floats, members: Ids | None = None, threads: int = 1) -> "Paths":
         """Prepare to extend optimum paths from all rows, or from `members` alone."""
         if members is None:
             return Paths(self, costs)
-        return Paths(self.subset(members, threads), costs[members])
+        return Paths(self.subset(members, threads), take(costs, members))
 
 
 class Paths:
@@ -181,8 +176,7 @@ class Paths:
 
     def __init__(self, index: Index, costs: Floats) -> None:
         self.index, self.costs = index, costs
-        ids = index.distinct[costs.take(index.distinct) > 0]  # prototypes would slow the sort
-        ranks = _forest.rank(costs, ids, costs.take(ids).argsort())
+        ranks = _forest.rank(solo(), costs, index.distinct)
         self._tables = (*index.spread(ranks), ranks, costs)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -13,6 +13,7 @@ from timedlearn._engine.capabilities import Capabilities, overrides
 from timedlearn._engine.fitting import drafting
 from timedlearn._engine.index import Index
 from timedlearn._engine.metrics import Ids
+from timedlearn._engine.small_arrays import joined
 from timedlearn.neighbors._base import IndexedEstimator
 
 
@@ -68,7 +69,7 @@ class IndexedClassifier(ClassifierMixin, IndexedEstimator, ABC):
             )
         with drafting(self) as draft:
             new = draft._checked(X, reset=False)
-            rows = np.concatenate([self._index.rows, new])
+            rows = joined(self._index.rows, new)
             draft.classes_, labels = validation.append_labels(
                 self.classes_, self._labels, y, len(new), classes
             )

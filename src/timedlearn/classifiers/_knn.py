@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from timedlearn._engine import _votes, validation
 from timedlearn._engine.index import Index
 from timedlearn._engine.metrics import METRICS, Floats, Ids
-from timedlearn._engine.threads import thread_count
+from timedlearn._engine.small_arrays import take
+from timedlearn._engine.threads import solo, thread_count
 from timedlearn.classifiers._base import IndexedClassifier
 from timedlearn.neighbors._base import KNeighborsEstimator
 
@@ -109,7 +110,8 @@ class KNNClassifier(IndexedClassifier, KNeighborsEstimator):
             least = distances[:, :1]
             weights = np.divide(least, distances, np.ones_like(distances), where=distances > least)
         winners = np.empty(len(neighbours[1]), np.int32)
-        _votes.elect(neighbours[1], k, self._labels, len(self.classes_), weights, winners, shares)
+        classes = self._labels, len(self.classes_)
+        _votes.elect(solo(), neighbours[1], k, *classes, weights, winners, shares)
         return winners
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
@@ -118,7 +120,7 @@ class KNNClassifier(IndexedClassifier, KNeighborsEstimator):
         With ``metric="precomputed"``, a row holds the distances to the training samples.
         """
         (labels,) = self._answer(self._queries(X), self._winners, self.n_neighbors_)
-        return self.classes_.take(labels)
+        return take(self.classes_, labels)
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Return each class's share of the votes, in the order of `classes_`."""
@@ -128,10 +130,10 @@ class KNNClassifier(IndexedClassifier, KNeighborsEstimator):
     def _winners(self, queries: NDArray[Any], threads: int) -> tuple[Ids]:
         k = self.n_neighbors_
         neighbours = self._index.nearest(queries, k, threads)
-        return (self._labels.take(neighbours[1][:, 0]) if k == 1 else self._vote(neighbours, k),)
+        return (take(self._labels, neighbours[1][:, 0]) if k == 1 else self._vote(neighbours, k),)
 
     def _shares(self, queries: NDArray[Any], threads: int) -> tuple[Floats]:
-        k, shares = self.n_neighbors_, np.zeros((len(queries), len(self.classes_)))
+        k, shares = self.n_neighbors_, np.empty((len(queries), len(self.classes_)))
         self._vote(self._index.nearest(queries, k, threads), k, shares)
         return (shares,)
 

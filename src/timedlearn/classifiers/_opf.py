@@ -14,6 +14,7 @@ from timedlearn._engine import _forest, validation
 from timedlearn._engine.index import Paths
 from timedlearn._engine.metrics import METRICS, Floats, Ids
 from timedlearn._engine.precomputed import PrecomputedIndex, PrecomputedPaths
+from timedlearn._engine.small_arrays import mapped, take
 from timedlearn._engine.spanning import Rooted, spanning_tree
 from timedlearn._engine.threads import solo, thread_count
 from timedlearn.classifiers._base import IndexedClassifier
@@ -57,22 +58,29 @@ class OPFClassifier(IndexedClassifier):
         self.n_jobs = n_jobs
 
     def _learn(self, earlier: Self | None) -> None:
+        n = len(self._labels)
+        self._tree: Rooted | None = None
+        if len(self.classes_) >= n > 1 and len(set(self._labels.tolist())) == n:
+            # Every edge joins two classes, so every row is a prototype.
+            self._set_forest(np.zeros(n), np.full(n, -1, np.int32))
+        else:
+            self._tree = self._rooted_tree(earlier)
+            self._set_forest(*_forest.compete(solo(), *self._tree, self._labels))
+
+    def _rooted_tree(self, earlier: Self | None) -> Rooted:
         if isinstance(self._index, PrecomputedIndex):
             edges = self._index.spanning_tree()
         else:
             known = None if earlier is None else earlier._tree
             edges = spanning_tree(self._index, thread_count(self.n_jobs), known)
-        tree = _forest.hang(solo(), *edges)
-        self._tree: Rooted | None = tree
-        self._set_forest(*_forest.compete(*tree, self._labels))
+        return _forest.rooted(solo(), *edges)
 
     def _set_forest(self, costs: Floats, predecessors: Ids) -> None:
         self._costs = costs
         self._paths = self._index.paths(costs)
         self._by_class = _ClassPaths()
-        self.path_costs_ = METRICS[self.metric].report(costs.copy())
-        self.predecessors_ = predecessors.astype(np.intp)
-        self.prototype_indices_ = np.flatnonzero((predecessors < 0) & (costs == 0))
+        self.path_costs_ = mapped(METRICS[self.metric].report, costs)
+        self.predecessors_, self.prototype_indices_ = _forest.describe(costs, predecessors)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Return the label of each row of X.
@@ -80,7 +88,7 @@ class OPFClassifier(IndexedClassifier):
         With ``metric="precomputed"``, a row holds the distances to the training samples.
         """
         (labels,) = self._answer(self._queries(X), self._winners)
-        return self.classes_.take(labels)
+        return take(self.classes_, labels)
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Return class probabilities, in the order of `classes_`.
@@ -93,7 +101,7 @@ class OPFClassifier(IndexedClassifier):
         return self._answer(queries, self._shares, len(self.classes_))[0]
 
     def _winners(self, queries: NDArray[Any], threads: int) -> tuple[Ids]:
-        return (self._labels.take(self._paths.cheapest(queries, threads)[1]),)
+        return (take(self._labels, self._paths.cheapest(queries, threads)[1]),)
 
     def _shares(self, queries: NDArray[Any], threads: int) -> tuple[Floats]:
         by_class = self._by_class.of(self, threads)

@@ -19,6 +19,7 @@ from timedlearn._engine.deadline import checkpoint
 from timedlearn._engine.index import Index
 from timedlearn._engine.metrics import METRICS, Floats, Matrix
 from timedlearn._engine.precomputed import PrecomputedIndex
+from timedlearn._engine.small_arrays import joined
 from timedlearn._engine.threads import thread_count
 
 # Queries are converted and answered this many values at a time, which bounds the extra memory.
@@ -55,7 +56,7 @@ class IndexedEstimator(BaseEstimator):
         if self.metric == "precomputed":
             validation.check_square(given)
         rows = METRICS[self.metric].encode(given)
-        return rows.copy() if rows is given else rows
+        return joined(rows) if rows is given else rows
 
     def _index_rows(self, rows: Matrix, earlier: Index | None = None) -> None:
         """Make the index of `rows`; `earlier` is that of the first of them."""

@@ -1,0 +1,78 @@
+"""The linear passes before and after Borůvka's rounds, which see only the first copy of a row."""
+
+import numpy as np
+
+from job cimport Worker, join, pace
+from libc.stdint cimport int32_t
+from libc.stdlib cimport free, malloc
+from neighbours cimport Neighbour, closer, sort
+
+
+def among_first_copies(const int32_t[::1] parents, const double[::1] lengths,
+                       const int32_t[::1] distinct, Py_ssize_t room):
+    """List a rooted tree's edges among the rows `distinct`, in arrays for `room` edges."""
+    arrays = np.empty((room, 2), np.int32), np.empty(room)
+    cdef int32_t[:, ::1] ends = arrays[0]
+    cdef double[::1] edge_lengths = arrays[1]
+    cdef Py_ssize_t i
+    cdef int32_t row
+    for i in range(distinct.shape[0] - 1):
+        row = distinct[i + 1]
+        ends[i, 0], ends[i, 1] = min(row, parents[row]), max(row, parents[row])
+        edge_lengths[i] = lengths[row]
+    return arrays
+
+
+def attach_copies(int32_t[:, ::1] ends, double[::1] lengths, const int32_t[::1] first_copy,
+                  Py_ssize_t n_distinct, const double[::1] cores):
+    """Fill the last edges: each later copy joins the lowest row at distance 0 from it.
+
+    That is its first copy, unless a different row is so close that the distance rounds to 0.
+    """
+    cdef Py_ssize_t edge, row
+    if n_distinct == first_copy.shape[0]:
+        return
+    cdef int32_t[::1] lowest = np.empty(first_copy.shape[0], np.int32)
+    lowest[:] = first_copy
+    for edge in range(n_distinct - 1):
+        if lengths[edge] == 0:
+            lowest[ends[edge, 1]] = min(lowest[ends[edge, 1]], ends[edge, 0])
+    edge = n_distinct - 1
+    for row in range(first_copy.shape[0]):
+        if first_copy[row] != row:
+            ends[edge, 0], ends[edge, 1] = lowest[first_copy[row]], <int32_t> row
+            lengths[edge] = 0 if cores is None else cores[row]
+            edge += 1
+
+
+def order_by_reachability(job, double[:, ::1] distances, int32_t[:, ::1] listed,
+                          const int32_t[::1] first_copy, const double[::1] cores):
+    """Turn lists of the nearest rows into lists of the most reachable ones.
+
+    No unlisted row comes before a list's last entry. Entries that move past that place become the
+    row itself, which leaves only their distance, as a lower bound.
+    """
+    cdef Worker worker = join(job)
+    cdef Py_ssize_t k = listed.shape[1], row, i, count
+    cdef Neighbour* entries = <Neighbour*> malloc(k * sizeof(Neighbour))
+    cdef Neighbour last
+    cdef int32_t other
+    if entries == NULL:
+        raise MemoryError
+    try:
+        with nogil:
+            for row in range(listed.shape[0]):
+                if row % 256 == 0:
+                    pace(&worker)
+                last, count = Neighbour(distances[row, k - 1], listed[row, k - 1]), 0
+                for i in range(k):
+                    other = listed[row, i]
+                    entries[count].id = other
+                    entries[count].distance = max(distances[row, i], cores[row], cores[other])
+                    count += (first_copy[other] == other) & (not closer(last, entries[count]))
+                sort(entries, count)
+                for i in range(k):
+                    distances[row, i] = entries[i].distance if i < count else last.distance
+                    listed[row, i] = entries[i].id if i < count else <int32_t> row
+    finally:
+        free(entries)

@@ -1,0 +1,41 @@
+"""NumPy's everyday operations, done without releasing the GIL while the arrays are small.
+
+NumPy releases it for nearly anything on more than 500 values. Beside a busy Python thread, taking
+it back costs a switch interval of 5 ms: more than a whole fit on a few thousand rows.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timedlearn._engine import _gather
+from timedlearn._engine.metrics import Floats, Ids
+
+_SMALL_BYTES = 2**22  # which are copied in about a millisecond
+_NUMPY_KEEPS_THE_GIL = 500  # values in a call of a ufunc
+_SMALL_VALUES = 2**14
+
+
+def take(array: NDArray[Any], ids: Ids) -> NDArray[Any]:
+    """Return ``array[ids]``."""
+    is_plain = array.flags.c_contiguous and not array.dtype.hasobject
+    if is_plain and array.nbytes * len(ids) <= _SMALL_BYTES * len(array):
+        return _gather.take(array, ids)
+    return array.take(ids, axis=0)
+
+
+def joined(*arrays: NDArray[Any]) -> NDArray[Any]:
+    """Return a new array that holds the rows of C-ordered arrays of numbers, one after another."""
+    first = arrays[0]
+    if sum(a.nbytes for a in arrays) > _SMALL_BYTES or any(a.dtype != first.dtype for a in arrays):
+        return np.concatenate(arrays)
+    content = bytearray().join(array.data for array in arrays)
+    return np.frombuffer(content, first.dtype).reshape(-1, *first.shape[1:])
+
+
+def mapped(function: Callable[[Floats], Floats], values: Floats) -> Floats:
+    """Return a new array of `function`, which works value by value, of a vector."""
+    step = _NUMPY_KEEPS_THE_GIL if len(values) <= _SMALL_VALUES else len(values)
+    return joined(*(function(values[at : at + step]) for at in range(0, len(values), step)))
