@@ -5,11 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
 from timedlearn._engine import validation
 from timedlearn._engine.capabilities import Capabilities, overrides
+from timedlearn._engine.classifier import AnyLabelsMixin
 from timedlearn._engine.fitting import drafting
 from timedlearn._engine.index import Index
 from timedlearn._engine.metrics import Ids
@@ -17,7 +17,7 @@ from timedlearn._engine.small_arrays import joined
 from timedlearn.neighbors._base import IndexedEstimator
 
 
-class IndexedClassifier(ClassifierMixin, IndexedEstimator, ABC):
+class IndexedClassifier(AnyLabelsMixin, IndexedEstimator, ABC):
     """A classifier that searches its training rows; a subclass adds `_learn` and the answers."""
 
     classes_: NDArray[Any]
