@@ -7,6 +7,7 @@
 #                 ...                  # and pace(&worker) inside anything longer than 0.5 ms
 #
 # claim and pace raise when the job must end, so a kernel frees its memory in a `finally`.
+# Beside a busy Python thread, the block keeps the GIL for its first few milliseconds (gil.h).
 
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyObject
@@ -22,6 +23,12 @@ cdef extern from "portable.h" nogil:
     double tl_seconds()
 
 
+cdef extern from "gil.h" nogil:
+    double TL_LONG_WAIT
+    bint tl_keep_gil_if_contended(double* contended_until, double now)
+    void tl_release_kept_gil()
+
+
 cdef struct Worker:
     int64_t* shared  # the next unclaimed item, then the stop flag
     Py_ssize_t size
@@ -31,11 +38,12 @@ cdef struct Worker:
     double due       # and of the next
     int64_t* cancellations  # counted by Deadline.cancel
     int64_t seen            # their number at the last poll
+    double keep_gil_until   # 0 unless the kernel starts with the GIL held
 
 
 cdef inline Worker join(object job) except *:
     cdef Worker worker
-    shared, size, grain, poll, first_poll, (cancellations, seen) = job
+    shared, size, grain, poll, first_poll, (cancellations, seen), contended_until = job
     worker.shared = <int64_t*> <uintptr_t> shared.buffer_info()[0]
     worker.size = size
     worker.grain = grain
@@ -44,6 +52,11 @@ cdef inline Worker join(object job) except *:
     worker.due = worker.polled + first_poll
     worker.cancellations = <int64_t*> <uintptr_t> cancellations.buffer_info()[0]
     worker.seen = seen
+    worker.keep_gil_until = 0
+    if poll is not None and tl_keep_gil_if_contended(
+        <double*> <uintptr_t> contended_until.buffer_info()[0], worker.polled
+    ):
+        worker.keep_gil_until = worker.polled + TL_LONG_WAIT
     return worker
 
 
@@ -59,8 +72,11 @@ cdef inline int pace(Worker* worker) except -1 nogil:
             with gil:
                 raise InterruptedError("the job was stopped")
         return 0
+    cdef double now = tl_seconds()
+    if 0 < worker.keep_gil_until < now:
+        tl_release_kept_gil()
     cdef int64_t cancellations = tl_read_flag(worker.cancellations)
-    if cancellations != worker.seen or not worker.polled <= tl_seconds() < worker.due:
+    if cancellations != worker.seen or not worker.polled <= now < worker.due:
         worker.seen = cancellations
         with gil:
             PyErr_CheckSignals()

@@ -75,10 +75,11 @@ cdef class Insertion:
     def insert(self, job, const double[::1] distance, const int32_t[::1] nearest):
         """Find the components, given each old row's `nearest` position in `new`."""
         cdef Worker worker = join(job)
+        cdef Py_ssize_t[::1] worst = np.empty(self.parent.shape[0], np.intp)
         cdef int32_t row, own
         self.nearest, self.distance = nearest, distance
-        self.break_cycles(&worker)
         with nogil:
+            self.break_cycles(&worker, &worst[0])
             self.label()
             for row in range(self.parent.shape[0]):
                 if row % PACE_ROWS == 0:
@@ -95,24 +96,24 @@ cdef class Insertion:
                 elif row:
                     self.link(own, self.component[self.parent[row]], self.edge(row, UPWARD))
 
-    cdef int break_cycles(self, Worker* worker) except -1:
-        """Each old edge closes one cycle through the new vertex; drop that cycle's longest edge."""
-        # For each row, the longest edge on its way to the new vertex, as 2 * row + way.
-        cdef Py_ssize_t[::1] worst = np.empty(self.parent.shape[0], np.intp)
+    cdef int break_cycles(self, Worker* worker, Py_ssize_t* worst) except -1 nogil:
+        """Each old edge closes one cycle through the new vertex; drop that cycle's longest edge.
+
+        `worst` has room for each row's longest edge on its way to that vertex, as 2 * row + way.
+        """
         cdef Py_ssize_t i, row, above, via_row, direct, longest
-        with nogil:
-            for row in range(worst.shape[0]):
-                worst[row] = 2 * row + OUTWARD
-            for i in range(self.order.shape[0]):
-                if i % PACE_ROWS == 0:
-                    pace(worker)
-                row = self.order[i]
-                if self.first_copy[row] == row:
-                    above = self.parent[row]
-                    via_row, direct = self.longer(worst[row], 2 * row + UPWARD), worst[above]
-                    longest = self.longer(via_row, direct)
-                    self.dropped[longest // 2, longest % 2] = True
-                    worst[above] = via_row + direct - longest  # the other of the two
+        for row in range(self.parent.shape[0]):
+            worst[row] = 2 * row + OUTWARD
+        for i in range(self.order.shape[0]):
+            if i % PACE_ROWS == 0:
+                pace(worker)
+            row = self.order[i]
+            if self.first_copy[row] == row:
+                above = self.parent[row]
+                via_row, direct = self.longer(worst[row], 2 * row + UPWARD), worst[above]
+                longest = self.longer(via_row, direct)
+                self.dropped[longest // 2, longest % 2] = True
+                worst[above] = via_row + direct - longest  # the other of the two
         return 0
 
     cdef inline Py_ssize_t longer(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:

@@ -131,10 +131,8 @@ cdef class Tree:
         cdef Worker worker = join(job)
         cdef Py_ssize_t start, stop, i
         cdef Node* leaf
-        if self.nodes.metric != TL_SQUARED_EUCLIDEAN:
-            return
         with nogil:
-            while claim(&worker, &start, &stop):
+            while self.nodes.metric == TL_SQUARED_EUCLIDEAN and claim(&worker, &start, &stop):
                 for i in range(start, stop):
                     leaf = self.leaves[i]
                     if leaf.rows.count > LOOSE_ROWS:

@@ -33,6 +33,8 @@ _STOP = 1  # position of the stop flag in Job.shared; the next unclaimed item is
 _POLL_SECONDS = 1e-3
 _MAX_THREADS = 256
 
+#: Until this time on the native clock, a busy Python thread is taken to want the GIL (gil.h).
+_contended_until = array("d", [0])
 _default_threads: ContextVar[int | None] = ContextVar("timedlearn_threads", default=None)
 
 
@@ -45,6 +47,7 @@ class Job(NamedTuple):
     poll: Callable[[], float] | None  # returns the seconds until it must be called again
     first_poll: float  # seconds from the start
     cancellations: tuple["array[int]", int]  # the counter, and its value at the last poll
+    contended_until: "array[float]" = _contended_until
 
 
 def usable_cores() -> int:
