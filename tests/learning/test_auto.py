@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.metrics import f1_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from tests.learning.estimators import Centroids, Costly, blobs
 from timedlearn import OPFClassifier, TimedLearner
@@ -75,6 +77,27 @@ def test_if_all_rows_fit_in_the_time_it_ends_on_all_rows(costs):
     X, y = blobs(3500)
     learner = TimedLearner(Costly(**costs), selection="auto", scoring=prefers_few_rows)
     assert len(learner.fit(X, y).support_) == len(y)
+
+
+class Saturating(Centroids):
+    """Costs as boosting does: steeply more for each row until its trees are full."""
+
+    def __init__(self, n_estimators=100):
+        self.n_estimators = n_estimators
+
+    def fit(self, X, y):
+        deadline.clock.advance(
+            self.n_estimators * (5e-4 + 3e-6 * min(len(y), 1000) + 3e-7 * len(y))
+        )
+        return super().fit(X, y)
+
+
+@pytest.mark.parametrize("estimator", [Saturating(), make_pipeline(StandardScaler(), Saturating())])
+def test_an_ensemble_ends_on_all_rows_in_twice_the_time_of_one_fit(estimator):
+    X, y = blobs(3500)
+    learner = TimedLearner(estimator, time_limit=0.91, selection="auto").fit(X, y)
+    assert len(learner.support_) == len(y)
+    assert learner.history_[-1]["fit_time"] == pytest.approx(0.455)
 
 
 @pytest.mark.parametrize("favoured", ["errors", "random"])

@@ -48,13 +48,20 @@ def overrides(estimator: Any, base: type, *methods: str) -> bool:
 
 def weight_keyword(estimator: Any) -> str | None:
     """Name the keyword by which `fit` takes sample weights, through pipelines; None if none."""
-    if steps := _steps(estimator):
-        name, last = steps[-1]
-        inner = weight_keyword(last)
-        if get_config()["enable_metadata_routing"]:  # then the steps ask for it themselves
-            return inner and "sample_weight"
-        return inner and f"{name}__{inner}"
-    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
+    prefix, last = last_step(estimator)
+    if not has_fit_parameter(last, "sample_weight"):
+        return None
+    # With metadata routing, a pipeline's steps ask for the weights themselves.
+    return "sample_weight" if get_config()["enable_metadata_routing"] else f"{prefix}sample_weight"
+
+
+def last_step(estimator: Any) -> tuple[str, Any]:
+    """Return the end of any nested pipelines, and the prefix that names its parameters."""
+    prefix = ""
+    while steps := _steps(estimator):
+        name, estimator = steps[-1]
+        prefix += f"{name}__"
+    return prefix, estimator
 
 
 def _steps(estimator: Any) -> list[tuple[str, Any]]:

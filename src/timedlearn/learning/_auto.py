@@ -14,8 +14,9 @@ import numpy as np
 
 from timedlearn._engine.deadline import Timer, attempt, now
 from timedlearn._engine.driver import Finished, Step
+from timedlearn.learning._plan import Plan
 from timedlearn.learning._pool import Indices, Pool
-from timedlearn.learning._track import Plan, Track
+from timedlearn.learning._track import Track
 from timedlearn.learning._trainer import Model
 
 _TRIAL_FROM = 0.04  # of the time limit: by then costs are known, and a trial is still cheap
@@ -39,6 +40,9 @@ class AutoTrack:
     @property
     def refusal(self) -> Exception | None:
         return self._random.refusal
+
+    def towards_unlabelled(self) -> Track:
+        return self._random.towards_unlabelled()
 
     def first_step(self, seconds: float) -> Step:
         return self._judged(self._random, self._random.first_step(seconds), Timer(seconds))
@@ -108,8 +112,7 @@ class AutoTrack:
 
 def _hold_out(plan: Plan, first: Model) -> Indices:
     """Choose rows of every class that has some left; none, if there are too few to judge by."""
-    pool, n_classes = Pool(plan.order), len(plan.rows.classes)
-    pool.take(first.support)
+    pool, n_classes = plan.pool_without(first.support), len(plan.rows.classes)
     size = min(_HELD_OUT, pool.left // 5)
     if plan.is_timed and not plan.capabilities.always_cancellable:
         size = min(size, _scorable_rows(plan, first, pool))

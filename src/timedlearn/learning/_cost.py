@@ -88,6 +88,11 @@ class FitCost:
         seconds = max(seconds + growing * (ratio**self._exponent - 1), seconds * ratio**self._slope)
         return seconds * self._share(rows, added)
 
+    def in_proportion(self, rows: float) -> float:
+        """Estimate as if all but the overhead grew with the rows, and no faster."""
+        known_rows, seconds = self._fits[-1]
+        return seconds + max(seconds - self._overhead, _NOISE * seconds) * (rows / known_rows - 1)
+
     def is_mostly_overhead(self) -> bool:
         return self._fits[-1][1] < 2 * self._overhead
 

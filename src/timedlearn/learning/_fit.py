@@ -13,9 +13,9 @@ from timedlearn._engine.driver import Learner, drive, reserve
 from timedlearn._engine.fitting import seeded
 from timedlearn.learning import _faults, _intake
 from timedlearn.learning._loop import Loop
+from timedlearn.learning._plan import Plan
 from timedlearn.learning._pool import RandomOrder
 from timedlearn.learning._rows import Rows
-from timedlearn.learning._track import Plan
 from timedlearn.learning._trainer import LocalTrainer, Trainer
 from timedlearn.learning._worker.remote import RemoteTrainer, WorkerFailed
 from timedlearn.learning._worker.strict import StrictLoop

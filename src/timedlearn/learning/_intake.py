@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.metrics import get_scorer_names
 
 from timedlearn._engine import validation
-from timedlearn._engine.capabilities import capabilities_of, weight_keyword
+from timedlearn._engine.capabilities import capabilities_of, last_step, weight_keyword
 from timedlearn._engine.deadline import Timer, attempt
 from timedlearn.learning import _faults
 from timedlearn.learning._pool import Indices
@@ -44,7 +44,9 @@ def read(draft: Any, estimator: Any, X: Any, y: Any, sample_weight: Any) -> Rows
         vars(draft).pop(name, None)  # a list of documents has no columns
     numeric = draft._pairwise or capabilities_of(estimator).numeric
     X, dtype = validation.check_table(draft, X, numeric=numeric)
-    classes, codes = validation.check_labels(y, X.shape[0])
+    encode = getattr(last_step(estimator)[1], "_encode_labels", None)  # if semi-supervised
+    classes, codes = (encode or validation.check_labels)(y, X.shape[0])
+    marker = np.ravel(np.asarray(y))[[codes.argmin()]] if encode and codes.min() < 0 else None
     if draft._pairwise and X.shape != (len(codes),) * 2:
         raise ValueError(f"A precomputed X must be a square matrix, got shape {X.shape}.")
     weights, places = validation.check_weights(sample_weight, len(codes)), None
@@ -53,7 +55,7 @@ def read(draft: Any, estimator: Any, X: Any, y: Any, sample_weight: Any) -> Rows
         present, codes = validation.check_labels(codes[places], len(places))
         classes, weights = classes[present], weights[places]
     draft.classes_ = classes
-    return Rows(X, classes, codes, weights=weights, places=places, dtype=dtype)
+    return Rows(X, classes, codes, weights=weights, places=places, dtype=dtype, marker=marker)
 
 
 def rows_with_gaps(rows: Rows, estimator: Any, timer: Timer) -> Indices:

@@ -9,8 +9,9 @@ from timedlearn._engine.deadline import Timer, attempt, now
 from timedlearn._engine.driver import Finished, Step
 from timedlearn._engine.fitting import draft_of
 from timedlearn.learning._auto import AutoTrack
-from timedlearn.learning._pool import Indices, Pool
-from timedlearn.learning._track import Plan, Track
+from timedlearn.learning._plan import Plan
+from timedlearn.learning._pool import Indices
+from timedlearn.learning._track import Track
 from timedlearn.learning._trainer import SHORT_OF_ROWS, Model
 
 _LARGEST_FIRST_SAMPLE = 2048  # an estimator that fails on this many rows is not short of rows
@@ -38,6 +39,7 @@ class Loop:
         self._probe, self._names = probe, names
         self._track: Track | AutoTrack | None = None
         self._resumed: Model | None = None
+        self._awaits_unlabelled = len(plan.rows.unlabelled) > 0
 
     def resume(
         self, estimator: Any, support: Indices, history: Sequence[Mapping[str, Any]]
@@ -57,7 +59,13 @@ class Loop:
             step, self._resumed = Step(self._resumed, None), None
             return step
         if self._track is not None:
-            return self._track.advance(seconds)
+            outcome = self._track.advance(seconds)
+            has_converged = isinstance(outcome, Finished) and outcome.reason == "converged"
+            if has_converged and self._awaits_unlabelled:
+                self._awaits_unlabelled = False
+                self._track = self._track.towards_unlabelled()
+                return Step(self._track.model, None, outcome.sequel)
+            return outcome
         # Only a strict fit has a model to fall back on, so only that one may be ended.
         first = attempt(Timer(seconds), self._first) if self.plan.is_strict else self._first()
         if first is None:
@@ -94,7 +102,7 @@ class Loop:
         the model cannot be fitted, or cannot classify the probe, the sample is enlarged.
         """
         plan, size = self.plan, self._first_size
-        pool, codes, n_classes = Pool(plan.order), plan.rows.codes, len(plan.rows.classes)
+        pool, codes, n_classes = plan.pool_without(), plan.rows.codes, len(plan.rows.classes)
         support, each = np.empty(0, np.intp), 1
         while True:
             missing = np.maximum(0, each - np.bincount(codes[support], minlength=n_classes))

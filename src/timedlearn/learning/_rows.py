@@ -19,7 +19,8 @@ class Rows:
 
     X is an array, a CSR matrix or a data frame, and rows come in the same kind of container. With
     `dtype`, a pandas frame's come as an array of that type. `places` lists the rows of X that
-    count, if not all do; `codes` and `weights` cover only those.
+    count, if not all do; `codes` and `weights` cover only those. A code of -1 is a row with no
+    label, which the user wrote as the one value in `marker`.
     """
 
     def __init__(
@@ -31,14 +32,17 @@ class Rows:
         weights: NDArray[np.float64] | None = None,
         places: Indices | None = None,
         dtype: Any = None,
+        marker: NDArray[Any] | None = None,
     ) -> None:
         self.X, self.classes, self.codes, self.weights = X, classes, codes, weights
         self.places, self.dtype, self.size = places, dtype, len(codes)
+        self.spellings = classes if marker is None else np.concatenate([classes, marker])
+        self.unlabelled = np.empty(0, np.intp) if marker is None else np.flatnonzero(codes < 0)
         cells = X.nnz // X.shape[0] if sparse.issparse(X) else np.prod(X.shape[1:], dtype=int)
         self.piece = max(16, _CELLS // max(1, int(cells)))
 
     def labels(self, rows: Indices) -> NDArray[Any]:
-        return self.classes.take(self.codes.take(rows))
+        return self.spellings.take(self.codes.take(rows))
 
     def in_x(self, rows: Indices) -> Indices:
         """Return the rows' numbers in X."""

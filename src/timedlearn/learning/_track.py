@@ -8,19 +8,17 @@ a scan is cut into calls, so the clock matters only once a limit binds.
 
 import copy
 import math
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from timedlearn._engine.capabilities import Capabilities
 from timedlearn._engine.deadline import Timer, attempt, checkpoint, now
 from timedlearn._engine.driver import Finished, Step
-from timedlearn.learning import _faults
+from timedlearn.learning import _faults, _rehearsal
 from timedlearn.learning._cost import FitCost, ScanCost, largest, leap, pace
-from timedlearn.learning._pool import Indices, Pool, RandomOrder
-from timedlearn.learning._rows import Rows
-from timedlearn.learning._trainer import SHORT_OF_ROWS, Model, Trainer
+from timedlearn.learning._plan import Plan
+from timedlearn.learning._pool import Indices
+from timedlearn.learning._trainer import SHORT_OF_ROWS, Model
 
 _CALL_SECONDS = 0.04  # a foreign `predict` cannot answer Ctrl-C, so its calls are kept this short
 _CALL_PIECES = 4  # of the table, at most, which bounds the memory of a call
@@ -32,31 +30,6 @@ _MOST_REFUSALS = 6  # by the estimator, in a row, each of twice the rows of the 
 
 _NO_ROWS: Indices = np.empty(0, np.intp)
 _NO_SCAN = {"scanned": 0, "errors": 0, "scan_time": 0.0}
-
-
-@dataclass(frozen=True)
-class Plan:
-    """What the steps of one fit share."""
-
-    estimator: Any
-    capabilities: Capabilities
-    rows: Rows
-    order: RandomOrder
-    trainer: Trainer
-    timer: Timer  # of the whole fit
-    iteration_seconds: float  # that a step is given, until less is left
-    increment: int | None  # the most rows that a step adds; None to double
-    has_max_iter: bool
-    is_strict: bool
-
-    @property
-    def is_timed(self) -> bool:
-        return min(self.timer.end, self.iteration_seconds) < math.inf
-
-    def limit_that_binds(self, seconds: float) -> str:
-        """Name the limit that left a step its `seconds`."""
-        is_whole = self.iteration_seconds < math.inf and seconds > 0.999 * self.iteration_seconds
-        return "iteration_time_limit" if is_whole else "time_limit"
 
 
 class Track:
@@ -76,9 +49,7 @@ class Track:
     ) -> None:
         self.plan, self.model, self.selection = plan, model, selection
         self.increment = plan.increment
-        self.pool = Pool(plan.order)
-        self.pool.take(model.support)
-        self.pool.take(held_out)
+        self.pool = plan.pool_without(model.support, held_out)
         self._held_out, self._n_held_out = held_out, len(held_out)
         self.fit_cost, before = FitCost(incremental=plan.capabilities.incremental), 0
         self.fit_time = 0.0  # of the last step, finished or not
@@ -94,12 +65,22 @@ class Track:
         self._scanned = 0  # by this model
         self._ceiling = math.inf  # on the rows of a step, after one was cancelled
         self._failures = 0
+        self._all_rows_seconds: float | None = None  # by a rehearsal
         self._refusals, self._least = 0, 0  # in a row, and the rows that the next step must add
 
     def branch(self, model: Model, selection: str, increment: int | None = None) -> "Track":
         """Start another track from one of this track's models, knowing what fits cost."""
         track = Track(replace(self.plan, increment=increment), model, [], selection, self._held_out)
         track.fit_cost = copy.deepcopy(self.fit_cost)
+        return track
+
+    def towards_unlabelled(self) -> "Track":
+        """Go on with random rows: the labelled ones that are left, and then the others."""
+        plan = self.plan
+        rest = np.setdiff1d(plan.rows.unlabelled, self.model.support, assume_unique=True)
+        shuffled = np.random.default_rng(plan.order.read(0, 4)).permutation(rest)
+        track = Track(replace(plan, increment=None), self.model, [], "random", shuffled)
+        track.fit_cost = self.fit_cost
         return track
 
     def first_step(self, seconds: float) -> Step:
@@ -117,7 +98,7 @@ class Track:
         return self._step() if reason is None else Finished(reason, self._sequel())
 
     def has_all(self) -> bool:
-        return len(self.model.support) == self.plan.rows.size
+        return len(self.model.support) >= self.plan.rows.size - len(self.plan.rows.unlabelled)
 
     def holds_out(self) -> bool:
         """Tell whether there are held-out rows, and the model has none of them."""
@@ -130,7 +111,8 @@ class Track:
         grows, any size may be in reach.
         """
         half = self.plan.rows.size // 2
-        return self.fit_cost.is_mostly_overhead() or self.fit_cost.expect(half, half) <= seconds
+        least = min(self.fit_cost.expect(half, half), self._all_rows_seconds or math.inf)
+        return self.fit_cost.is_mostly_overhead() or least <= seconds
 
     def _step(self) -> Step:
         record = {"rows": len(self.model.support), **_NO_SCAN, "fit_time": self.fit_time}
@@ -144,6 +126,7 @@ class Track:
         if self._has_converged():
             return "converged"
         is_last = limit == "time_limit"
+        self._rehearse(step)
         quota = self._quota(step.remaining(), is_last)
         if quota < self._least:
             rows = len(self.model.support)
@@ -192,16 +175,30 @@ class Track:
             seconds += self.scan_cost.overhead + rows * self.scan_cost.per_row(old, exponent=0.5)
         return seconds
 
+    def _leaps(self) -> bool:
+        return self.selection == "random" and self.plan.is_timed and self.increment is None
+
+    def _rehearse(self, step: Timer) -> None:
+        """Time a foreign ensemble on all rows, once, and only if they may well be in reach."""
+        plan = self.plan
+        is_due = self._all_rows_seconds is None and self._leaps() and not plan.is_strict
+        if not is_due or plan.capabilities.cancellable:
+            return
+        if _rehearsal.SHARE * self.fit_cost.in_proportion(plan.rows.size) <= step.remaining() / 2:
+            self._all_rows_seconds = _rehearsal.seconds_for_all_rows(plan, step)
+
     def _quota(self, seconds: float, last: bool) -> int:
         """Choose how many rows to add in a step of `seconds` at most."""
         plan, rows, left = self.plan, len(self.model.support), self._rows_left()
-        leaps = self.selection == "random" and plan.is_timed and self.increment is None
+        leaps = self._leaps()
         most = int(min(left if leaps else self.increment or rows, left, self._ceiling))
         if not plan.is_timed:
             return most
         if seconds <= 0:
             return 0
         if leaps and last and plan.capabilities.anytime:  # it sizes its own work
+            return most
+        if leaps and (self._all_rows_seconds or math.inf) <= seconds:
             return most
         size = largest(rows, rows + most, lambda size: self.cost(rows, size) <= seconds)
         if size == rows:

@@ -93,7 +93,7 @@ class RemoteTrainer:
         self._held: dict[Model, int] = {}
         self._is_sent, self._prefetched = np.zeros(table.size, bool), 0
         is_weighted, places = table.weights is not None, table.places if self._pairwise else None
-        layout = (table.size, table.classes, is_weighted, places)
+        layout = (table.size, table.spellings, is_weighted, places)
         self._call("start", _surroundings(), self._parcel, layout)
 
     def fit(self, support: Indices, base: Model | None = None) -> Model:

@@ -26,9 +26,9 @@ class ReceivedRows(Rows):
     """The rows that have arrived so far, under their numbers in the whole table."""
 
     def __init__(
-        self, size: int, classes: NDArray[Any], is_weighted: bool, places: Indices | None
+        self, size: int, spellings: NDArray[Any], is_weighted: bool, places: Indices | None
     ) -> None:
-        self.classes, self.codes, self.places = classes, np.empty(size, np.int32), places
+        self.spellings, self.codes, self.places = spellings, np.empty(size, np.int32), places
         self.weights = np.empty(size) if is_weighted else None
         self._arrival = np.empty(size, np.intp)
         self._parts: list[Any] = []

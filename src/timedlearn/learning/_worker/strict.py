@@ -46,6 +46,6 @@ class StrictLoop:
 
     def _majority(self) -> Model:
         rows = self._loop.plan.rows
-        counts = np.bincount(rows.codes, rows.weights)
+        counts = np.bincount(rows.codes + 1, rows.weights)[1:]  # less the unlabelled rows
         majority = DummyClassifier().fit(rows.classes[:, None], rows.classes, sample_weight=counts)
         return Model(majority, np.empty(0, np.intp))
