@@ -2,6 +2,7 @@
 
 import os
 import sys
+import sysconfig
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -10,6 +11,9 @@ from setuptools import Extension, setup
 # TIMEDLEARN_SANITIZE=1 builds with bounds checks, AddressSanitizer and UBSan.
 SANITIZE = os.environ.get("TIMEDLEARN_SANITIZE") == "1"
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+
+# Free-threaded Python has no stable ABI, so it gets a build of its own.
+STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
 # A fused multiply-add rounds differently from the definition of distance, so the compiler may
 # not introduce one.
@@ -35,8 +39,8 @@ def extension(source: Path) -> Extension:
         [source.as_posix(), *c_files],
         include_dirs=["ext", "ext/common", f"ext/{folder}"],
         depends=[*files("common/*.h"), *files("kernels/*.h"), *files(f"{folder}/*.h")],
-        define_macros=[("Py_LIMITED_API", "0x030B0000")],
-        py_limited_api=True,
+        define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
+        py_limited_api=STABLE_ABI,
         extra_compile_args=compile_args,
         extra_link_args=link_args,
     )
@@ -56,5 +60,5 @@ setup(
             "auto_pickle": False,
         },
     ),
-    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+    options={"bdist_wheel": {"py_limited_api": "cp311"}} if STABLE_ABI else {},
 )

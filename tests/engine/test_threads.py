@@ -168,7 +168,24 @@ def test_even_the_shortest_search_is_cancelled(clock):
         model.predict([[0]])
 
 
-def test_ctrl_c_stops_a_running_kernel(endless):
-    threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
-    with pytest.raises(KeyboardInterrupt):
+def test_ctrl_c_stops_a_running_kernel(endless, monkeypatch):
+    def poll():
+        if next(polls) == 50:  # only a kernel that runs on polls so often
+            threading.Thread(target=signal.raise_signal, args=[signal.SIGINT]).start()
+        return 1e-3
+
+    polls = itertools.count()
+    monkeypatch.setattr(threads, "poll", poll)
+    with pytest.raises(KeyboardInterrupt) as caught:
         endless()
+    assert any(str(entry.path).endswith("job.pxd") for entry in caught.traceback)
+
+
+def test_the_default_obeys_a_container_s_quota(monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # which joblib treats as it does a quota
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    threads._cores_within_quota.cache_clear()
+    try:
+        assert threads.thread_count(None) == 1
+    finally:
+        threads._cores_within_quota.cache_clear()

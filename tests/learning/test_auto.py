@@ -10,22 +10,27 @@ from sklearn.preprocessing import StandardScaler
 from tests.learning.estimators import Centroids, Costly, blobs
 from timedlearn import OPFClassifier, TimedLearner
 from timedlearn._engine import deadline
-from timedlearn._engine.capabilities import Capabilities
 
 pytestmark = [pytest.mark.usefixtures("clock"), pytest.mark.filterwarnings("error")]
 
 
-class Charged(OPFClassifier):
-    def fit(self, X, y):
-        deadline.clock.advance(1e-4 * len(y))
-        return super().fit(X, y)
+@pytest.fixture
+def charged(monkeypatch, clock):
+    """Charge OPF itself for its work, so that it still grows by `partial_fit` and is cancelled."""
+    learn, predict = OPFClassifier._learn, OPFClassifier.predict
 
-    def _capabilities(self):
-        return Capabilities(cancellable=True, has_foreign_parts=True)
+    def charged_learn(self, earlier):
+        rows, known = len(self._labels), 0 if earlier is None else len(earlier._labels)
+        clock.advance(1e-4 * rows * (0.15 + 0.85 * min(1, 2 * (rows - known) / rows) ** 0.5))
+        deadline.checkpoint()
+        learn(self, earlier)
 
-    def predict(self, X):
-        deadline.clock.advance(1e-6 * len(X))
-        return super().predict(X)
+    def charged_predict(self, X):
+        clock.advance(1e-6 * len(X))
+        return predict(self, X)
+
+    monkeypatch.setattr(OPFClassifier, "_learn", charged_learn)
+    monkeypatch.setattr(OPFClassifier, "predict", charged_predict)
 
 
 def chequers(n, noise=0.0, seed=0):
@@ -37,14 +42,14 @@ def chequers(n, noise=0.0, seed=0):
 
 def result(noise, seed=0, **settings):
     X_test, y_test = chequers(10_000, seed=1)
-    learner = TimedLearner(Charged(), random_state=seed, **settings).fit(*chequers(60_000, noise))
+    learner = TimedLearner(random_state=seed, **settings).fit(*chequers(60_000, noise))
     return f1_score(y_test, learner.predict(X_test), average="macro")
 
 
 @pytest.mark.parametrize(
     ("noise", "better", "worse"), [(0, "errors", "random"), (0.2, "random", "errors")]
 )
-def test_auto_follows_the_better_selection(noise, better, worse):
+def test_auto_follows_the_better_selection(charged, noise, better, worse):
     scores = {
         name: np.mean([result(noise, seed, selection=name) for seed in range(4)])
         for name in (better, worse, "auto")
@@ -53,12 +58,13 @@ def test_auto_follows_the_better_selection(noise, better, worse):
     assert scores["auto"] > (scores[worse] + scores[better]) / 2
 
 
-def test_under_label_noise_more_time_is_not_worse():
+def test_under_label_noise_more_time_is_not_worse(charged):
     scores = [
         np.mean([result(0.2, seed, selection="auto", time_limit=limit) for seed in range(3)])
         for limit in (0.1, 0.5, 2.5)
     ]
     assert (np.diff(scores) > -0.01).all()
+    assert scores[-1] > scores[0] + 0.02
 
 
 def test_all_rows_are_used_where_they_pay():

@@ -286,7 +286,7 @@ def test_bad_parameters_are_named(name, values):
 
 
 def test_the_estimators_own_bad_parameter_is_raised():
-    learner = TimedLearner(OPFClassifier(metric="cosine"))
+    learner = TimedLearner(OPFClassifier(metric="taxicab"))
     with pytest.raises(ValueError, match="metric"):
         learner.fit(X, y)
     with pytest.raises(NotFittedError):

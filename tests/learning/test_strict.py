@@ -20,11 +20,13 @@ from sklearn.base import clone
 from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.model_selection import cross_val_score
 from sklearn.svm import SVC
+from threadpoolctl import threadpool_info
 
 from tests.learning.estimators import Centroids, Faulty, blobs
 from tests.support import ROOT
 from timedlearn import KNNClassifier, TimedLearner
 from timedlearn._engine import deadline
+from timedlearn._engine.threads import default_threads, thread_count, usable_cores
 from timedlearn.learning import DeadlineWarning
 from timedlearn.learning._worker import process, remote
 
@@ -193,6 +195,7 @@ def fit_in_a_fork(_):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.slow
 def test_a_daemonic_fork_starts_its_own_worker():
     ours = fit_in_a_fork(None)
     with multiprocessing.get_context("fork").Pool(1) as pool:
@@ -200,6 +203,7 @@ def test_a_daemonic_fork_starts_its_own_worker():
     assert fit_in_a_fork(None) == ours
 
 
+@pytest.mark.slow
 def test_inside_joblib_workers():
     learner = strict(Centroids(), selection="random")
     assert cross_val_score(learner, X, y, cv=2, n_jobs=2).min() > 0.8
@@ -223,6 +227,7 @@ TimedLearner(Faulty("hang", 0, sys.argv[1]), time_limit=None, strict=True).fit(X
 """
 
 
+@pytest.mark.slow
 def test_a_script_needs_no_guard_and_its_worker_dies_with_it(tmp_path):
     (script := tmp_path / "script.py").write_text(SCRIPT)
     (path := tmp_path / "marker").touch()
@@ -266,3 +271,17 @@ def test_a_warning_with_a_constructor_of_its_own_is_passed_on():
 
     with pytest.warns(UserWarning, match="estimator Old from version 1"):
         assert strict(Outdated()).fit(X, y).stop_reason_ == "max_iter"
+
+
+def test_the_worker_keeps_to_the_threads_that_the_user_asked_for(monkeypatch):
+    class Noting(Centroids):
+        def fit(self, X, y):
+            pools = [pool for pool in threadpool_info() if pool["internal_api"] == "openblas"]
+            self.threads_ = {pool["num_threads"] for pool in pools} | {1}
+            self.default_ = thread_count(None)
+            return super().fit(X, y)
+
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
+    with default_threads(3):
+        model = strict(Noting(), max_iter=1).fit(X, y).estimator_
+    assert (model.threads_, model.default_) == ({1}, min(3, usable_cores()))

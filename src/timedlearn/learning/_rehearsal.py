@@ -5,7 +5,6 @@ full and slowly afterwards. But their cost is a fixed part plus a part for each 
 """
 
 import math
-from numbers import Integral
 
 import numpy as np
 from sklearn.base import clone
@@ -28,7 +27,7 @@ def seconds_for_all_rows(plan: Plan, step: Timer) -> float:
     # Elsewhere `max_iter` bounds a solver, which would warn that it has not converged.
     name = "max_iter" if {"max_iter", "max_leaf_nodes"} <= set(parameters) else "n_estimators"
     rounds = parameters.get(name)
-    if not isinstance(rounds, Integral) or is_composite(last) or (most := int(rounds * SHARE)) < 4:
+    if not isinstance(rounds, int) or is_composite(last) or (most := int(rounds * SHARE)) < 4:
         return math.inf
 
     def seconds(few: int) -> float:
@@ -40,7 +39,7 @@ def seconds_for_all_rows(plan: Plan, step: Timer) -> float:
         one = seconds(1)
         for few in (most // 2, most):
             taken = seconds(few) if few * one < 2 * step.remaining() else math.inf
-            estimate = taken + max(0.0, taken - one) / (few - 1) * (int(rounds) - few)
+            estimate = taken + max(0.0, taken - one) / (few - 1) * (rounds - few)
             if estimate > 2 * step.remaining():
                 return math.inf
     except SHORT_OF_ROWS:  # the real fits will tell

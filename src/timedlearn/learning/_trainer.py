@@ -53,17 +53,16 @@ class LocalTrainer:
         self._pairwise = is_pairwise(estimator)
 
     def fit(self, support: Indices, base: Model | None = None) -> Model:
-        is_increment = self._incremental and base is not None
-        new = support[len(base.support) :] if base is not None and is_increment else support
-        keywords = {}
-        if self._rows.weights is not None:
-            keywords[weight_keyword(self._estimator)] = self._rows.weights[new]
-        if base is not None and is_increment:
-            estimator = copy.copy(base.estimator)
-            estimator.partial_fit(*self._data(new, support), **keywords)
-        else:
+        earlier = base if self._incremental else None
+        new = support if earlier is None else support[len(earlier.support) :]
+        weights = self._rows.weights
+        keywords = {} if weights is None else {str(weight_keyword(self._estimator)): weights[new]}
+        if earlier is None:
             estimator = clone(self._estimator, safe=False)
-            estimator.fit(*self._data(support, support), **keywords)
+            estimator.fit(*self._data(new, support), **keywords)
+        else:
+            estimator = copy.copy(earlier.estimator)
+            estimator.partial_fit(*self._data(new, support), **keywords)
         return Model(estimator, support)
 
     def mistakes(self, model: Model, rows: Indices) -> NDArray[np.bool_]:

@@ -116,7 +116,7 @@ def find_non_finite(X: Any, among: NDArray[np.intp] | None = None) -> tuple[int,
             row, column = top + flaw[0], left + flaw[1]
             what, top = "NaN" if np.isnan(values[row, flaw[1]]) else "infinity", row + 1
             if sparse.issparse(X):
-                row, column = np.searchsorted(X.indptr, row, "right") - 1, X.indices[row]
+                row, column = int(X.indptr.searchsorted(row, "right")) - 1, X.indices[row]
             if among is None or among.take(among.searchsorted(row), mode="clip") == row:
                 return int(row), f"X contains {what} at row {row}, column {column}."
     return None
