@@ -15,8 +15,9 @@ import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.svm import SVC
 
-from bench.support import PAPER_SETS, halves
-from timedlearn import TimedLearner
+from bench.support import PAPER_SETS, best_time, halves
+from timedlearn import Deadline, TimedLearner
+from timedlearn._engine.validation import check_labels
 from timedlearn.classifiers._presets import PAPER_PRESETS as PRESETS
 from timedlearn.classifiers._presets import preset
 
@@ -153,6 +154,82 @@ def test_ctrl_c(benchmark, record, strict):
 
     answers = once(benchmark, lambda: [answer(delay) for delay in np.linspace(0.2, 1.2, 8)])
     record("Ctrl-C (floor: 100 ms)", strict=strict, runs=len(answers), worst_ms=1000 * max(answers))
+
+
+def test_cancel(benchmark, record):
+    X, y = halves("covertype")[:2]
+
+    def answer(delay):
+        def press():
+            pressed.append(time.perf_counter())
+            deadline.cancel()
+
+        pressed, learner = [], TimedLearner(time_limit=None)
+        with Deadline() as deadline:
+            threading.Timer(delay, press).start()
+            learner.fit(X, y)
+        assert learner.stop_reason_ == "cancelled"
+        return time.perf_counter() - pressed[0]
+
+    answers = once(benchmark, lambda: [answer(delay) for delay in np.linspace(0.05, 0.8, 16)])
+    record("Cancel (floor: 20 ms)", runs=len(answers), worst_ms=1000 * max(answers))
+
+
+@pytest.fixture(scope="module")
+def million():
+    X = np.random.default_rng(0).standard_normal((1_000_000, 20))
+    return X, (X[:, 0] + X[:, 1] * X[:, 2] > 0).astype(int)
+
+
+@pytest.mark.parametrize("limit", [0.1, 0.5])
+def test_beside_a_busy_thread(benchmark, record, million, limit):
+    def fits():
+        learners = [TimedLearner(time_limit=limit, random_state=s) for s in range(int(2 / limit))]
+        return np.array([(timed_fit(each, *million), len(each.support_)) for each in learners]).T
+
+    def spin():
+        while not stop:
+            pass
+
+    (_, undisturbed), stop = fits(), False
+    threading.Thread(target=spin).start()
+    try:
+        seconds, rows = once(benchmark, fits)
+    finally:
+        stop = True
+    record(
+        "Beside a busy Python thread (floor: on time, with a quarter of the rows)",
+        limit=limit,
+        runs=len(rows),
+        on_time=int((seconds <= limit + max(0.01, 0.02 * limit)).sum()),
+        worst_ms=1000 * (seconds.max() - limit),
+        rows=int(np.median(rows)),
+        undisturbed=int(np.median(undisturbed)),
+    )
+
+
+def test_work_that_cannot_be_cut_short(benchmark, record, million, limit=0.05):
+    X, y = million
+    wide = np.random.default_rng(0).standard_normal((10_000, 5000))
+    cases = {
+        "a million integer labels": (X, y),
+        "a million text labels, each its own object": (
+            X,
+            np.char.add("class ", y.astype("U1")).astype(object),
+        ),
+        "10,000 x 5,000, 1,000 classes": (wide, np.arange(10_000) % 1000),
+    }
+    benchmark.pedantic(check_labels, (y, len(y)), rounds=1)
+    for name, (rows, labels) in cases.items():
+        learners = [TimedLearner(time_limit=limit) for _ in range(5)]
+        seconds = [timed_fit(learner, rows, labels) for learner in learners]
+        record(
+            "What cannot be cut short, under a limit of 50 ms",
+            data=name,
+            labels_ms=1000 * best_time(lambda labels=labels: check_labels(labels, len(labels))),
+            first_model_ms=1000 * np.median([each.history_[0]["fit_time"] for each in learners]),
+            worst_fit_ms=1000 * max(seconds),
+        )
 
 
 def record_overshoot(record, name, mode, results):

@@ -1,5 +1,7 @@
 """``selection="auto"``, with OPF on an injected clock that charges for its work."""
 
+import functools
+
 import numpy as np
 import pytest
 from sklearn.datasets import load_breast_cancer, load_digits
@@ -21,10 +23,12 @@ def charged(monkeypatch, clock):
 
     def charged_learn(self, earlier):
         rows, known = len(self._labels), 0 if earlier is None else len(earlier._labels)
-        clock.advance(1e-4 * rows * (0.15 + 0.85 * min(1, 2 * (rows - known) / rows) ** 0.5))
-        deadline.checkpoint()
+        for _ in range(100):
+            clock.advance(1e-6 * rows * (0.15 + 0.85 * min(1, 2 * (rows - known) / rows) ** 0.5))
+            deadline.checkpoint()
         learn(self, earlier)
 
+    @functools.wraps(predict)
     def charged_predict(self, X):
         clock.advance(1e-6 * len(X))
         return predict(self, X)

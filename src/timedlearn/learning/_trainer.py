@@ -1,12 +1,14 @@
 """Fits and applies the user's estimator on chosen rows, in this process."""
 
 import copy
+import inspect
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
+from sklearn.metrics import get_scorer
 
 from timedlearn._engine.capabilities import capabilities_of, weight_keyword
 from timedlearn._engine.scoring import score_model
@@ -70,7 +72,12 @@ class LocalTrainer:
         return np.asarray(model.estimator.predict(X)).reshape(y.shape) != y
 
     def score(self, model: Model, rows: Indices) -> float:
-        return score_model(self._scoring, model.estimator, *self._data(rows, model.support))
+        weights = self._rows.weights
+        if weights is not None:  # a scorer of the user's own may take none
+            is_taken = "sample_weight" in inspect.signature(get_scorer(self._scoring)).parameters
+            weights = weights[rows] if is_taken else None
+        X, y = self._data(rows, model.support)
+        return score_model(self._scoring, model.estimator, X, y, sample_weight=weights)
 
     def _data(self, rows: Indices, support: Indices) -> tuple[Any, NDArray[Any]]:
         X = self._rows.features(rows)
