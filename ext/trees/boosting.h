@@ -1,0 +1,170 @@
+/* Rounds of gradient boosting (Friedman 2001) on the log loss.
+ *
+ * A round depends only on the seed, its number, the settings and the trees before it. Each block of
+ * rows counts the trees in its scores, so a round may be stopped anywhere and begun again, and rows
+ * may be added between rounds. */
+
+/* Add all but the last tree to rows that lack them, in steps short enough to be stopped. */
+KERNEL int catch_up(tl_round *round, tl_scored *rows) {
+    const ptrdiff_t n_blocks = tl_count_blocks(rows->table.n_rows), wanted = round->booster->n_trees - 1;
+    round->scored = rows;
+    round->n_wanted = wanted;
+    for (ptrdiff_t block = 0; block < n_blocks; block++)
+        round->n_wanted = TL_MIN(round->n_wanted, TL_MAX(rows->n_added[block], 0));
+    while (round->n_wanted < wanted) {
+        round->n_wanted = TL_MIN(wanted, round->n_wanted + 1 + 512 / (8 + round->booster->n_scores));
+        if (tl_share(round->team, catch_up_block, round, n_blocks, 1)) return TL_STOPPED;
+    }
+    return TL_DONE;
+}
+
+/* This is not stopped, so that the held rows' scores are always those of all trees. */
+KERNEL void record_loss(tl_round *round) {
+    tl_booster *booster = round->booster;
+    const ptrdiff_t n_rows = booster->held.table.n_rows, n_blocks = tl_count_blocks(n_rows);
+    double loss = 0;
+    tl_share(round->team, measure_loss, round, n_blocks, 0);
+    for (ptrdiff_t block = 0; block < n_blocks; block++) loss += round->held_losses[block];
+    booster->losses[booster->n_trees] = loss;
+    if (booster->best < 0 || !n_rows || loss < booster->losses[booster->best] - 1e-6 * (double)n_rows) {
+        booster->best = booster->n_trees;
+        if (n_rows) memcpy(booster->best_scores, booster->held.scores, n_rows * booster->n_scores * sizeof(float));
+    }
+}
+
+INLINE int merging_step(const tl_column *column, ptrdiff_t max_bins) {
+    return column->kind == TL_NUMBER ? (int)((column->n_bins - 2) / max_bins + 1) : 1;
+}
+
+INLINE void merge_bins(tree_column *column, ptrdiff_t max_bins, uint64_t *random) {
+    column->step = merging_step(column->source, max_bins);
+    column->shift = tl_below(tl_random(random), column->step);
+    const int32_t reciprocal = 65536 / column->step + 1, shift = column->shift;
+    for (int bin = 0; bin < TL_BINS; bin++)
+        column->merged[bin] = (uint8_t)(((bin + shift + column->step - 1) * reciprocal) >> 16);
+    column->merged[0] = 0;
+    column->n_bins = column->merged[column->source->n_bins - 1] + 1;
+}
+
+/* Draw the tree's columns, in their own order, and deal them into groups. */
+KERNEL void choose_columns(tl_round *round, uint64_t *random) {
+    const tl_booster *booster = round->booster;
+    const tl_boost_settings *settings = &booster->settings;
+    double all_cells = 0;
+    for (ptrdiff_t j = 0; j < booster->n_columns; j++)
+        all_cells += booster->columns[j].n_bins / merging_step(booster->columns + j, settings->max_bins);
+    const double share = TL_MIN(settings->column_share, (double)settings->max_cells / all_cells);
+    const ptrdiff_t wanted = (ptrdiff_t)ceil(share * (double)booster->n_columns);
+    round->n_columns = round->n_cells = 0;
+    for (ptrdiff_t j = 0; j < booster->n_columns; j++) {
+        if (tl_below(tl_random(random), booster->n_columns - j) >= wanted - round->n_columns) continue;
+        tree_column *column = round->columns + round->n_columns++;
+        column->source = booster->columns + j;
+        column->number = (int32_t)j;
+        column->first_cell = (int32_t)round->n_cells;
+        merge_bins(column, settings->max_bins, random);
+        round->n_cells += column->n_bins;
+    }
+    const int n_seats = TL_MIN(round->team->n_seats, 4);
+    const ptrdiff_t n_groups = ((round->n_columns - 1) / (GROUP * n_seats) + 1) * n_seats;
+    round->group_size = (round->n_columns - 1) / n_groups + 1;
+    round->n_groups = (round->n_columns - 1) / round->group_size + 1;
+}
+
+/* Deal the classes evenly into the lanes, at random. */
+KERNEL void choose_lanes(tl_round *round, uint64_t *random) {
+    for (ptrdiff_t k = 0; k < round->booster->n_classes; k++) {
+        const uint64_t bits = tl_random(random);
+        const int32_t other = tl_below(bits, k + 1);
+        if (other < k) round->lane_of[k] = round->lane_of[other];
+        round->lane_of[other] = (int32_t)(k % MOST_LANES * 2 + (ptrdiff_t)(bits >> 63));
+    }
+}
+
+KERNEL int reserve_tree(tl_round *round) {
+    const ptrdiff_t n_scores = round->booster->n_scores, max_leaves = round->booster->settings.max_leaves;
+    const size_t capacity = (size_t)round->capacity, size = ((size_t)round->n_cells * round->n_lanes + 7) / 8 * 8;
+    char *memory = tl_reserve(round->buffers + HISTOGRAMS, max_leaves * size * sizeof(pair) + 64);
+    if (!memory) return 0;
+    pair *histograms = (pair *)(memory + (0 - (uintptr_t)memory) % 64);
+    for (round->n_unused = 0; round->n_unused < max_leaves; round->n_unused++)
+        round->unused_histograms[round->n_unused] = histograms + (max_leaves - 1 - round->n_unused) * size;
+    return RESERVE(round, cells, CELLS, capacity * round->n_lanes) &&
+           RESERVE(round, all_pairs, ALL_PAIRS, n_scores > MOST_LANES ? capacity * n_scores : 0) &&
+           RESERVE(round, represented, REPRESENTED, capacity) &&
+           RESERVE(round, bins, BINS, capacity * round->n_groups * GROUP) &&
+           RESERVE(round, order, ORDER, capacity) && RESERVE(round, spare, SPARE, capacity) &&
+           RESERVE(round, proposals, PROPOSALS, (max_leaves + 1) * round->n_groups);
+}
+
+/* Put the sample in the first leaf, and measure how much of a gain is chance. */
+KERNEL void plant_root(tl_round *round) {
+    const tl_booster *booster = round->booster;
+    leaf *root = round->leaves;
+    double squares = 0, hessian = 1;
+    memset(root, 0, sizeof *root);
+    root->histogram = round->unused_histograms[--round->n_unused];
+    for (ptrdiff_t block = 0; block < tl_count_blocks(booster->train.table.n_rows); block++) {
+        const block_sums sums = round->blocks[block];
+        int32_t *restrict rows = round->order + root->count;
+        for (int32_t i = 0; i < (int32_t)sums.count; i++) rows[i] = (int32_t)sums.start + i;
+        for (int k = 0; k < round->n_lanes; k++) root->total[k] += sums.total[k];
+        root->count += sums.count;
+        squares += (double)sums.squares;
+    }
+    for (int k = 0; k < round->n_lanes; k++) hessian += hessian_of(root->total[k]);
+    const double n_free = (double)TL_MIN(TL_MAX(booster->n_classes - 1, 1), MOST_LANES);
+    round->noise = (float)(squares / hessian);
+    round->l2 = (float)(1 + booster->settings.l2 * round->scale + booster->settings.noise_l2 * round->noise);
+    round->least_gain = (float)(1e-6 * hessian / (double)(root->count + 1) +
+                                booster->settings.least_gain * sqrt(n_free) * round->noise);
+}
+
+KERNEL int add_round(tl_round *round) {
+    tl_booster *booster = round->booster;
+    const ptrdiff_t n_blocks = tl_count_blocks(booster->train.table.n_rows);
+    uint64_t random = tl_stream(booster->seed, booster->n_trees);
+    round->seed = tl_random(&random);
+    if (tl_share(round->team, measure_pulls, round, n_blocks, 1)) return TL_STOPPED;
+    plan_sample(round);
+    choose_columns(round, &random);
+    choose_lanes(round, &random);
+    if (!reserve_tree(round)) return TL_NO_MEMORY;
+    if (tl_share(round->team, sample_block, round, n_blocks, 1)) return TL_STOPPED;
+    plant_root(round);
+    const int outcome = grow_tree(round);
+    if (outcome) return outcome;
+    booster->trees[booster->n_trees++] = round->tree;
+    record_loss(round);
+    return TL_DONE;
+}
+
+KERNEL int boost(tl_booster *booster, tl_team *team, ptrdiff_t n_trees, double seconds,
+                 ptrdiff_t patience, ptrdiff_t since) {
+    const double start = tl_seconds();
+    if (!booster->round && !(booster->round = calloc(1, sizeof(tl_round)))) return TL_NO_MEMORY;
+    tl_round *round = booster->round;
+    const ptrdiff_t n_rows = booster->train.table.n_rows;
+    round->booster = booster;
+    round->team = team;
+    round->n_lanes = (int)TL_MIN(booster->n_scores, MOST_LANES);
+    if (!(RESERVE(round, pulls, PULLS, n_rows) && RESERVE(round, blocks, BLOCKS, tl_count_blocks(n_rows)) &&
+          RESERVE(round, held_losses, HELD_LOSSES, tl_count_blocks(booster->held.table.n_rows)) &&
+          RESERVE(round, odds, ODDS, team->n_seats * TL_BLOCK * booster->n_scores) &&
+          RESERVE(round, scans, SCANS, team->n_seats) && RESERVE(round, columns, COLUMNS, booster->n_columns) &&
+          RESERVE(round, lane_of, LANES, booster->n_classes)))
+        return TL_NO_MEMORY;
+    if (catch_up(round, &booster->held)) return TL_STOPPED;
+    if (booster->best < 0) record_loss(round);
+    if (catch_up(round, &booster->train)) return TL_STOPPED;
+
+    double before = tl_seconds();
+    while (booster->n_trees < n_trees && booster->n_trees - TL_MAX(booster->best, since) < patience) {
+        const int outcome = add_round(round);
+        if (outcome) return outcome;
+        const double now = tl_seconds();
+        if (now - start + 1.25 * (now - before) > seconds) break;
+        before = now;
+    }
+    return TL_DONE;
+}

@@ -1,0 +1,175 @@
+"""Choose bin edges and bundles from a sample of the rows, in time linear in the sample.
+
+The sample comes feature by feature, as in a CSC matrix: a feature's values lie between two
+`starts`, and as many more as the sample has rows are zeros.
+"""
+
+import numpy as np
+
+from cython cimport floating
+from job cimport Worker, join, pace
+from libc.math cimport INFINITY, nextafter
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdlib cimport qsort
+
+cdef enum:
+    MOST_BINS = 255  # beside bin 0
+    BUNDLES_TRIED = 64
+    TELLING_CLASHES = 4  # that chance would give; none in place of so many shows a real exclusion
+
+
+cdef int compare(const void* first, const void* second) noexcept nogil:
+    cdef double a = (<const double*> first)[0], b = (<const double*> second)[0]
+    return (a > b) - (a < b) + (a != a) - (b != b)
+
+
+def sort_runs(job, double[::1] values, const int64_t[::1] starts):
+    """Sort each feature's values, with NaN last."""
+    cdef Worker worker = join(job)
+    cdef Py_ssize_t j
+    with nogil:
+        for j in range(starts.shape[0] - 1):
+            if starts[j + 1] - starts[j] > 1:
+                pace(&worker)
+                qsort(&values[starts[j]], starts[j + 1] - starts[j], sizeof(double), compare)
+
+
+cdef Py_ssize_t count_values(const floating* values, Py_ssize_t size, Py_ssize_t n_zeros,
+                             double* distinct, int64_t* counts) noexcept:
+    """List the distinct numbers among sorted values and some zeros, and return how many."""
+    cdef Py_ssize_t i = 0, last = -1, count
+    cdef double value
+    while i < size or n_zeros:
+        if n_zeros and (i == size or values[i] >= 0):
+            value, count, n_zeros = 0, n_zeros, 0
+        else:
+            value, count, i = values[i], 1, i + 1
+        if last < 0 or value != distinct[last]:
+            last += 1
+            distinct[last], counts[last] = value, 0
+        counts[last] += count
+    return last + 1
+
+
+cdef Py_ssize_t cut(const double* distinct, const int64_t* counts, Py_ssize_t size,
+                    Py_ssize_t bin_rows, double* edges) noexcept:
+    """Cut after every `bin_rows` rows, and around any value that has as many; give up at 255."""
+    cdef Py_ssize_t i, n_edges = 0, rows = 0
+    cdef double middle
+    for i in range(size - 1):
+        rows += counts[i]
+        if rows >= bin_rows or counts[i + 1] >= bin_rows:
+            middle = distinct[i] / 2 + distinct[i + 1] / 2
+            edges[n_edges] = middle if distinct[i] <= middle < distinct[i + 1] else distinct[i]
+            n_edges, rows = n_edges + 1, 0
+            if n_edges == MOST_BINS:
+                break
+    return n_edges
+
+
+def find_edges(job, const floating[::1] ordered, const int64_t[::1] starts, Py_ssize_t n_rows,
+               const int64_t[::1] least_rows):
+    """Cut each feature's sorted values into bins of `least_rows` or more; 0 passes it over.
+
+    Returns
+    -------
+    edges : of all features, one after another
+    facts : for each feature, its number of edges and of distinct values, whether it has gaps, and
+        the bins of its usual and of its commonest value
+    usual : each feature's usual value, which is 0 if it has that, and else its lowest
+    """
+    cdef Worker worker = join(job)
+    cdef Py_ssize_t n_features = len(least_rows)
+    sizes = np.minimum(np.diff(starts) + 2, MOST_BINS)
+    all_edges, all_facts = np.empty(sizes.sum() + 1), np.zeros((5, n_features), np.int64)
+    all_usual = np.zeros(n_features)
+    cdef double[::1] edges = all_edges, usual = all_usual, distinct = np.zeros(n_rows + 1)
+    cdef int64_t[::1] counts = np.zeros(n_rows + 1, np.int64)
+    cdef int64_t[:, ::1] facts = all_facts
+    cdef Py_ssize_t j, i, end, size, bin_rows, n_edges, commonest, first = 0
+    for j in range(n_features):
+        if not least_rows[j]:
+            continue
+        pace(&worker)
+        end = starts[j + 1]
+        while end > starts[j] and ordered[end - 1] != ordered[end - 1]:
+            end -= 1
+        size = count_values(
+            &ordered[starts[j]] if end > starts[j] else NULL, end - starts[j],
+            n_rows - (starts[j + 1] - starts[j]), &distinct[0], &counts[0],
+        )
+        if not size:
+            distinct[0] = 0
+        if size <= 1:  # rows that the sample missed may lie on either side
+            edges[first], edges[first + 1], n_edges = nextafter(distinct[0], -INFINITY), distinct[0], 2
+        else:
+            bin_rows = max(least_rows[j], (size + MOST_BINS - 1) // MOST_BINS)
+            while True:
+                n_edges = cut(&distinct[0], &counts[0], size, bin_rows, &edges[first])
+                if n_edges < MOST_BINS:
+                    break
+                bin_rows += 1 + bin_rows // 8
+        usual[j], commonest = distinct[0], 0
+        for i in range(size):
+            usual[j] = 0 if distinct[i] == 0 else usual[j]
+            commonest = i if counts[i] > counts[commonest] else commonest
+        facts[0, j], facts[1, j], facts[2, j] = n_edges, size, end < starts[j + 1]
+        for i in range(first, first + n_edges):
+            facts[3, j] += edges[i] < usual[j]
+            facts[4, j] += edges[i] < distinct[commonest]
+        first += n_edges
+    return all_edges[:first], all_facts, all_usual
+
+
+def find_bundles(job, const floating[::1] values, const int32_t[::1] rows, const int64_t[::1] starts,
+                 Py_ssize_t n_rows, const int64_t[::1] features, const double[::1] usual,
+                 const int64_t[::1] n_bins, Py_ssize_t harmless):
+    """Put `features`, which come commonest first, into bundles (Ke et al. 2017).
+
+    A feature joins a bundle with which it never clashes where chance says that it should have, or
+    one that is set in no more than `harmless` rows with it. Features that the sample never sets
+    keep to themselves. `rows` numbers the values' rows, unless the sample is dense.
+
+    Returns each one's bundle, and the first of its `n_bins` there.
+    """
+    cdef Worker worker = join(job)
+    cdef Py_ssize_t size = len(features)
+    result = np.zeros((2, size), np.int64)
+    cdef int64_t[:, ::1] places = result
+    cdef int64_t[::1] used_bins = np.zeros(size, np.int64), set_rows = np.zeros(size, np.int64)
+    cdef int32_t[::1] own = np.empty(n_rows + 1, np.int32)
+    cdef uint8_t[:, ::1] is_set = np.zeros((min(size, BUNDLES_TRIED), n_rows), np.uint8)
+    cdef int64_t[::1] bundle_of = np.full(len(usual) + 2, -1)  # of each feature, from place 1
+    cdef Py_ssize_t number, j, i, count, turn, bundle, oldest, n_bundles = 0
+    for number in range(size):
+        pace(&worker)
+        j, count = features[number], 0
+        for i in range(starts[j], starts[j + 1]):
+            own[count] = i - starts[j] if rows is None else rows[i]
+            count += values[i] != usual[j]
+        oldest = max(0, n_bundles - BUNDLES_TRIED)
+        for turn in range(2 + n_bundles - oldest):
+            # One-hot features lie side by side, so the bundles of its neighbours come first.
+            bundle = bundle_of[j + 2 * turn] if turn < 2 else oldest + turn - 2
+            if bundle < oldest or used_bins[bundle] + n_bins[j] > MOST_BINS:
+                continue
+            if (count == 0) != (set_rows[bundle] == 0):
+                continue
+            if set_rows[bundle] + count <= harmless:
+                break
+            if count * set_rows[bundle] >= TELLING_CLASHES * n_rows:
+                i = 0
+                while i < count and not is_set[bundle % BUNDLES_TRIED, own[i]]:
+                    i += 1
+                if i == count:
+                    break
+        else:
+            bundle, n_bundles = n_bundles, n_bundles + 1
+            is_set[bundle % BUNDLES_TRIED, :] = 0
+        for i in range(count):
+            is_set[bundle % BUNDLES_TRIED, own[i]] = 1
+        places[0, number], places[1, number] = bundle, 1 + used_bins[bundle]
+        bundle_of[j + 1] = bundle
+        used_bins[bundle] += n_bins[j]
+        set_rows[bundle] += count
+    return result

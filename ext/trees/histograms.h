@@ -1,0 +1,248 @@
+/* Sum a leaf's cells by bin, and find its best split, for one group of columns.
+ *
+ * A split's gain is Newton's, G^2 / (H + l2) for both sides less the leaf's own, summed over lanes.
+ * The sums on the passing side of every candidate are listed first, so that one flat loop of vector
+ * arithmetic scores them all. */
+
+INLINE void add_cells(pair *to, const pair *a, const pair *b, int n_lanes) {
+    if (n_lanes == 1) *to = *a + *b;
+    for (int k = 0; k + 4 <= n_lanes; k += 4) quad_store(to + k, quad_add(quad_load(a + k), quad_load(b + k)));
+}
+
+INLINE void fill_columns(const tl_round *round, const leaf *node, ptrdiff_t group, int n_lanes,
+                         int n_columns) {
+    const uint8_t *bins = round->bins + group * round->capacity * GROUP;
+    const pair *cells = round->cells;
+    pair *sums[GROUP];
+    for (int j = 0; j < n_columns; j++)
+        sums[j] = node->histogram + round->columns[group * round->group_size + j].first_cell * n_lanes;
+    for (const int32_t *row = round->order + node->start, *end = row + node->count; row < end; row++) {
+        const uint8_t *own = bins + (ptrdiff_t)*row * GROUP;
+        const pair *cell = cells + (ptrdiff_t)*row * n_lanes;
+        if (n_lanes == 1) {
+            const pair only = *cell;
+            TL_UNROLL for (int j = 0; j < n_columns; j++) sums[j][own[j]] += only;
+            continue;
+        }
+        const quad first = quad_load(cell), second = quad_load(cell + n_lanes - 4);
+        TL_UNROLL for (int j = 0; j < n_columns; j++) {
+            pair *sum = sums[j] + (ptrdiff_t)own[j] * n_lanes;
+            quad_store(sum, quad_add(quad_load(sum), first));
+            if (n_lanes == 8) quad_store(sum + 4, quad_add(quad_load(sum + 4), second));
+        }
+    }
+}
+
+INLINE void fill(const tl_round *round, const leaf *node, ptrdiff_t group, int n_lanes) {
+    switch (columns_in_group(round, group)) {
+    case 1: fill_columns(round, node, group, n_lanes, 1); break;
+    case 2: fill_columns(round, node, group, n_lanes, 2); break;
+    case 3: fill_columns(round, node, group, n_lanes, 3); break;
+    case 4: fill_columns(round, node, group, n_lanes, 4); break;
+    case 5: fill_columns(round, node, group, n_lanes, 5); break;
+    case 6: fill_columns(round, node, group, n_lanes, 6); break;
+    case 7: fill_columns(round, node, group, n_lanes, 7); break;
+    default: fill_columns(round, node, group, n_lanes, GROUP);
+    }
+}
+
+/* List the running sums of `count` cells, which begin with `first`. */
+INLINE void accumulate(pair *restrict sums, const pair *restrict cells, int count, const pair *first,
+                       int n_lanes) {
+    if (n_lanes == 1) {
+        pair sum = *first;
+        for (int i = 0; i < count; i++) sums[i] = sum += cells[i];
+    }
+    for (int k = 0; k + 4 <= n_lanes; k += 4) {
+        quad sum = quad_load(first + k);
+        for (int i = k; i < count * n_lanes; i += n_lanes)
+            quad_store(sums + i, sum = quad_add(sum, quad_load(cells + i)));
+    }
+}
+
+/* Sort categories into buckets by their smoothed mean gradient, in the lane where they differ most.
+ * Return how many categories have rows enough to count. */
+INLINE float sort_categories(const tl_round *round, const pair *cells, int n_bins, const pair *total,
+                             int n_lanes, uint8_t *restrict bucket_of) {
+    const float smoothing = round->l2 + 2 * round->noise;
+    float keys[TL_BINS], terms[TL_BINS], means[MOST_LANES], widest = -1;
+    int lane = 0;
+    for (int k = 0; k < n_lanes; k++)
+        means[k] = (float)gradient_of(total[k]) / ((float)hessian_of(total[k]) + round->l2);
+    for (int k = 0; n_lanes > 1 && k < n_lanes; k++) {
+        for (int bin = 0; bin < n_bins; bin++) {
+            const float hessian = (float)hessian_of(cells[bin * n_lanes + k]);
+            const float excess = (float)gradient_of(cells[bin * n_lanes + k]) - means[k] * hessian;
+            terms[bin] = excess * excess / (hessian + smoothing);
+        }
+        const float spread = (float)sum_of(terms, n_bins);
+        if (spread > widest) widest = spread, lane = k;
+    }
+    float low = 0, high = 0;
+    for (int bin = 0; bin < n_bins; bin++) {
+        const float hessian = (float)hessian_of(cells[bin * n_lanes + lane]);
+        const float excess = (float)gradient_of(cells[bin * n_lanes + lane]) - means[lane] * hessian;
+        keys[bin] = excess / (hessian + smoothing);
+        terms[bin] = hessian / (hessian + smoothing);
+    }
+    for (int bin = 0; bin < n_bins; bin++) low = TL_MIN(low, keys[bin]), high = TL_MAX(high, keys[bin]);
+    const float to_bucket = (BUCKETS - 0.5f) / (high - low + 1e-20f);
+    for (int bin = 0; bin < n_bins; bin++) bucket_of[bin] = (uint8_t)(int)((keys[bin] - low) * to_bucket);
+    return (float)sum_of(terms, n_bins);
+}
+
+/* What the candidates of one column are, beside their sums. */
+typedef struct {
+    int first, count;
+    float penalty; /* of those that are sets of several categories */
+    uint8_t bucket_of[TL_BINS];
+} candidates;
+
+/* A number has the ranges from bin 1, and then, if there are gaps, those from bin 0. A bundle has
+ * the ranges from the start of each run. A category has each bin alone, and then sets of buckets. */
+INLINE void list_candidates(const tl_round *round, const tree_column *column, const leaf *node,
+                            int n_lanes, pair *restrict sums, candidates *listed) {
+    static const pair nothing[MOST_LANES] = {0};
+    const pair *cells = node->histogram + column->first_cell * n_lanes;
+    const int n_bins = column->n_bins;
+    listed->count = n_bins - 1;
+    listed->penalty = 0;
+    if (column->source->kind == TL_NUMBER) {
+        accumulate(sums, cells + n_lanes, n_bins - 1, nothing, n_lanes);
+        if (!hessian_of(cells[0])) return;
+        accumulate(sums + (n_bins - 1) * n_lanes, cells + n_lanes, n_bins - 1, cells, n_lanes);
+        listed->count *= 2;
+    } else if (column->source->kind == TL_BUNDLE) {
+        for (int bin = 1; bin < n_bins; bin++) {
+            const pair *before = column->source->run_start[bin] == bin ? nothing : sums + (bin - 2) * n_lanes;
+            add_cells(sums + (bin - 1) * n_lanes, before, cells + bin * n_lanes, n_lanes);
+        }
+    } else {
+        memcpy(sums, cells, n_bins * n_lanes * sizeof(pair));
+        listed->count = n_bins;
+        if (n_bins - !hessian_of(cells[0]) <= 3) return; /* one against the rest is every split */
+        pair buckets[BUCKETS * MOST_LANES];
+        const float n_categories = sort_categories(round, cells, n_bins, node->total, n_lanes, listed->bucket_of);
+        memset(buckets, 0, BUCKETS * n_lanes * sizeof(pair));
+        for (int bin = 0; bin < n_bins; bin++) {
+            pair *bucket = buckets + listed->bucket_of[bin] * n_lanes;
+            add_cells(bucket, bucket, cells + bin * n_lanes, n_lanes);
+        }
+        accumulate(sums + n_bins * n_lanes, buckets, BUCKETS - 1, nothing, n_lanes);
+        listed->count += BUCKETS - 1;
+        listed->penalty = (float)round->booster->settings.category_penalty * round->noise * n_categories;
+    }
+}
+
+INLINE float both_sides(pair passing, int32_t gradient, int32_t hessian, float l2) {
+    const float g = (float)gradient_of(passing), h = (float)hessian_of(passing) + l2;
+    const float other_g = (float)(gradient - gradient_of(passing));
+    const float other_h = (float)(hessian - hessian_of(passing)) + l2;
+    return (g * g * other_h + other_g * other_g * h) / (h * other_h);
+}
+
+/* A candidate with an empty side gains exactly 0. */
+INLINE void score_candidates(scan_space *space, int count, const pair *total, float l2, int n_lanes) {
+    int32_t gradients[8], hessians[8];
+    float unsplit[8], *restrict terms = n_lanes == 1 ? space->gains : space->terms;
+    for (int k = 0; k < 8; k++) {
+        gradients[k] = gradient_of(total[k % n_lanes]);
+        hessians[k] = hessian_of(total[k % n_lanes]);
+        unsplit[k] = both_sides(0, gradients[k], hessians[k], l2);
+    }
+    memset(space->passing + count * n_lanes, 0, 8 * sizeof(pair));
+    for (ptrdiff_t i = 0; i < count * n_lanes; i += 8)
+        for (int k = 0; k < 8; k++)
+            terms[i + k] = both_sides(space->passing[i + k], gradients[k], hessians[k], l2) - unsplit[k];
+    if (n_lanes > 1) sum_runs(terms, count, n_lanes, space->gains);
+}
+
+/* Turn the column's candidate `number` into a test on its merged bins. */
+INLINE void describe(const tree_column *column, const pair *cells, const candidates *listed,
+                     int number, int n_lanes, proposal *best) {
+    const int n_bins = column->n_bins;
+    if (column->source->kind == TL_CATEGORY) {
+        memset(&best->set, 0, sizeof(tl_set));
+        memset(&best->seen, 0, sizeof(tl_set));
+        for (int bin = 0; bin < n_bins; bin++) {
+            tl_add_to_set(&best->seen, bin, hessian_of(cells[bin * n_lanes]) != 0);
+            tl_add_to_set(&best->set, bin, number < n_bins ? bin == number : listed->bucket_of[bin] <= number - n_bins);
+        }
+    } else if (column->source->kind == TL_BUNDLE) {
+        best->high = number + 1;
+        best->low = column->source->run_start[number + 1];
+    } else {
+        const int last = 1 + number % (n_bins - 1);
+        int next = last + 1;
+        while (next < n_bins && !hessian_of(cells[next * n_lanes])) next++;
+        best->low = number < n_bins - 1;
+        best->high = next < n_bins ? (last + next - 1) / 2 : n_bins - 1; /* midway over empty bins */
+        best->has_gaps = hessian_of(cells[0]) != 0;
+    }
+}
+
+/* Of equal gains the first wins, so the result does not depend on how columns are grouped. */
+INLINE void propose(const tl_round *round, const leaf *node, ptrdiff_t group, int n_lanes,
+                    scan_space *space, proposal *best) {
+    const tree_column *columns = round->columns + group * round->group_size;
+    const int n_columns = columns_in_group(round, group);
+    candidates listed[GROUP];
+    int count = 0;
+    best->gain = 0;
+    if (node->count < 2) return;
+    for (int j = 0; j < n_columns; count += listed[j++].count) {
+        listed[j].first = count;
+        list_candidates(round, columns + j, node, n_lanes, space->passing + count * n_lanes, listed + j);
+    }
+    score_candidates(space, count, node->total, round->l2, n_lanes);
+
+    int32_t most = bits_of_float(round->least_gain); /* positive floats are ordered as their bits */
+    int winner = -1;
+    for (int j = 0; j < n_columns; j++) {
+        float *gains = space->gains + listed[j].first;
+        const int32_t before = most;
+        if (listed[j].penalty)
+            for (int i = columns[j].n_bins; i < listed[j].count; i++) gains[i] -= listed[j].penalty;
+        for (int i = 0; i < listed[j].count; i++) most = TL_MAX(most, bits_of_float(gains[i]));
+        winner = most > before ? j : winner;
+    }
+    if (winner < 0) return;
+    int number = listed[winner].first;
+    while (bits_of_float(space->gains[number]) != most) number++;
+    best->gain = float_of_bits(most);
+    best->column = (int32_t)(group * round->group_size + winner);
+    memcpy(best->passing, space->passing + number * n_lanes, n_lanes * sizeof(pair));
+    describe(columns + winner, node->histogram + columns[winner].first_cell * n_lanes,
+             listed + winner, number - listed[winner].first, n_lanes, best);
+}
+
+/* The smaller child sums its rows. The larger holds its parent's histogram, and subtracts. */
+INLINE void examine_lanes(const tl_round *round, ptrdiff_t task, int seat, int n_lanes) {
+    const ptrdiff_t group = task / round->n_divisions, number = task % round->n_divisions;
+    const leaf *own = round->divisions[number].own, *other = round->divisions[number].other;
+    const leaf *smaller = other && other->count < own->count ? other : own;
+    const tree_column *first = round->columns + group * round->group_size;
+    const tree_column *last = first + columns_in_group(round, group) - 1;
+    const ptrdiff_t start = first->first_cell * n_lanes, end = (last->first_cell + last->n_bins) * n_lanes;
+    proposal *proposals = round->proposals + 2 * number * round->n_groups + group;
+
+    memset(smaller->histogram + start, 0, (end - start) * sizeof(pair));
+    fill(round, smaller, group, n_lanes);
+    if (other) {
+        pair *restrict rest = (smaller == own ? other : own)->histogram;
+        const pair *restrict part = smaller->histogram;
+        for (ptrdiff_t i = start; i < end; i++) rest[i] -= part[i];
+    }
+    for (int side = 0; side < (other ? 2 : 1); side++)
+        propose(round, side ? other : own, group, n_lanes, round->scans + seat, proposals + side * round->n_groups);
+}
+
+KERNEL void examine(void *context, ptrdiff_t task, int seat) {
+    const tl_round *round = context;
+    if (round->n_lanes == 1)
+        examine_lanes(round, task, seat, 1);
+    else if (round->n_lanes == 4)
+        examine_lanes(round, task, seat, 4);
+    else
+        examine_lanes(round, task, seat, 8);
+}

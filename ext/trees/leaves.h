@@ -1,0 +1,143 @@
+/* Find each row's leaf and add its values, with no branch that depends on the data.
+ *
+ * A small tree is swept: every split is tried on every row, a vector of bytes at a time. A large
+ * one is walked, a level at a time for all rows, so that their cache misses overlap. */
+
+/* A row's place is a byte. Split i keeps the rows that pass in its own place, and moves the others
+ * to place i + 1. */
+INLINE void sweep(const tl_tree *tree, const uint8_t *bins, ptrdiff_t stride, int count,
+                  int32_t *restrict leaves) {
+    uint8_t places[TL_BLOCK] = {0}, place_of[TL_MOST_SWEPT_LEAVES] = {0};
+    int32_t leaf_at[TL_MOST_SWEPT_LEAVES];
+    const int padded = (count + 63) & -64;
+    leaf_at[0] = 0;
+    for (int i = 0; i < tree->n_splits; i++) {
+        const tl_split split = tl_splits_of(tree)[i];
+        const uint8_t *restrict column = bins + split.column * stride;
+        const uint8_t at = place_of[i], next = (uint8_t)(i + 1);
+        place_of[TL_MAX(split.child[0], 0)] = at; /* place_of[0] is no longer needed */
+        place_of[TL_MAX(split.child[1], 0)] = next;
+        leaf_at[at] = TL_MAX(~split.child[0], 0);
+        leaf_at[next] = TL_MAX(~split.child[1], 0);
+        if (split.test < 0) {
+            const tl_set set = tl_sets_of(tree)[~split.test];
+            for (int row = 0; row < padded; row += 64)
+                move_outsiders(places + row, column + row, &set, at, next);
+            continue;
+        }
+        const uint8_t low = (uint8_t)(split.test ^ 128);
+        const int8_t last = (int8_t)(split.test >> 8 ^ 128);
+        for (int top = 0; top < padded; top += 64)
+            for (int row = top; row < top + 64; row++) {
+                const uint8_t fails = (int8_t)(column[row] - low) > last ? next : 0;
+                const uint8_t moved = places[row] == at ? fails : 0;
+                places[row] = TL_MAX(places[row], moved);
+            }
+    }
+    for (int row = 0; row < count; row++) leaves[row] = leaf_at[places[row]];
+}
+
+INLINE int32_t descend(const tl_split *split, const tl_set *sets, uint8_t bin, int has_sets) {
+    int passes = tl_in_range(split->test, bin);
+    if (has_sets) {
+        const int32_t is_set = -(split->test < 0);
+        passes = (passes & ~is_set) | (tl_in_set(sets + (~split->test & is_set), bin) & is_set);
+    }
+    return split->child[!passes];
+}
+
+INLINE void walk(const tl_tree *tree, const uint8_t *bins, ptrdiff_t stride, int count,
+                 int32_t *restrict leaves, int has_sets) {
+    const tl_split *splits = tl_splits_of(tree);
+    const tl_set *sets = tl_sets_of(tree);
+    int32_t walking[TL_BLOCK];
+    for (int row = 0; row < count; row++) walking[row] = row, leaves[row] = 0;
+    for (int n_walking = count, kept; n_walking; n_walking = kept) {
+        kept = 0;
+        for (int i = 0; i < n_walking; i++) {
+            const int32_t row = walking[i];
+            const tl_split *split = splits + leaves[row];
+            const int32_t child = descend(split, sets, bins[split->column * stride + row], has_sets);
+            tl_prefetch(splits + (child & ~(child >> 31)));
+            leaves[row] = child;
+            walking[kept] = row;
+            kept += child >= 0;
+        }
+    }
+    for (int row = 0; row < count; row++) leaves[row] = ~leaves[row];
+}
+
+INLINE void add_rows(const float *restrict values, const int32_t *leaves, int count,
+                     float *restrict scores, ptrdiff_t n_scores) {
+    for (int row = 0; row < count; row++) {
+        const float *restrict leaf = values + leaves[row] * n_scores;
+        for (ptrdiff_t k = 0; k < n_scores; k++) scores[row * n_scores + k] += leaf[k];
+    }
+}
+
+INLINE void add_values(const tl_tree *tree, const int32_t *leaves, int count, float *scores,
+                       ptrdiff_t n_scores) {
+    const float *values = tl_values_of(tree);
+    if (tree->n_pure) {
+        for (int row = 0; row < count; row++, scores += n_scores) {
+            const int32_t mixed = leaves[row] - tree->n_pure;
+            if (mixed < 0)
+                scores[leaves[row]] += 1;
+            else
+                add_rows(values, &mixed, 1, scores, n_scores);
+        }
+    } else if (n_scores == 1) {
+        add_rows(values, leaves, count, scores, 1);
+    } else if (n_scores == 4) {
+        add_rows(values, leaves, count, scores, 4);
+    } else if (n_scores == 8) {
+        add_rows(values, leaves, count, scores, 8);
+    } else {
+        add_rows(values, leaves, count, scores, n_scores);
+    }
+}
+
+/* One row walks many trees at once, as many rows do one tree. */
+INLINE void add_to_one_row(const tl_tree *const *trees, int n_trees, const uint8_t *bins,
+                           ptrdiff_t stride, float *scores, ptrdiff_t n_scores) {
+    int32_t walking[TL_BLOCK], nodes[TL_BLOCK];
+    for (int i = 0; i < n_trees; i++) walking[i] = i, nodes[i] = 0;
+    for (int n_walking = n_trees, kept; n_walking; n_walking = kept) {
+        kept = 0;
+        for (int i = 0; i < n_walking; i++) {
+            const int32_t number = walking[i];
+            const tl_tree *tree = trees[number];
+            const tl_split *split = tl_splits_of(tree) + nodes[number];
+            const uint8_t bin = bins[split->column * stride];
+            nodes[number] = descend(split, tl_sets_of(tree), bin, tree->n_sets);
+            walking[kept] = number;
+            kept += nodes[number] >= 0;
+        }
+    }
+    for (int i = 0; i < n_trees; i++) {
+        const int32_t leaf = ~nodes[i];
+        add_values(trees[i], &leaf, 1, scores, n_scores);
+    }
+}
+
+KERNEL void add_trees(const tl_tree *const *trees, ptrdiff_t n_trees, const uint8_t *bins,
+                      ptrdiff_t stride, ptrdiff_t n_rows, float *scores, ptrdiff_t n_scores) {
+    const int count = (int)n_rows;
+    if (count < 8) {
+        for (int row = 0; row < count; row++)
+            for (ptrdiff_t first = 0; first < n_trees; first += TL_BLOCK)
+                add_to_one_row(trees + first, (int)TL_MIN(TL_BLOCK, n_trees - first), bins + row,
+                               stride, scores + row * n_scores, n_scores);
+        return;
+    }
+    int32_t leaves[TL_BLOCK];
+    for (ptrdiff_t i = 0; i < n_trees; i++) {
+        if (trees[i]->n_splits < TL_MOST_SWEPT_LEAVES)
+            sweep(trees[i], bins, stride, count, leaves);
+        else if (trees[i]->n_sets)
+            walk(trees[i], bins, stride, count, leaves, 1);
+        else
+            walk(trees[i], bins, stride, count, leaves, 0);
+        add_values(trees[i], leaves, count, scores, n_scores);
+    }
+}

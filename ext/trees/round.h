@@ -1,0 +1,127 @@
+/* The working memory of a boosting round.
+ *
+ * A round copies a sample of the rows, and grows one tree for all classes on it. Gradients and
+ * Hessians are whole numbers (Shi et al. 2022), so their sums do not depend on the order. A pair is
+ * one of each in 64 bits, the Hessian below; a cell is a pair for each lane. Two classes have one
+ * lane, up to eight have a lane each, and more share the eight with random signs, which is a sketch
+ * in the sense of Iosipoi and Vakhrushev (2022). */
+
+enum { MOST_LANES = 8, GROUP = 8, BUCKETS = 16, MOST_CANDIDATES = GROUP * 2 * TL_BINS };
+
+typedef uint64_t pair;
+
+INLINE pair pair_of(int32_t gradient, int32_t hessian) {
+    return (pair)(uint32_t)gradient << 32 | (uint32_t)hessian;
+}
+INLINE int32_t gradient_of(pair sums) { return (int32_t)(sums >> 32); }
+INLINE int32_t hessian_of(pair sums) { return (int32_t)sums; }
+
+/* A column as one tree sees it. Neighbouring bins of a number are merged, differently for each tree,
+ * which makes histograms small and still lets the model use every edge. */
+typedef struct {
+    const tl_column *source;
+    int32_t number, n_bins, first_cell;
+    int32_t step, shift; /* bins in a merged bin, and how many fewer the first has */
+    uint8_t merged[TL_BINS];
+} tree_column;
+
+/* The best split of a leaf among some columns; there is none if the gain is 0. */
+typedef struct {
+    float gain;
+    int32_t column, low, high;
+    int32_t has_gaps;
+    tl_set set, seen; /* for categories */
+    pair passing[MOST_LANES];
+} proposal;
+
+typedef struct {
+    ptrdiff_t start, count; /* in `order` */
+    int32_t *link;          /* its parent's child */
+    pair *histogram;
+    pair total[MOST_LANES];
+    proposal best;
+} leaf;
+
+/* A leaf that is being split. It keeps the rows that pass, and `other` takes the rest. */
+typedef struct {
+    leaf *own, *other;
+    tl_split *split;
+    tl_set *set;
+} division;
+
+typedef struct {
+    double pull;            /* the sum of its rows' */
+    ptrdiff_t start, count; /* of its rows in the sample */
+    pair total[MOST_LANES];
+    int64_t squares;        /* of their gradients */
+} block_sums;
+
+typedef struct {
+    pair passing[MOST_CANDIDATES * MOST_LANES + 8];
+    float terms[MOST_CANDIDATES * MOST_LANES + 8], gains[MOST_CANDIDATES + 8];
+} scan_space;
+
+enum {
+    PULLS, BLOCKS, HELD_LOSSES, ODDS, SCANS, COLUMNS, LANES, CELLS, ALL_PAIRS, REPRESENTED, BINS,
+    ORDER, SPARE, HISTOGRAMS, PROPOSALS, N_BUFFERS
+};
+
+typedef struct tl_round {
+    tl_booster *booster;
+    tl_team *team;
+    tl_buffer buffers[N_BUFFERS];
+    uint64_t seed;
+    int n_lanes;
+    tl_scored *scored; /* the rows that are being brought up to `n_wanted` trees */
+    ptrdiff_t n_wanted;
+    float *odds;       /* a block's worth for each seat */
+    scan_space *scans; /* one for each seat */
+    double *held_losses;
+
+    /* A row's pull is its weight times the probability of a wrong class. */
+    float *pulls;
+    block_sums *blocks;
+    double sure_pull; /* from which a row is always sampled; 0 if all are */
+    double scale;     /* whole numbers to a unit of gradient */
+    float l2, noise;  /* in those whole numbers; `noise` is the gain that chance gives a lane */
+    float least_gain;
+
+    /* The sample has room for `capacity` rows, of which `order` lists those that are there. */
+    ptrdiff_t capacity;
+    pair *cells;
+    pair *all_pairs;    /* of every class, where lanes are shared */
+    int32_t *lane_of;   /* twice each class's lane, plus 1 if its sign is turned */
+    float *represented; /* the weight that each sampled row stands for */
+    uint8_t *bins;      /* [group][row][GROUP] */
+    int32_t *order, *spare;
+
+    tree_column *columns;
+    ptrdiff_t n_columns, n_groups, group_size, n_cells;
+
+    leaf leaves[TL_MOST_SWEPT_LEAVES];
+    division divisions[TL_MOST_SWEPT_LEAVES];
+    tl_split splits[TL_MOST_SWEPT_LEAVES];
+    tl_set sets[TL_MOST_SWEPT_LEAVES];
+    float gains[TL_MOST_SWEPT_LEAVES];
+    pair *unused_histograms[TL_MOST_SWEPT_LEAVES];
+    proposal *proposals; /* [division][side][group] */
+    int n_leaves, n_divisions, n_sets, n_unused;
+    tl_tree *tree;
+} tl_round;
+
+#define RESERVE(round, field, buffer, count) \
+    ((round)->field = tl_reserve((round)->buffers + (buffer), (size_t)(count) * sizeof *(round)->field))
+
+INLINE int rows_in_block(const tl_table *table, ptrdiff_t block) {
+    return (int)TL_MIN(TL_BLOCK, table->n_rows - block * TL_BLOCK);
+}
+
+INLINE int columns_in_group(const tl_round *round, ptrdiff_t group) {
+    return (int)TL_MIN(round->group_size, round->n_columns - group * round->group_size);
+}
+
+KERNEL void free_round(tl_booster *booster) {
+    for (int i = 0; booster->round && i < N_BUFFERS; i++) free(booster->round->buffers[i].data);
+    free(booster->round);
+    booster->round = NULL;
+}

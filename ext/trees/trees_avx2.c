@@ -1,0 +1,96 @@
+/* The trees' kernels with AVX2; trees_baseline.c says what each operation means. Processors with
+ * AVX-512 run these too: the time goes to scattered adds, which wider vectors do not speed up. */
+#include "trees.h"
+#ifdef TL_X86
+#include <immintrin.h>
+
+#define KERNELS tl_trees_avx2
+#define TARGET TL_TARGET("avx2,popcnt")
+
+#define count_bits(bits) ((int)_mm_popcnt_u64(bits))
+#define load(from) _mm256_loadu_si256((const __m256i *)(from))
+#define store(to, v) _mm256_storeu_si256((__m256i *)(to), v)
+#define bytes(value) _mm256_set1_epi8((char)(value))
+#define one_bit_each() _mm256_set1_epi64x((int64_t)0x8040201008040201u)
+
+typedef __m256i quad;
+#define quad_load load
+#define quad_store store
+#define quad_add _mm256_add_epi64
+
+TARGET TL_INLINE int count_below(const float *values, float x) {
+    const __m256 limit = _mm256_set1_ps(x);
+    const __m256 first = _mm256_cmp_ps(_mm256_loadu_ps(values), limit, _CMP_LT_OQ);
+    const __m256 second = _mm256_cmp_ps(_mm256_loadu_ps(values + 8), limit, _CMP_LT_OQ);
+    const __m256i both = _mm256_packs_epi32(_mm256_castps_si256(first), _mm256_castps_si256(second));
+    return count_bits((uint32_t)_mm256_movemask_epi8(both)) >> 1;
+}
+
+TARGET TL_INLINE __m256i outside_set(__m256i bins, const tl_set *set) {
+    const __m256i low = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)set->bits));
+    const __m256i high =
+        _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)(set->bits + 16)));
+    const __m256i place = _mm256_and_si256(_mm256_srli_epi16(bins, 3), bytes(15));
+    const __m256i byte =
+        _mm256_blendv_epi8(_mm256_shuffle_epi8(low, place), _mm256_shuffle_epi8(high, place), bins);
+    const __m256i bit = _mm256_shuffle_epi8(one_bit_each(), _mm256_and_si256(bins, bytes(7)));
+    return _mm256_cmpeq_epi8(_mm256_and_si256(byte, bit), bytes(0));
+}
+
+TARGET TL_INLINE void move_outsiders(uint8_t *places, const uint8_t *bins, const tl_set *set,
+                                     uint8_t at, uint8_t new_place) {
+    for (int i = 0; i < 64; i += 32) {
+        const __m256i old = load(places + i), are_there = _mm256_cmpeq_epi8(old, bytes(at));
+        const __m256i move = _mm256_and_si256(are_there, outside_set(load(bins + i), set));
+        store(places + i, _mm256_blendv_epi8(old, bytes(new_place), move));
+    }
+}
+
+TARGET TL_INLINE uint64_t bits_of(__m256i first, __m256i second) {
+    return (uint32_t)_mm256_movemask_epi8(first) |
+           (uint64_t)(uint32_t)_mm256_movemask_epi8(second) << 32;
+}
+
+TARGET TL_INLINE uint64_t bits_in_range(const uint8_t *bins, int32_t test) {
+    /* Moved so that the range begins at -128, one signed comparison tests both of its ends. */
+    const __m256i low = bytes(test ^ 128), last = bytes(test >> 8 ^ 128);
+    return ~bits_of(_mm256_cmpgt_epi8(_mm256_sub_epi8(load(bins), low), last),
+                    _mm256_cmpgt_epi8(_mm256_sub_epi8(load(bins + 32), low), last));
+}
+
+TARGET TL_INLINE uint64_t bits_in_set(const uint8_t *bins, const tl_set *set) {
+    return ~bits_of(outside_set(load(bins), set), outside_set(load(bins + 32), set));
+}
+
+typedef struct {
+    __m256i left_out[2];
+} choice;
+
+TARGET TL_INLINE choice choice_of(uint64_t bits) {
+    const int64_t each = 0x0101010101010101;
+    const __m256i byte_of_row = _mm256_setr_epi64x(0, each, 2 * each, 3 * each);
+    choice rows;
+    for (int i = 0; i < 2; i++) {
+        const __m256i half = _mm256_set1_epi32((int)(uint32_t)(bits >> 32 * i));
+        const __m256i bit = _mm256_and_si256(_mm256_shuffle_epi8(half, byte_of_row), one_bit_each());
+        rows.left_out[i] = _mm256_cmpeq_epi8(bit, bytes(0));
+    }
+    return rows;
+}
+
+TARGET TL_INLINE int least_byte(const choice *rows, __m256i first, __m256i second) {
+    const __m256i both = _mm256_min_epu8(_mm256_or_si256(first, rows->left_out[0]),
+                                         _mm256_or_si256(second, rows->left_out[1]));
+    const __m128i half = _mm_min_epu8(_mm256_castsi256_si128(both), _mm256_extracti128_si256(both, 1));
+    return _mm_cvtsi128_si32(_mm_minpos_epu16(_mm_min_epu8(half, _mm_srli_epi16(half, 8)))) & 255;
+}
+
+TARGET TL_INLINE void find_extremes(const uint8_t *bins, const choice *rows, int *lowest,
+                                    int *highest) {
+    const __m256i first = load(bins), second = load(bins + 32), all = bytes(255);
+    *lowest = least_byte(rows, first, second);
+    *highest = 255 - least_byte(rows, _mm256_xor_si256(first, all), _mm256_xor_si256(second, all));
+}
+
+#include "body.h"
+#endif

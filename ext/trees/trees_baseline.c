@@ -1,0 +1,94 @@
+/* The trees' kernels in plain C, which the compiler turns into SSE2 or NEON where it can. This file
+ * also says what each operation means. */
+#include "trees.h"
+
+#define KERNELS tl_trees_baseline
+#define TARGET
+
+#define count_bits tl_count_bits
+
+/* Four sums of a histogram cell. */
+typedef struct {
+    uint64_t lane[4];
+} quad;
+
+TL_INLINE quad quad_load(const uint64_t *from) {
+    quad q;
+    memcpy(&q, from, sizeof q);
+    return q;
+}
+
+TL_INLINE void quad_store(uint64_t *to, quad q) { memcpy(to, &q, sizeof q); }
+
+TL_INLINE quad quad_add(quad a, quad b) {
+    for (int i = 0; i < 4; i++) a.lane[i] += b.lane[i];
+    return a;
+}
+
+/* Count those of 16 values that are below x. */
+TL_INLINE int count_below(const float *values, float x) {
+    int count = 0;
+    for (int i = 0; i < 16; i++) count += values[i] < x;
+    return count;
+}
+
+/* Of 64 rows, give those that are `at` a place and whose bin is not in the set a `new_place`. */
+TL_INLINE void move_outsiders(uint8_t *places, const uint8_t *bins, const tl_set *set, uint8_t at,
+                              uint8_t new_place) {
+    for (int i = 0; i < 64; i++) {
+        const int moves = (places[i] == at) & !tl_in_set(set, bins[i]);
+        places[i] = moves ? new_place : places[i];
+    }
+}
+
+/* Pack 64 bytes that are 0 or 1 into bits. */
+TL_INLINE uint64_t bits_of(const uint8_t *flags) {
+    uint64_t bits = 0, eight;
+    for (int i = 0; i < 64; i += 8) {
+        memcpy(&eight, flags + i, 8);
+        bits |= (eight * 0x0102040810204080u >> 56) << i;
+    }
+    return bits;
+}
+
+/* Mark those of 64 bins that are in a range, or in a set. */
+TL_INLINE uint64_t bits_in_range(const uint8_t *bins, int32_t test) {
+    uint8_t flags[64];
+    for (int i = 0; i < 64; i++) flags[i] = (uint8_t)tl_in_range(test, bins[i]);
+    return bits_of(flags);
+}
+
+TL_INLINE uint64_t bits_in_set(const uint8_t *bins, const tl_set *set) {
+    uint8_t flags[64];
+    for (int i = 0; i < 64; i++) flags[i] = (uint8_t)tl_in_set(set, bins[i]);
+    return bits_of(flags);
+}
+
+/* A choice among 64 rows, in the form that `find_extremes` takes. */
+typedef struct {
+    uint8_t chosen[64];
+} choice;
+
+TL_INLINE choice choice_of(uint64_t bits) {
+    choice rows;
+    for (int i = 0; i < 64; i += 8) {
+        const uint64_t spread = (bits >> i & 255) * 0x0101010101010101u & 0x8040201008040201u;
+        const uint64_t bytes = ((spread + 0x7f7f7f7f7f7f7f7fu) >> 7 & 0x0101010101010101u) * 255;
+        memcpy(rows.chosen + i, &bytes, 8);
+    }
+    return rows;
+}
+
+TL_INLINE void find_extremes(const uint8_t *bins, const choice *rows, int *lowest, int *highest) {
+    uint8_t low = 255, high = 0;
+    for (int i = 0; i < 64; i++) {
+        const uint8_t raised = bins[i] | (uint8_t)~rows->chosen[i];
+        const uint8_t lowered = bins[i] & rows->chosen[i];
+        low = TL_MIN(low, raised);
+        high = TL_MAX(high, lowered);
+    }
+    *lowest = low;
+    *highest = high;
+}
+
+#include "body.h"

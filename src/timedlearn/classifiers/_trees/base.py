@@ -1,0 +1,187 @@
+"""What both tree classifiers share: checking the input, running the driver, answering, saving."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, check_array
+
+from timedlearn._columns.frame import Columns
+from timedlearn._engine import validation, warm_start
+from timedlearn._engine.capabilities import Capabilities
+from timedlearn._engine.classifier import AnyLabelsMixin
+from timedlearn._engine.deadline import Timer
+from timedlearn._engine.driver import STOP_REASONS, drive
+from timedlearn._engine.threads import thread_count
+from timedlearn.classifiers._trees.fitting import Fitted, Grower, TreeFit
+from timedlearn.classifiers._trees.frames import Categories, EncodedFrame
+from timedlearn.classifiers._trees.model import TreeModel
+from timedlearn.classifiers._trees.order import SpreadOrder
+from timedlearn.classifiers._trees.table import TreeTable
+
+_RECORDED = ("history_", "elapsed_", "overrun_", "stop_reason_", "_rows_seen", "_seed")
+
+
+class TreesClassifier(AnyLabelsMixin, BaseEstimator, ABC):
+    """A subclass adds its parameters, their checks and its grower."""
+
+    class_weight: Any
+    warm_start: bool
+    callback: Any
+    n_jobs: int | None
+    random_state: Any
+    classes_: NDArray[Any]
+    n_features_in_: int
+    _fitted: Fitted
+    _seed: int
+    _has_votes: bool
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Grow trees until they are finished or the time is up.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            It may have gaps. A frame's columns of text or categories are read as categories.
+        y : array-like of shape (n_samples,)
+            The labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Rows of weight 0 are left out.
+
+        Returns
+        -------
+        self
+        """
+        drive(self, lambda draft, timer: draft._start(X, y, sample_weight, timer))
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
+        """Estimate each class's probability.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            The columns that `fit` was given, in the same order.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of ``classes_``.
+        """
+        validation.check_fitted(self)
+        trees, categories = self._fitted
+        rows = self._checked(X, reset=False)
+        if categories.known or hasattr(rows, "columns") or rows.dtype.kind not in "biuf":
+            if not trees.trees:  # it has not learned which columns hold categories
+                return trees.predict_proba(np.zeros((rows.shape[0], 1)))
+            rows = EncodedFrame(Columns(rows), categories)
+        return trees.predict_proba(rows, 1 if rows.shape[0] <= 64 else thread_count(self.n_jobs))
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """Give each row its likeliest class; of equally likely ones, the first.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            The columns that `fit` was given, in the same order.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each feature's share of the gain of all splits."""
+        validation.check_fitted(self)
+        return self._fitted.trees.importances(self.n_features_in_)
+
+    @abstractmethod
+    def _check_parameters(self) -> None: ...
+
+    @abstractmethod
+    def _grower(
+        self, table: TreeTable, order: SpreadOrder, seconds: float | None, earlier: TreeModel | None
+    ) -> Grower:
+        """Make the learner for the rows in `order`, to go on from any `earlier` trees."""
+
+    def _start(self, X: Any, y: Any, sample_weight: Any, timer: Timer) -> TreeFit:
+        self._check_parameters()
+        thread_count(self.n_jobs)
+        is_warm = self.warm_start and "history_" in vars(self)
+        known = self.classes_ if is_warm else None
+        X = self._checked(X, reset=not is_warm)
+        self.classes_, labels = validation.check_labels(y, X.shape[0])
+        weights = validation.check_weights(sample_weight, len(labels))
+        weights = validation.weigh_classes(self.class_weight, self.classes_, labels, weights)
+        if weights is not None and not weights.any():
+            raise ValueError("sample_weight and class_weight leave no row with any weight.")
+        if not warm_start.continues(self, X, labels, weights):
+            self._seed = validation.check_seed("random_state", self.random_state) % 2**63
+        elif known is None or len(known) != len(self.classes_):
+            raise ValueError("warm_start=True goes on from the last fit, so it needs its classes.")
+        is_numeric = not hasattr(X, "columns") and X.dtype.kind in "biuf"
+        return TreeFit(
+            X if is_numeric else Columns(X),
+            labels,
+            len(self.classes_),
+            weights,
+            seed=self._seed,
+            timer=timer,
+            make=self._grower,
+            earlier=self._fitted if is_warm else None,
+            every_round=self.callback is not None,
+        )
+
+    def _checked(self, X: Any, *, reset: bool) -> Any:
+        """Return X as a 2-D array, a CSR matrix or a frame, without reading its values."""
+        state = vars(self)
+        if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
+            if not reset and X.shape[1] == self.n_features_in_ and "feature_names_in_" not in state:
+                return X
+        elif sparse.issparse(X):
+            X = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
+        elif hasattr(X, "columns") and len(X.shape) == 2 and 0 not in X.shape:
+            pass
+        else:
+            X = _as_array(X)
+        validation.check_names(self, X, reset=reset)
+        return X
+
+    def _export(self) -> dict[str, Any]:
+        trees, categories = self._fitted
+        recorded = {name.strip("_"): getattr(self, name) for name in _RECORDED}
+        return {"trees": trees.export(), "categories": categories.export(), **recorded}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self._check_parameters()
+        trees = TreeModel.restore(state["trees"], self.n_features_in_, len(self.classes_))
+        if trees.trees and trees.are_votes != self._has_votes:
+            raise ValueError("The stored trees are of another kind of model.")
+        validation.check_choice("stop_reason", state["stop_reason"], STOP_REASONS)
+        validation.check_integer("seed", state["seed"], least=0)
+        if not all(isinstance(record, dict) for record in state["history"]):
+            raise ValueError("The stored history is not valid.")
+        self._fitted = Fitted(trees, Categories.restore(state["categories"], self.n_features_in_))
+        vars(self).update({name: state[name.strip("_")] for name in _RECORDED})
+        self.n_iter_ = len(trees.trees)
+
+    def _capabilities(self) -> Capabilities:
+        return Capabilities(cancellable=True, anytime=True)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+
+def _as_array(X: Any) -> NDArray[Any]:
+    """Convert anything else, with scikit-learn's errors. A list of mixed rows keeps its numbers."""
+    array = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+    is_mixed = array.dtype.kind in "SU" and not isinstance(X, np.ndarray)
+    return np.array(X, dtype=object) if is_mixed else array
