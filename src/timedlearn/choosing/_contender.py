@@ -1,0 +1,186 @@
+"""One candidate in a race: its trainer, its best member for each setting, and its prospects.
+
+A setting is judged after every stage by its calibrated held-out log loss, and ends when much more
+effort has brought nearly nothing. An error or a stage that takes too long ends the candidate, and
+is noted for the leaderboard.
+"""
+
+import math
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from timedlearn._engine.deadline import Timer, attempt, checkpoint, is_cancelled
+from timedlearn.choosing._blend import Entry, Member
+from timedlearn.choosing._calibration import Truth, calibrate
+from timedlearn.choosing._candidates import Candidate
+from timedlearn.choosing._data import Data
+from timedlearn.choosing._models import Stage, Trainer, Unsuited
+
+_PATIENCE = 1.8  # times the effort of the last real gain
+_REAL_GAIN = 2e-3  # of the loss
+_FIRST_PACE, _MOST_PACE = 0.15, 0.6
+_PROBE_ROWS, _PROBE_CELLS = 256, 2**16
+_FEWEST_ROWS_FOR_A_CHOICE = 120  # for each further setting; fewer would choose by chance
+
+
+@dataclass
+class Standing:
+    """What a candidate has done, in this fit and in those that it goes on from."""
+
+    #: The best entry of each setting that has had a turn.
+    entries: list[Entry] = field(default_factory=list)
+    n_settings_done: int = 0
+    seconds: float = 0.0
+    note: str = ""
+
+    @property
+    def loss(self) -> float:
+        return min((entry.loss for entry in self.entries), default=math.inf)
+
+    def copy(self) -> "Standing":
+        return replace(self, entries=list(self.entries))
+
+
+class Contender:
+    """Runs a candidate's settings one after another."""
+
+    def __init__(self, candidate: Candidate, standing: Standing, data: Data, seed: int) -> None:
+        self.candidate, self.standing, self.data, self.seed = candidate, standing, data, seed
+        self.truth = Truth(data.split.held_labels, data.split.held_weights)
+        by_rows = 1 + data.split.n_train // _FEWEST_ROWS_FOR_A_CHOICE
+        self.n_settings = min(len(candidate.settings), by_rows)
+        self.n_turns, self.spent = 0, 0.0
+        self._begin_setting()
+
+    def _begin_setting(self) -> None:
+        self.trainer: Trainer | None = None
+        self._best: Entry | None = None
+        self._place = len(self.standing.entries)
+        self._slope, self._pace = 1.0, _FIRST_PACE
+        self._last_gain = 0, math.inf  # the effort and the loss
+        self._seconds, self._last_stage = 0.0, (0, math.inf)
+
+    def end_setting(self) -> None:
+        self.standing.n_settings_done += 1
+        self._begin_setting()
+
+    def retire(self, note: str = "") -> None:
+        self.standing.n_settings_done = len(self.candidate.settings)
+        self.standing.note = note
+        self._begin_setting()
+
+    @property
+    def is_finished(self) -> bool:
+        return self.standing.n_settings_done >= self.n_settings
+
+    def hope(self, seconds: float) -> float:
+        """Return the loss that it would reach in `seconds` more, if it fell as a power of time."""
+        if self._best is None:
+            return self.standing.loss
+        growth = min(1 + seconds / max(self._seconds, 1e-4), 30)
+        return min(self.standing.loss, self._best.loss * growth**-self._pace)
+
+    def take_turn(
+        self,
+        pause: Timer | None,
+        cutoff: Timer,
+        expected: float | None,
+        threads: int,
+        slowest: float,
+    ) -> None:
+        """Train until `pause`, or with None for one stage, and give up at `cutoff`.
+
+        A new setting is sized for the `expected` seconds. A member may take the `slowest` seconds
+        to answer a row.
+        """
+        timer = Timer(None)
+        try:
+            is_whole = attempt(cutoff, self._train, pause, cutoff, expected, threads, slowest)
+            if not is_whole and not is_cancelled() and self._cannot_pause():
+                self.retire("" if self.standing.entries else "too slow")
+        except Unsuited as reason:
+            self.retire("" if self.standing.entries else str(reason))
+        except Exception as error:  # whatever a candidate does wrong, the others go on
+            self.retire(f"failed: {type(error).__name__}: {error}")
+        self.n_turns += 1
+        self.spent += timer.elapsed()
+        self.standing.seconds += timer.elapsed()
+
+    def _cannot_pause(self) -> bool:
+        return self.trainer is not None and not self.trainer.can_pause
+
+    def _train(
+        self,
+        pause: Timer | None,
+        cutoff: Timer,
+        expected: float | None,
+        threads: int,
+        slowest: float,
+    ) -> bool:
+        if self.trainer is None:
+            number = self.standing.n_settings_done
+            self.trainer = self.candidate.settings[number](self.data, self.seed + 7 * number)
+        self.trainer.expect(expected, threads)
+        while self.trainer.fit_within(0.7 * cutoff.remaining()):
+            timer = Timer(None)
+            stage = self.trainer.train(pause or cutoff, threads)
+            self._seconds += timer.elapsed()
+            if not self._judge(stage, slowest):
+                break
+            if pause is None or pause.remaining() <= self.trainer.next_seconds:
+                return True
+        self.end_setting()
+        return True
+
+    def _judge(self, stage: Stage, slowest: float) -> bool:
+        """Keep the stage if it is the setting's best, and tell whether to go on."""
+        assert self.trainer is not None
+        scores = stage.models[0].scores(stage.outputs)
+        if not np.isfinite(scores).all():
+            raise ValueError("Its answers are not finite numbers.")
+        data = self.data
+        calibration, proba = calibrate(
+            scores, self.truth, data.shares, data.split.prior, self._slope
+        )
+        loss, self._slope = self.truth.log_loss(proba), max(calibration.slope, 0.1)
+        if self._best is None or loss < self._best.loss:
+            member, latency = Member(stage.models, calibration), stage.models[0].latency
+            entry = Entry(self.candidate.name, member, proba, loss, stage.rows)
+            entry = entry._replace(
+                seconds_per_row=self._time_to_predict(stage, slowest),
+                latency=latency * len(stage.models),
+            )
+            if entry.seconds_per_row > slowest and self._best is not None:
+                return False
+            self._best = entry
+            self.standing.entries[self._place : self._place + 1] = [entry]
+            if entry.seconds_per_row > 0.7 * slowest:
+                return False
+
+        effort, earlier_loss = self._last_stage
+        if effort and stage.effort > 1.15 * effort:
+            pace = math.log(earlier_loss / loss) / math.log(stage.effort / effort)
+            self._pace = (self._pace + min(max(pace, 0), _MOST_PACE)) / 2
+        if stage.effort > 1.15 * effort:
+            self._last_stage = stage.effort, loss
+        if loss < self._last_gain[1] * (1 - _REAL_GAIN) - 0.1 / self.truth.size:
+            self._last_gain = stage.effort, loss
+        patience = _PATIENCE * self._last_gain[0] + self.trainer.least_effort
+        return not self.trainer.is_exhausted and stage.effort < patience
+
+    def _time_to_predict(self, stage: Stage, slowest: float) -> float:
+        """Time one fold's model on a few rows; once more if a stall could decide its fate."""
+        data, model = self.data, stage.models[0]
+        size = min(_PROBE_ROWS, max(8, _PROBE_CELLS // (data.values.shape[1] + data.n_classes)))
+        rows = data.view(model.view, size)
+        rows = rows[np.arange(size) % len(rows)]
+        seconds = math.inf
+        for _ in range(2):
+            checkpoint()
+            timer = Timer(None)
+            model.outputs(rows)
+            seconds = min(seconds, timer.elapsed() * len(stage.models) / size)
+            if seconds < slowest / 8:
+                break
+        return seconds

@@ -1,0 +1,170 @@
+"""Any classifier as a candidate: it is fitted afresh on samples that grow fourfold.
+
+Each fit's time foretells the next one's, so a fit that would not end in time is not begun. Another
+library's fit cannot be cancelled. Under a limit it therefore runs on a thread of its own, which is
+left to end by itself if the race has to go on without it.
+"""
+
+import math
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import config_context, get_config
+from sklearn.base import clone
+
+from timedlearn._engine import deadline
+from timedlearn._engine.capabilities import capabilities_of, weight_keyword
+from timedlearn._engine.deadline import Timer
+from timedlearn._engine.fitting import seeded
+from timedlearn._engine.threads import map_on_threads
+from timedlearn._engine.validation import check_choice, check_stored, tags_of
+from timedlearn.choosing._data import Data
+from timedlearn.choosing._models import Model, Stage, Trainer
+
+_FIRST_ROWS = 800
+_GROWTH = 4
+_POLL_SECONDS = 2e-3
+#: The best first. The first is the SVM's margins, with which it needs no calibration of its own.
+_METHODS = ("_smooth_scores", "predict_proba", "decision_function", "predict")
+
+
+class Fitted(Model):
+    """One fold's classifier, and the method that gives its outputs."""
+
+    def __init__(
+        self, estimator: Any, classes: NDArray[Any], n_classes: int, view: str, method: str
+    ) -> None:
+        self.estimator, self.classes, self.n_classes = estimator, classes, n_classes
+        self.view, self.method = view, method
+        self.floor = 0.02 / n_classes if method in ("predict_proba", "predict") else None
+        self.is_foreign = not capabilities_of(estimator).always_cancellable
+        self.latency = 6 if self.is_foreign else 1
+
+    def outputs(self, rows: NDArray[Any]) -> NDArray[Any]:
+        answers = np.asarray(getattr(self.estimator, self.method)(rows)).T
+        if self.method == "predict":
+            answers = (answers.ravel() == np.arange(len(self.classes))[:, None]).astype(np.float64)
+        elif answers.ndim == 1:
+            answers = np.stack([-answers, answers]) / 2
+        if len(self.classes) == self.n_classes:
+            return answers
+        outputs = np.zeros((self.n_classes, len(rows)))
+        if self.floor is None:
+            outputs += answers.min(axis=0) - 1
+        outputs[self.classes] = answers
+        return outputs
+
+    def export(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("estimator", "classes", "view", "method")}
+
+    @classmethod
+    def restore(cls, state: dict[str, Any], widths: dict[str, int], n_classes: int) -> "Fitted":
+        classes = check_stored(state, "classes", "i", (None,), 0, n_classes - 1)
+        check_choice("The stored method", state["method"], _METHODS)
+        check_choice("The stored view", state["view"], widths)
+        estimator = state["estimator"]
+        if isinstance(estimator, type) or not hasattr(estimator, state["method"]):
+            raise ValueError("A stored member is no classifier.")
+        if len(getattr(estimator, "classes_", classes)) != len(classes):
+            raise ValueError("A stored member does not match its classes.")
+        return cls(estimator, classes, n_classes, state["view"], state["method"])
+
+
+class EstimatorTrainer(Trainer):
+    """Effort is counted in rows. A fit's time is taken to grow as their `power`."""
+
+    can_pause = False
+
+    def __init__(
+        self,
+        data: Data,
+        seed: int,
+        estimator: Any,
+        *,
+        method: str | None = None,
+        power: float = 1.5,
+        most_rows: int | None = None,
+    ) -> None:
+        self.data, self.estimator, self.power = data, seeded(estimator, seed), power
+        self.method = method or next(name for name in _METHODS if hasattr(estimator, name))
+        self.is_foreign = not capabilities_of(estimator).always_cancellable
+        self.view = "features" if tags_of(estimator).input_tags.allow_nan else "scaled"
+        self.most_rows = min(data.split.n_train, most_rows or data.split.n_train)
+        self.n_rows = self._rounded(max(_FIRST_ROWS, 2 * data.n_classes))
+        self.least_effort = _GROWTH * self.n_rows
+        self._last: tuple[int, float] | None = None  # rows and seconds
+
+    def _rounded(self, n_rows: float) -> int:
+        return self.most_rows if 1.5 * n_rows >= self.most_rows else int(n_rows)
+
+    def fit_within(self, seconds: float) -> bool:
+        if self._last is None or self.next_seconds <= seconds:
+            return True
+        rows, took = self._last
+        self.n_rows = int(rows * (seconds / took) ** (1 / self.power))
+        self.next_seconds = seconds
+        return self.n_rows > 1.5 * rows
+
+    def train(self, pause: Timer, threads: int) -> Stage:
+        split, timer, n_rows = self.data.split, Timer(None), self.n_rows
+        rows = self.data.view(self.view, split.n_held + n_rows)
+
+        def fit(fold: int) -> tuple[Fitted, NDArray[Any]]:
+            return self._fit(rows, fold, n_rows, max(1, threads // split.n_folds))
+
+        folds = range(split.n_folds)
+        if self.is_foreign:
+            results = [_detached(fit, fold) for fold in folds]
+        else:
+            results = map_on_threads(fit, folds, threads)
+        self.is_exhausted = n_rows == self.most_rows
+        self._last, self.n_rows = (n_rows, timer.elapsed()), self._rounded(_GROWTH * n_rows)
+        self.next_seconds = timer.elapsed() * (self.n_rows / n_rows) ** self.power
+        models, outputs = zip(*results, strict=True)
+        return Stage(models, np.hstack(outputs), n_rows, n_rows)
+
+    def _fit(
+        self, rows: NDArray[Any], fold: int, n_rows: int, threads: int
+    ) -> tuple[Fitted, NDArray[Any]]:
+        split = self.data.split
+        places, estimator = split.train(fold, n_rows), clone(self.estimator, safe=False)
+        classes, codes = np.unique(split.labels.take(places), return_inverse=True)
+        keyword = None if split.weights is None else weight_keyword(estimator)
+        weights = {keyword: split.weights.take(places)} if keyword else {}  # type: ignore[union-attr]
+        takes_threads = not self.is_foreign and hasattr(estimator, "n_jobs")
+        if takes_threads:
+            estimator.n_jobs = threads
+        if self.method == "_smooth_scores":
+            estimator._fit(rows[places], codes, **weights, calibrate=False)
+        else:
+            estimator.fit(rows[places], codes, **weights)
+        model = Fitted(estimator, classes, self.data.n_classes, self.view, self.method)
+        outputs = model.outputs(np.ascontiguousarray(rows[split.held(fold)]))
+        if takes_threads:
+            estimator.n_jobs = 1
+        return model, outputs
+
+
+def _detached(work: Callable[[int], Any], fold: int) -> Any:
+    """Wait for work on another thread until the deadline; with no deadline, just do it."""
+    if deadline.scope_end() == math.inf:
+        return work(fold)
+    outcome: Future[Any] = Future()
+    config = get_config()
+
+    @deadline.carried
+    def run() -> None:
+        try:
+            with config_context(**config):
+                outcome.set_result(work(fold))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, name="timedlearn candidate", daemon=True).start()
+    while not wait([outcome], _POLL_SECONDS).done:
+        deadline.checkpoint()
+    return outcome.result()

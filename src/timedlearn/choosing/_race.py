@@ -1,0 +1,244 @@
+"""The race among the candidates, as an anytime learner.
+
+Each step gives some candidates a turn and then blends the best members so far. Time is shared in
+proportion to promise: a candidate's weight in the blend, plus how near it comes to the leader if
+its loss goes on falling at its present pace. With no time limit, or on a table too small to need
+one, candidates instead take whole turns in order, and the result does not depend on the clock.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from timedlearn._engine.deadline import Timer, attempt, checkpoint, unhurried
+from timedlearn._engine.threads import map_on_threads
+from timedlearn.choosing._blend import Blend, Entry, Mix, mix
+from timedlearn.choosing._calibration import Truth
+from timedlearn.choosing._candidates import Candidate
+from timedlearn.choosing._contender import Contender, Standing
+from timedlearn.choosing._data import Data
+from timedlearn.choosing._scoring import Scorer
+
+_STEP_SHARE, _SHORTEST_STEP, _LONGEST_STEP = 1 / 5, 0.1, 0.5
+_TURN_SHARE, _SHORTEST_TURN = 1 / 30, 0.012
+_KEENNESS = 10  # a loss 7% above the leader's halves a candidate's promise
+_LEAST_PROMISE = 0.03  # below it, a candidate tries no further setting
+_UNHURRIED_CELLS = 2000
+_PREDICTED_ROWS, _LEAST_PREDICTION_SECONDS, _PREDICTION_SHARE = 20_000, 0.25, 0.55
+
+
+@dataclass(frozen=True)
+class Result:
+    """A blend, the entries and weights that it was made from, and its held-out score."""
+
+    blend: Blend
+    entries: list[Entry]
+    mixed: Mix
+    score: float
+
+    def chosen(self) -> list[tuple[Entry, float]]:
+        """Return the blend's own entries, each with its weight."""
+        pairs = zip(self.entries, self.mixed.weights.tolist(), strict=True)
+        return [(entry, weight) for entry, weight in pairs if weight]
+
+
+class Race:
+    """The candidates of one table, and the best blend that they have given."""
+
+    def __init__(
+        self,
+        data: Data,
+        candidates: list[Candidate],
+        standings: dict[str, Standing],
+        seed: int,
+    ) -> None:
+        self.data, self.standings = data, standings
+        self.truth = Truth(data.split.held_labels, data.split.held_weights)
+        self.contenders = [
+            Contender(each, standings.setdefault(each.name, Standing()), data, seed + 1000 * n)
+            for n, each in enumerate(candidates)
+        ]
+        self.best: Result | None = None
+        self._blended: list[Entry] = []
+
+    def begin(self, timer: Timer, limit: float, scorer: Scorer, threads: int) -> None:
+        """Take the limits of a fit, which ends with `timer`."""
+        self.timer, self.limit, self.scorer, self.threads = timer, limit, scorer, threads
+        self.is_timed = limit < math.inf and self.data.values.size > _UNHURRIED_CELLS
+        to_predict = _PREDICTION_SHARE * max(limit, _LEAST_PREDICTION_SECONDS)
+        #: The time that the blend may take to answer a row on one thread.
+        self.slowest = to_predict * min(threads, 4) ** 0.7 / _PREDICTED_ROWS
+        self.blending_seconds = 1e-3 + 4e-8 * self.data.split.n_held * (self.data.n_classes + 8)
+
+    @property
+    def is_finished(self) -> bool:
+        return all(contender.is_finished for contender in self.contenders)
+
+    def open(self, cutoff: Timer) -> None:
+        """Give the first candidate one stage whatever the time, so that there is a real model."""
+        expected = self.limit / 2 if self.is_timed else None
+        self.contenders[0].take_turn(None, cutoff, expected, self.threads, self.slowest)
+        self.blend(cutoff)
+
+    def run(self, step: Timer) -> list[str]:
+        """Give turns until it is time to blend, and name the candidates that had one."""
+        stop = step.within(None, reserve=min(self.blending_seconds, step.remaining() / 2))
+        turns_before = [contender.n_turns for contender in self.contenders]
+        if self.is_timed:
+            length = np.clip(_STEP_SHARE * self.limit, _SHORTEST_STEP, _LONGEST_STEP)
+            pause = stop.within(max(length, 15 * self.blending_seconds))
+            if stop.end - pause.end < length / 3:
+                pause = stop
+            attempt(stop, self._share_time, pause, stop)
+        elif waiting := self._running():
+            attempt(
+                stop,
+                self._turn,
+                min(waiting, key=lambda each: each.n_turns),
+                stop,
+                stop,
+                self.threads,
+            )
+        return [
+            contender.candidate.name
+            for contender, before in zip(self.contenders, turns_before, strict=True)
+            if contender.n_turns > before
+        ]
+
+    def _share_time(self, pause: Timer, stop: Timer) -> None:
+        """Give the serial candidate a core, if it deserves one, and run the others beside it."""
+        claims = self._claims()
+        serial = [each for each in claims if each.candidate.is_serial][:1]
+        if (
+            self.threads == 1
+            or not serial
+            or claims[serial[0]] > 2 * min(claims.values()) + self._patience()
+        ):
+            self._take_turns(pause, stop, self.threads, [])
+            return
+        beside = stop.within(None)
+
+        def lane(is_main: bool) -> None:
+            if is_main:
+                self._take_turns(pause, stop, self.threads - 1, serial)
+                beside.end = min(beside.end, pause.end)
+            while not (is_main or beside.expired() or serial[0].is_finished):
+                checkpoint()
+                self._turn(serial[0], beside, stop, 1)
+
+        map_on_threads(lane, [True, False], 2)
+
+    def _patience(self) -> float:
+        return min(0.3 * self.limit, 1.0)
+
+    def _take_turns(self, pause: Timer, stop: Timer, threads: int, busy: list[Contender]) -> None:
+        while pause.remaining() > self.blending_seconds:
+            checkpoint()
+            claims = {each: claim for each, claim in self._claims().items() if each not in busy}
+            if not claims:
+                return
+            contender = min(claims, key=claims.__getitem__)
+            self._turn(contender, pause.within(self._turn_seconds(contender)), stop, threads)
+
+    def _turn(self, contender: Contender, pause: Timer, stop: Timer, threads: int) -> None:
+        """A turn that cannot pause may take only part of the time, unless no other wants it."""
+        left = self.timer.remaining()
+        promises = self._promises()
+        share = promises.get(contender, 0) / max(sum(promises.values()), 1e-9)
+        cutoff = stop.within(left * min(1, 0.3 + share))
+        expected = left * min(1, 0.2 + share) if self.is_timed else None
+        contender.take_turn(pause, cutoff, expected, threads, self.slowest)
+
+    def _turn_seconds(self, contender: Contender) -> float:
+        return max(_SHORTEST_TURN, _TURN_SHARE * min(self.limit, 3), 0.3 * contender.spent)
+
+    def _running(self) -> list[Contender]:
+        return [contender for contender in self.contenders if not contender.is_finished]
+
+    def _promises(self) -> dict[Contender, float]:
+        seconds = self.timer.remaining() / 2 if self.is_timed else 0.0
+        hopes = {contender: contender.hope(seconds) for contender in self.contenders}
+        best, weights = min(hopes.values()), self.weights()
+        return {
+            contender: contender.candidate.first_promise
+            if hopes[contender] == math.inf
+            else weights.get(contender.candidate.name, 0) + (best / hopes[contender]) ** _KEENNESS
+            for contender in self._running()
+        }
+
+    def _claims(self) -> dict[Contender, float]:
+        """Return each one's time after its next turn, for its promise. The least goes next."""
+        claims = {}
+        for contender, promise in self._promises().items():
+            needed = contender.trainer.next_seconds if contender.trainer else 0.0
+            after = contender.spent + max(needed, _SHORTEST_TURN)
+            claims[contender] = after / max(promise, _LEAST_PROMISE / 3)
+        return claims
+
+    def _retire_the_hopeless(self) -> None:
+        if any(not each.standing.entries for each in self._running()):
+            return
+        for contender, promise in self._promises().items():
+            if promise < _LEAST_PROMISE and contender.standing.n_settings_done >= 2:
+                contender.retire()
+
+    def weights(self) -> dict[str, float]:
+        """Return each candidate's weight in the best blend."""
+        weights: dict[str, float] = {}
+        for entry, weight in self.best.chosen() if self.best else []:
+            weights[entry.candidate] = weights.get(entry.candidate, 0.0) + weight
+        return weights
+
+    def _entries(self) -> list[Entry]:
+        return [entry for each in self.standings.values() for entry in each.entries if entry.member]
+
+    @property
+    def has_news(self) -> bool:
+        """Tell whether there are entries that no blend has considered."""
+        return list(map(id, self._entries())) != list(map(id, self._blended))
+
+    def snapshot(self) -> tuple[dict[str, Standing], Result | None]:
+        """Copy the standings and the best result, without the models that are not in the blend."""
+        used = {id(member) for member in self.best.blend.members} if self.best else set()
+
+        def lightened(entries: list[Entry]) -> list[Entry]:
+            return [e if id(e.member) in used else e._replace(member=None) for e in entries]
+
+        standings = {
+            name: replace(standing, entries=lightened(standing.entries))
+            for name, standing in self.standings.items()
+        }
+        return standings, self.best and replace(self.best, entries=lightened(self.best.entries))
+
+    def blend(self, step: Timer) -> None:
+        """Blend the entries, and keep the result if it is no worse than the best."""
+        if not self.has_news:
+            return
+        entries, timer, prior = self._entries(), Timer(None), self.data.split.prior
+        with unhurried():  # it is brief, and all of the step's work would be lost without it
+            mixed = mix(entries, self.truth, prior, self.slowest)
+            if self.best is None or mixed.loss <= self.best.mixed.loss:
+                earlier = self.best.blend.factors if self.best else None
+                search = step.within(self.limit / 8)
+                factors, score = self.scorer.best_rule(
+                    mixed.proba, self.truth, prior, None, search, earlier
+                )
+                self.best = Result(self._blend_of(entries, mixed, factors), entries, mixed, score)
+                self.blending_seconds = max(1.3 * timer.elapsed(), 0.7 * self.blending_seconds)
+        self._blended = entries
+        self._retire_the_hopeless()
+
+    def _blend_of(self, entries: list[Entry], mixed: Mix, factors: Any) -> Blend:
+        chosen = np.flatnonzero(mixed.weights)
+        members = [member for n in chosen if (member := entries[n].member)]
+        is_scaled = any(member.models[0].view != "features" for member in members)
+        blend = Blend(self.data.split.prior, factors, self.data.plan.features)
+        return replace(
+            blend,
+            scaler=self.data.scaler if is_scaled else None,
+            members=members,
+            weights=mixed.weights[chosen].tolist(),
+            calibration=mixed.calibration,
+        )
