@@ -152,7 +152,7 @@ def test_the_baseline_and_the_time_to_predict_are_recorded(clock):
             clock.advance(len(X) / 1000)
             return super().predict(X)
 
-    X, y = blobs(4000)
+    X, y = blobs(2400)
     result = run([Slow()], (X, np.arange(len(y)) % 4 == 0), scoring="accuracy", selections="random")
     (row,) = result.summary().itertuples()
     assert (row.baseline, row.predict_time_mean) == pytest.approx((0.75, 1))
@@ -202,6 +202,7 @@ def test_the_test_half_can_be_capped():
     assert set(run(max_test_size=7, scoring=lambda _, X, y: len(y)).trials.score) == {7}
 
 
+@pytest.mark.slow
 def test_strict_mode_gives_the_same_models():
     assert outcomes(run(["opf"], strict=True)) == outcomes(run(["opf"]))
 

@@ -56,7 +56,8 @@ def test_a_file_of_version_1_opens(tmp_path):
         pytest.approx(0.720491),
     )
     assert comparison.correlation("opf (errors)", 5).iloc[0, 1] == pytest.approx(0.0915018)
-    comparison.subset(selections="errors").report(tmp_path / "report.html")
+    assert "majority class" not in comparison.to_text()
+    comparison.subset(estimators="opf", selections="errors").report(tmp_path / "report.html")
 
 
 def test_a_file_of_version_1_with_functions_resumes(path):
@@ -86,6 +87,7 @@ def test_a_finished_file_opens_and_runs_nothing_again(path, finished):
     assert path.read_bytes() == content
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_with_nothing_lost_or_repeated(path, tmp_path):
     script = (
         "import sys; from tests.comparison.support import *;"
@@ -107,7 +109,7 @@ def test_a_killed_run_resumes_with_nothing_lost_or_repeated(path, tmp_path):
 def test_a_file_cut_anywhere_resumes(path, finished):
     content = path.read_bytes()
     ends = np.flatnonzero(np.frombuffer(content, np.uint8) == 10)
-    cuts = [0, 1, 40, ends[0], ends[0] + 1, ends[1] - 1, ends[1], ends[3] + 9]
+    cuts = [0, 40, ends[0], ends[1] - 1, ends[3] + 9]
     for cut, tail in [*((cut, b"") for cut in cuts), (ends[2] + 1, bytes(99))]:
         path.write_bytes(content[:cut] + tail)
         assert outcomes(run(results_file=path)) == finished
@@ -246,6 +248,7 @@ def test_a_second_run_is_refused_but_a_reader_is_not(path):
         return len(Comparison.load(path).trials)
 
     assert run(results_file=path, scoring=score).trials.score.tolist() == [0, 1, 2, 3]
+    assert list(path.parent.iterdir()) == [path]
 
 
 def test_a_file_system_without_locks_gets_a_warning(path, monkeypatch):

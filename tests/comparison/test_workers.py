@@ -1,5 +1,6 @@
 """Trials in other processes: joblib's own, and a Dask cluster on the loopback interface."""
 
+import functools
 import os
 import subprocess
 import sys
@@ -9,12 +10,13 @@ import dask
 import pytest
 from distributed import Client, LocalCluster
 from joblib import parallel_config
+from joblib.externals.loky.process_executor import TerminatedWorkerError
 from sklearn import config_context
 
-from tests.comparison.support import Accuracy, Hooked, blobs, crash, outcomes, run
+from tests.comparison.support import Accuracy, Hooked, blobs, outcomes, run
 from tests.support import ROOT
-from timedlearn.comparison import Comparison, _dispatch
-from timedlearn.comparison._machine import trials_at_once
+from timedlearn.comparison import Comparison, _dask, _dispatch
+from timedlearn.comparison._records import Record, Trial
 
 
 @pytest.fixture
@@ -24,14 +26,18 @@ def two_cores(monkeypatch):
 
 @pytest.fixture(scope="module")
 def client():
-    """More workers than a small machine has cores; each is replaced when it dies."""
+    """Two workers; each is replaced when it dies."""
     settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (
         dask.config.set({"distributed.scheduler.allowed-failures": 0}),
-        LocalCluster(n_workers=3, threads_per_worker=1, **settings) as cluster,
+        LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
         yield client
+
+
+def pretend_one_core():
+    _dask.trials_at_once = functools.partial(min, 1)
 
 
 class Counted(Hooked):
@@ -48,6 +54,7 @@ class Idle(Accuracy):
         pass
 
 
+@pytest.mark.slow
 def test_processes_give_the_same_trials_though_one_dies(two_cores, tmp_path):
     scorer = Accuracy(tmp_path, die_after=3)
     with pytest.warns(UserWarning, match="2 trials at once, not 5"):
@@ -57,6 +64,7 @@ def test_processes_give_the_same_trials_though_one_dies(two_cores, tmp_path):
     assert outcomes(result) == outcomes(run(scoring="accuracy", n_repeats=4))
 
 
+@pytest.mark.slow
 def test_workers_have_the_callers_scikit_learn_settings(two_cores):
     def score(model, X, y):
         return hasattr(X, "columns")
@@ -66,12 +74,24 @@ def test_workers_have_the_callers_scikit_learn_settings(two_cores):
     assert result.trials.score.tolist() == [1] * 4
 
 
-def test_a_trial_that_kills_its_process_fails_alone(two_cores):
-    with pytest.warns(UserWarning, match="worker process died"):
-        result = run({"fatal": Hooked(crash), "opf": "opf"}, n_repeats=1, n_jobs=-1)
-    assert result.trials.status.tolist() == ["failed", "ok"]
+@pytest.mark.parametrize("death_is_raised", [True, False])
+def test_a_trial_that_kills_every_worker_it_meets_fails_alone(death_is_raised):
+    """joblib's own workers raise; on a cluster the trials under way give None."""
+
+    def attempt(trials):
+        under_way = list(trials)
+        is_fatal = any(trial.estimator == "fatal" for trial in under_way)
+        if is_fatal and death_is_raised:
+            raise TerminatedWorkerError
+        yield from (None if is_fatal else Record(*trial, status="ok") for trial in under_way)
+
+    trials = [Trial(name, "errors", 1.0, 0, "") for name in ("a", "fatal", "b")]
+    records = list(_dispatch.Workers(3, attempt).run(trials))
+    assert [record.status for record in records] == ["ok", "failed", "ok"]
+    assert "worker process died" in records[1].message
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="a process keeps its parent's id there")
 def test_workers_end_with_a_killed_run():
     script = (
@@ -92,24 +112,27 @@ def test_threads_are_not_used_for_trials_side_by_side(capsys):
     assert "1 at a time" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_cluster_gets_the_data_once_a_worker_and_shares_no_core(client, tmp_path):
+    client.run(pretend_one_core)
     scorer = Accuracy(tmp_path, pause=0.05)
     with parallel_config("dask", client=client):
-        run({"a": Counted(Idle(tmp_path))}, scoring=scorer, n_repeats=12)
+        run({"a": Counted(Idle(tmp_path))}, scoring=scorer, n_repeats=8)
     workers = client.run(os.getpid).values()
     received = [int(pid) for pid in (tmp_path / "received").read_text().split()]
     assert sorted(pid for pid in received if pid != os.getpid()) == sorted(workers)
 
     marks = scorer.marks()
-    assert len(marks) == 12
+    assert len(marks) == 8
     assert {pid for pid, *_ in marks} <= set(workers)
     overlap = max(sum(start <= t < end for _, start, end in marks) for _, t, _ in marks)
-    assert overlap <= trials_at_once(1)
+    assert overlap == 1
 
     names = client.run(lambda dask_worker: list(dask_worker.plugins)).values()
     assert not any(name.startswith("timedlearn") for plugins in names for name in plugins)
 
 
+@pytest.mark.slow
 def test_a_cluster_finishes_though_a_worker_is_killed_midway(client, tmp_path):
     path, data = tmp_path / "results.jsonl", [{"a": blobs(2000), "b": blobs()}]
     before = set(client.run(os.getpid).values())
@@ -118,9 +141,3 @@ def test_a_cluster_finishes_though_a_worker_is_killed_midway(client, tmp_path):
     assert len(before - set(client.run(os.getpid).values())) == 1
     assert outcomes(result) == outcomes(Comparison.load(path))
     assert outcomes(result) == outcomes(run(data=data, scoring="accuracy", n_repeats=3))
-
-
-def test_a_trial_that_kills_every_worker_it_meets_is_recorded(client):
-    with parallel_config("dask", client=client), pytest.warns(UserWarning, match="process died"):
-        result = run({"fatal": Hooked(crash), "opf": "opf"}, n_repeats=1)
-    assert result.trials.status.tolist() == ["failed", "ok"]

@@ -15,7 +15,7 @@ import pandas as pd
 from timedlearn._engine.files import StrPath, atomic_write
 from timedlearn._engine.validation import check_choice
 from timedlearn.comparison import _report, _results_file, _statistics, _wording
-from timedlearn.comparison._records import DataSet, Plan, Record, correlate
+from timedlearn.comparison._records import DataSet, Plan, Record, Trial, correlate
 from timedlearn.comparison._standings import Recommendation, Standings
 from timedlearn.comparison._statistics import Friedman
 
@@ -122,7 +122,7 @@ class Comparison:
     @property
     def trials(self) -> pd.DataFrame:
         """A row for each trial. A failed one has no `score`; an incomplete repeat has no `rank`."""
-        ranks = {}
+        ranks: dict[Trial, float] = {}
         for name in self.datasets if self._repeats else ():
             alone = self.subset(datasets=name)
             for standings in map(alone._at, self.time_limits):

@@ -75,7 +75,7 @@ def name_data(X: Any, y: Any, preprocessor: Any, estimators: dict[str, Any]) -> 
         if not (isinstance(X[name], tuple | list) and len(X[name]) == 2):
             raise ValueError(f"Without y, X must map names to pairs (X, y), but {name} is no pair.")
         try:
-            named[name] = _check_data(*X[name], preprocessor, estimators)
+            named[name] = _check_data(X[name][0], X[name][1], preprocessor, estimators)
         except ValueError as error:
             error.args = (f"{name}: {error}",)
             raise

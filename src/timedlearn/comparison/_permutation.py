@@ -10,7 +10,7 @@ Ranks are doubled and centred, which makes them whole numbers that add up to 0 i
 import functools
 import itertools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,7 +68,8 @@ def _list_sums(
     k: int, rows: tuple[tuple[int, ...], ...]
 ) -> tuple[NDArray[np.int64], NDArray[np.float64]] | None:
     """Add a row at a time, in each of its orders. Sums that differ only in order are one."""
-    sums, chances = np.array(rows[:1] or [[0] * k], np.int64), np.ones(1)
+    sums = np.array(rows[:1] or [[0] * k], np.int64)
+    chances: NDArray[Any] = np.ones(1)
     for row in rows[1:]:
         if len(sums) * math.factorial(k) > _MOST_SUMS:
             return None

@@ -9,7 +9,7 @@ import json
 import os
 import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from io import FileIO
 from pathlib import Path
 from typing import Any
@@ -113,10 +113,12 @@ class ResultsFile:
         self._unterminated = False
 
 
-def _locked(path: StrPath) -> AbstractContextManager[Any]:
+@contextmanager
+def _locked(path: StrPath) -> Iterator[None]:
     """Hold a lock file beside `path`. The death of the process releases it too."""
+    lock = FileLock(f"{os.path.realpath(path)}.lock")
     try:
-        return FileLock(f"{os.path.realpath(path)}.lock").acquire(timeout=0)
+        lock.acquire(timeout=0)
     except Timeout:
         raise ValueError(
             f"Another run is writing to {path}. Wait for it, or choose another file."
@@ -125,7 +127,12 @@ def _locked(path: StrPath) -> AbstractContextManager[Any]:
         warnings.warn(
             f"{path} cannot be locked ({error}): start no second run on it.", stacklevel=2
         )
-        return nullcontext()
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            os.unlink(lock.lock_file)
+        lock.release()
 
 
 def _difference(old: Plan, new: Plan) -> str | None:

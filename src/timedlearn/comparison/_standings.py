@@ -139,7 +139,7 @@ def _mean(scores: Any, axis: int) -> Any:
 
 
 def _moments(records: list[Record], *names: str) -> dict[str, float]:
-    moments = {}
+    moments: dict[str, float] = {}
     for name in names:
         values = [getattr(record, name) for record in records if record.status != "failed"]
         column = pd.Series(values, dtype=float)

@@ -56,7 +56,8 @@ def run_trial(study: Study, trial: Trial) -> Record:
             _learn_and_score(study, halves, record)
         except Exception as error:
             if culprit and trial.repeat == 0:
-                error.add_note(f"The preprocessor raised this on the first split. {trial.dataset}")
+                whose = f" of {trial.dataset}" * bool(trial.dataset)
+                error.add_note(f"The preprocessor raised this on the first split{whose}.")
                 raise
             notes.append(f"{culprit}{type(error).__name__}: {error}")
     notes += [f"{note.category.__name__}: {note.message}" for note in caught]

@@ -147,7 +147,8 @@ def _encoded_width(transformer: Any) -> int:
 
 def _rebuild_search(model: Any, owner: Any) -> None:
     """Its fit only stores the rows, so fitting again rebuilds every index from checked input."""
-    names, y = getattr(model, "feature_names_in_", None), getattr(model, "_y", None)
+    names = getattr(model, "feature_names_in_", None)
+    y: Any = getattr(model, "_y", None)
     if is_classifier(model) and model.outputs_2d_:
         y = np.column_stack([classes[y[:, n]] for n, classes in enumerate(model.classes_)])
     elif is_classifier(model):
