@@ -35,6 +35,8 @@ cdef extern from "kernels/kernels.h" nogil:
         tl_offer offer
         void* collector
         bint nearest_first
+        int32_t* shortlists
+        int wanted
 
     ctypedef struct tl_kernels:
         const char* name
@@ -45,11 +47,13 @@ cdef extern from "kernels/kernels.h" nogil:
             const tl_block*, uint64_t, const tl_axis*, Py_ssize_t, const double*, double*
         ) noexcept nogil
         void scan(tl_block*, uint64_t, const tl_leaf*, const double*, const int32_t*) noexcept nogil
+        void finish(tl_block*, int) noexcept nogil
         double burn(Py_ssize_t) noexcept nogil
         void rank_whole(
             const float*, const int32_t*, Py_ssize_t, const float*, Py_ssize_t, Py_ssize_t, float*
         ) noexcept nogil
 
+    Py_ssize_t tl_shortlist_room(int wanted)
     const void* tl_row(const tl_rows* rows, Py_ssize_t id)
     double tl_value(const void* row, bint is_double, Py_ssize_t feature)
 

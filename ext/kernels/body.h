@@ -2,6 +2,7 @@
  * baseline.c for their meaning) and then includes this one. */
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 #include "kernels.h"
 
@@ -38,4 +39,4 @@ TARGET static double burn(ptrdiff_t rounds) {
     return 2.0 * FLOATS * CHAINS * (double)rounds;
 }
 
-const tl_kernels KERNELS = {NAME, extend, at_most, wanting, reach, scan, burn, rank_whole};
+const tl_kernels KERNELS = {NAME, extend, at_most, wanting, reach, scan, finish, burn, rank_whole};

@@ -59,6 +59,10 @@ struct tl_block {
     tl_offer offer;
     void *collector;
     int nearest_first; /* worth its cost if most offers lower the bound */
+    /* Unless NULL, offers wait here until `finish`, for a collector that keeps only the `wanted`
+     * nearest rows: 3 * tl_shortlist_room(wanted) values for each lane in use (shortlist.h). */
+    int32_t *shortlists;
+    int wanted, listed[TL_LANES];
     /* Set by tl_open_block and tl_load. */
     tl_rows references, queries;
     int metric;
@@ -86,6 +90,8 @@ typedef struct {
      * `keys` is NULL, or one key per row and readable for TL_STRIP more. */
     void (*scan)(tl_block *block, uint64_t lanes, const tl_leaf *leaf, const double *base,
                  const int32_t *keys);
+    /* Offer what waits on the lane's shortlist. */
+    void (*finish)(tl_block *block, int lane);
     /* Run `rounds` of register-only multiply-adds and return the flops done: the machine's peak,
      * which the benchmarks hold the tile against. */
     double (*burn)(ptrdiff_t rounds);
@@ -98,6 +104,13 @@ typedef struct {
 
 /* The instruction sets that this processor runs, best first; NULL past the last. */
 const tl_kernels *tl_supported(int rank);
+
+/* A shortlist is cut back on reaching this length, which one strip may overshoot. */
+static inline int tl_shortlist_length(int wanted) { return wanted + wanted / 2 + 8; }
+
+static inline ptrdiff_t tl_shortlist_room(int wanted) {
+    return tl_shortlist_length(wanted) + TL_STRIP + TL_PANEL;
+}
 
 static inline const void *tl_row(const tl_rows *rows, ptrdiff_t id) {
     return (const char *)rows->data + id * rows->width * (rows->is_double ? 8 : 4);

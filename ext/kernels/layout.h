@@ -5,6 +5,7 @@
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "../common/portable.h"
 #include "kernels.h"
@@ -22,6 +23,8 @@ static inline int tl_open_block(tl_block *block, tl_rows references, tl_rows que
     block->references = references;
     block->queries = queries;
     block->metric = metric;
+    block->shortlists = NULL;
+    memset(block->listed, 0, sizeof block->listed);
     block->stretch = 1 + (double)(references.width + 8) * 2 * DBL_EPSILON;
     /* Below the slack, terms underflow and their rounding is no longer relative. */
     block->slack = metric == TL_CHI_SQUARED ? 1e-140 : 1e-300;

@@ -14,7 +14,8 @@ enum { PANEL_VECTORS = TL_PANEL / FLOATS, TILE_VECTORS = TILE_PANELS * PANEL_VEC
 typedef struct {
     double offset[TL_LANES]; /* threshold = (bound * stretch + offset) * half_scale2 */
     float threshold[TL_LANES];
-    double half_scale2;
+    double doubt[TL_LANES]; /* between the least and the most that a value's distance can be */
+    double half_scale2, slope; /* slope = 1 / half_scale2 */
 } filter;
 
 INLINE vd load_values(const void *row, const int is_double, ptrdiff_t f) {
@@ -57,6 +58,8 @@ INLINE double exact_distance(const tl_block *block, int lane, int32_t id) {
                                        : sum_squares(a, 0, b, 0, width);
 }
 
+#include "shortlist.h"
+
 /* Centre the lanes on the leaf and set their thresholds. vd_min(x, limit) gives the limit when x
  * is NaN, so whatever overflows on the way ends as a threshold that lets everything through. */
 INLINE void prepare(filter *f, tl_block *block, uint64_t lanes, const tl_leaf *leaf,
@@ -67,6 +70,7 @@ INLINE void prepare(filter *f, tl_block *block, uint64_t lanes, const tl_leaf *l
      * a share of |q|^2, exceeds any t, so the threshold's sign alone decides. */
     const vd far = vd_set(1e30), minus_far = vd_set(-1e30);
     f->half_scale2 = leaf->scale * leaf->scale / 2;
+    f->slope = 1 / f->half_scale2;
     EACH_VECTOR(first, lanes) {
         vd norm = vd_set(0);
         for (ptrdiff_t a = 0; a < leaf->n_axes; a++) {
@@ -81,6 +85,9 @@ INLINE void prepare(filter *f, tl_block *block, uint64_t lanes, const tl_leaf *l
                                  vd_add(margin, vd_set(block->slack)));
         const vd room = vd_fma(vd_load(block->bound + first), vd_set(block->stretch), offset);
         vd_store(f->offset + first, offset);
+        vd_store(f->doubt + first,
+                 vd_mul(vd_set(2), vd_add(offset, vd_mul(vd_add(vd_load(base + first), norm),
+                                                         vd_set(block->stretch)))));
         vd_store_floats(f->threshold + first,
                         vd_max(vd_min(vd_mul(room, vd_set(f->half_scale2)), vd_set(FLT_MAX)),
                                vd_set(-FLT_MAX)));
@@ -144,6 +151,12 @@ TARGET static void settle(filter *f, tl_block *block, int lane, const float *val
         TL_UNROLL for (int i = 0; i < TL_STRIP; i += FLOATS)
             wanted |= (uint64_t)keys_outside(keys + i, low, high) << i;
         hits &= wanted;
+    }
+    if (block->shortlists && f->half_scale2 && f->doubt[lane] < 1e280) {
+        hits &= hits_in(values, f->threshold[lane]);
+        list_hits(block, lane, values, hits, ids, -f->offset[lane], f->slope, f->doubt[lane]);
+        f->threshold[lane] = threshold_of(f, block, lane);
+        return;
     }
     while ((hits &= hits_in(values, f->threshold[lane]))) {
         uint64_t nearest = hits;

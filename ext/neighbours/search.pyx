@@ -5,11 +5,12 @@ query's own row of the outputs. Of two rows at the same distance, the lower inde
 """
 
 from job cimport claim, pace
-from kernels cimport TL_LANES, tl_block, tl_load
+from kernels cimport TL_LANES, TL_SQUARED_EUCLIDEAN, tl_block, tl_load, tl_shortlist_room
 from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX, int32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from neighbours cimport Neighbour, closer, select, sink, sort
+from nodes cimport nodes_of
 from walk cimport Walk, close_walk, open_walk, search
 
 
@@ -26,14 +27,17 @@ cdef inline int next_block(Walk* walk, Py_ssize_t* start, Py_ssize_t* stop, int 
 
 cdef enum:
     SORTED_K = 48  # up to here a sorted list beats a pile
+    PRESORTED_K = 128  # and up to here, if shortlists offer the rows nearly in order
+    SHORTLISTED_K = 10  # from here it pays to put off measuring
+    LONGEST_SHORTLIST = 1 << 12  # measuring one cannot be cancelled
 
 
 cdef struct Lists:
     Neighbour* entries  # `room` for each lane
     Py_ssize_t k, room
     const int32_t* next_copy
-    Py_ssize_t sizes[TL_LANES]  # of piles,
-    Neighbour last[TL_LANES]    # and their k-th entry when they were last cut back
+    Py_ssize_t sizes[TL_LANES]
+    Neighbour last[TL_LANES]  # a pile's k-th entry when it was last cut back
 
 
 cdef void keep_sorted(tl_block* block, int lane, int32_t id, double distance) noexcept nogil:
@@ -41,9 +45,10 @@ cdef void keep_sorted(tl_block* block, int lane, int32_t id, double distance) no
     cdef Neighbour* entries = lists.entries + lane * lists.room
     cdef Neighbour entry = Neighbour(distance, id)
     while entry.id >= 0 and closer(entry, entries[lists.k - 1]):
-        sink(entries, lists.k - 1, entry)
+        sink(entries, lists.sizes[lane], entry)
+        lists.sizes[lane] += lists.sizes[lane] < lists.k - 1
         entry.id = -1 if lists.next_copy == NULL else lists.next_copy[entry.id]
-    block.bound[lane] = entries[lists.k - 1].distance
+    block.bound[lane] = min(block.bound[lane], entries[lists.k - 1].distance)
 
 
 cdef void keep_piled(tl_block* block, int lane, int32_t id, double distance) noexcept nogil:
@@ -57,7 +62,7 @@ cdef void keep_piled(tl_block* block, int lane, int32_t id, double distance) noe
         if lists.sizes[lane] == lists.room:
             select(entries, lists.room, lists.k - 1)
             lists.sizes[lane], lists.last[lane] = lists.k, entries[lists.k - 1]
-            block.bound[lane] = lists.last[lane].distance
+            block.bound[lane] = min(block.bound[lane], lists.last[lane].distance)
         entry.id = -1 if lists.next_copy == NULL else lists.next_copy[entry.id]
 
 
@@ -70,7 +75,9 @@ def nearest(job, tree, queries, const int32_t[::1] order, const int32_t[::1] nex
     the rows and the leaves that it scanned.
     """
     cdef Py_ssize_t k = indices.shape[1] + (first_query >= 0), start = 0, stop = 0, i, row, own
-    cdef bint piles = k > SORTED_K
+    cdef bint shortlisted = SHORTLISTED_K <= k <= LONGEST_SHORTLIST
+    shortlisted &= nodes_of(tree).metric == TL_SQUARED_EUCLIDEAN
+    cdef bint piles = k > (PRESORTED_K if shortlisted else SORTED_K)
     cdef Neighbour* entries
     cdef Lists lists
     cdef Walk walk
@@ -87,18 +94,24 @@ def nearest(job, tree, queries, const int32_t[::1] order, const int32_t[::1] nex
         )
         if lists.entries == NULL:
             raise MemoryError
+        if shortlisted:
+            walk.block.wanted = k
+            walk.block.shortlists = <int32_t*> malloc(  # if this fails, it is only slower
+                min(TL_LANES, order.shape[0]) * 3 * tl_shortlist_room(k) * sizeof(int32_t)
+            )
         with nogil:
             while count := next_block(&walk, &start, &stop, count):
-                for i in range(0 if piles else count * k):
-                    lists.entries[i] = Neighbour(INFINITY, INT32_MAX)
                 for lane in range(count):
+                    lists.entries[lane * lists.room + k - 1] = Neighbour(INFINITY, INT32_MAX)
                     lists.sizes[lane], lists.last[lane] = 0, Neighbour(INFINITY, INT32_MAX)
                     walk.block.bound[lane] = INFINITY
                 search(&walk, tl_load(&walk.block, &order[start], count))
                 for lane in range(count):
                     entries, row = lists.entries + lane * lists.room, order[start + lane]
-                    if piles:
+                    if shortlisted or piles:
                         pace(&walk.worker)
+                        walk.nodes.kernels.finish(&walk.block, lane)
+                    if piles:
                         select(entries, lists.sizes[lane], k - 1)
                         sort(entries, k - 1)
                     own = first_query + row if first_query >= 0 else -1
@@ -107,6 +120,7 @@ def nearest(job, tree, queries, const int32_t[::1] order, const int32_t[::1] nex
                         distances[row, i], indices[row, i] = entries[i].distance, entries[i].id
     finally:
         free(lists.entries)
+        free(walk.block.shortlists)
         close_walk(&walk)
     return walk.rows_scanned, walk.leaves_scanned
 

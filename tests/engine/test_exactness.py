@@ -38,7 +38,7 @@ def test_searches_equal_the_oracle(name, metric, monkeypatch):
     among, table = oracles.sums(X, X, metric), oracles.sums(queries, X, metric)
     edges, (_, costs) = oracles.spanning_edges(among), oracles.forest(among, y)
     winners = oracles.conquerors(table, costs)
-    nearest = {k: oracles.neighbours(table, k) for k in (1, 5, 49, 300)}
+    nearest = {k: oracles.neighbours(table, k) for k in (1, 5, 10, 49, 300)}
     rows, queries = METRICS[metric].encode(X), METRICS[metric].encode(queries)
 
     strategies = [("tree", 1), ("tree", 3), ("brute", 2), ("auto", 1)]
