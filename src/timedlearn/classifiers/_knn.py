@@ -63,18 +63,10 @@ class KNNClassifier(IndexedClassifier, KNeighborsEstimator):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         validation.check_choice("weights", self.weights, ("uniform", "distance"))
-        self._candidates()
-
-    def _candidates(self) -> list[int]:
-        given: Any = self.n_neighbors
-        several = isinstance(given, list | tuple | range) or np.ndim(given) == 1
-        values = list(given) if several and len(given) else [given]
-        for k in values:
-            validation.check_integer("n_neighbors", k)
-        return sorted(set(map(int, values)))
+        candidate_ks(self.n_neighbors)
 
     def _learn(self, earlier: Self | None) -> None:
-        n, candidates = len(self._labels), self._candidates()
+        n, candidates = len(self._labels), candidate_ks(self.n_neighbors)
         testable = [k for k in candidates if k < n]
         self._others: Neighbours | None = None
         self.n_neighbors_ = min(candidates[0], n)
@@ -149,3 +141,12 @@ class KNNClassifier(IndexedClassifier, KNeighborsEstimator):
         validation.check_integer("n_neighbors", k)
         validation.check_number("n_neighbors", k, most=len(self._labels))
         self.n_neighbors_, self._others = k, None
+
+
+def candidate_ks(n_neighbors: Any) -> list[int]:
+    """Check one k or a sequence of them, and return the distinct values, rising."""
+    several = isinstance(n_neighbors, list | tuple | range) or np.ndim(n_neighbors) == 1
+    values = list(n_neighbors) if several and len(n_neighbors) else [n_neighbors]
+    for k in values:
+        validation.check_integer("n_neighbors", k)
+    return sorted(set(map(int, values)))
