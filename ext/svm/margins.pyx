@@ -2,7 +2,7 @@
 
 from job cimport Worker, claim, join, pace
 from libc.math cimport exp, fabs
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy
 from table cimport Table, first_of, table_of, value_at, values_in
 
@@ -27,6 +27,35 @@ def hash_rows(job, rows, uint64_t[::1] out):
                     bits = (bits ^ bits >> 27) * 0x94D049BB133111EBULL
                     total += (bits ^ bits >> 31) * (value != 0)
                 out[t] = total
+
+
+def by_pair(
+    job,
+    const double[:, :, ::1] coefficients,
+    const int32_t[::1] codes,
+    int64_t[::1] starts,
+    int32_t[::1] columns,
+    double[::1] values,
+):
+    """Write solutions in LIBSVM's layout as CSR, with a column for each solution and pair."""
+    cdef Worker worker = join(job)
+    cdef Py_ssize_t t, solution, slot, first, second, count = 0, m = coefficients.shape[1] + 1
+    with nogil:
+        for t in range(codes.shape[0]):
+            starts[t] = count
+            for solution in range(coefficients.shape[0]):
+                for slot in range(m - 1):
+                    if coefficients[solution, slot, t] != 0:
+                        first, second = min(slot, codes[t]), max(slot + 1, codes[t])
+                        columns[count] = <int32_t> (
+                            (solution * m * (m - 1) + first * (2 * m - first - 1)) // 2
+                            + second - first - 1
+                        )
+                        values[count] = coefficients[solution, slot, t]
+                        count += 1
+            if t % 64 == 0:
+                pace(&worker)
+        starts[codes.shape[0]] = count
 
 
 def tally(job, const double[:, ::1] margins, double[:, ::1] votes, double[:, ::1] sums):

@@ -23,16 +23,18 @@ from problem cimport (
 
 cdef enum:
     LEVELS = 40  # each problem has at most half the rows of its parent
+    # These were tuned on Cod-RNA, IJCNN1, Adult and Letter; half or twice each is little slower.
     MOST_CACHED = 2048  # rows, whose kernel values take 16 MB
-    BLOCK = 256
-    LEAST_DIVIDED = 64
+    BLOCK = 512  # of a larger problem's rows are solved at a time
+    LEAST_DIVIDED = 128  # rows; fewer are scanned as fast as they are sorted out
+    ROUND = 4  # steps for each row, between two updates of the float64 gradient
 
 cpdef enum Source:
     POINTS
     DISTANCES
     KERNEL
 
-cdef double PROGRESS = 0.1  # a smaller problem is solved to this share of its parent's gap
+cdef double PROGRESS = 0.2  # a smaller problem is solved to this share of its parent's gap
 
 
 cdef packed struct Stage:
@@ -106,7 +108,7 @@ cdef class Solver:
             scan.gradient[t] = <float> (p.gradient[t] - (ends.rising + ends.falling) / 2)
             set_bars(&scan, p, t)
         i = self.vector.move(&scan, p.diagonal, p.diagonal, 0)
-        for number in range(max(p.count, 200)):
+        for number in range(ROUND * scanned):
             if scan.rise_bar[i]:
                 break
             rising = self.row(p, i)

@@ -6,6 +6,14 @@ from numpy.typing import NDArray
 from timedlearn._engine.threads import Job
 
 def hash_rows(job: Job, rows: Any, out: NDArray[np.uint64]) -> None: ...
+def by_pair(
+    job: Job,
+    coefficients: NDArray[np.float64],
+    codes: NDArray[np.int32],
+    starts: NDArray[np.int64],
+    columns: NDArray[np.int32],
+    values: NDArray[np.float64],
+) -> None: ...
 def tally(
     job: Job, margins: NDArray[np.float64], votes: NDArray[np.float64], sums: NDArray[np.float64]
 ) -> None: ...

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from timedlearn._engine import _gaussian, _margins, _simd
 from timedlearn._engine.deadline import checkpoint
-from timedlearn._engine.threads import run
+from timedlearn._engine.threads import run, solo
 from timedlearn._engine.validation import check_stored
 from timedlearn.classifiers._svm._training import Floats, rows_a_grain
 
@@ -52,13 +52,12 @@ def pair_weights(coefficients: Floats, codes: NDArray[Any]) -> sparse.csr_array:
     It has a row for each row and, for each solution in turn, a column for each pair.
     """
     n_solutions, others, n_rows = coefficients.shape
-    row, solution, slot = np.nonzero(coefficients.transpose(2, 0, 1))
-    own = codes[row].astype(np.int64)
-    first, second = np.minimum(own, slot), np.maximum(own, slot + (slot >= own))
     n_pairs = others * (others + 1) // 2
-    columns = solution * n_pairs + first * (2 * others + 1 - first) // 2 + second - first - 1
-    starts = np.searchsorted(row, np.arange(n_rows + 1))
-    values = coefficients[solution, slot, row]
+    starts = np.empty(n_rows + 1, np.int64)
+    values = np.empty(np.count_nonzero(coefficients != 0))
+    columns = np.empty(len(values), np.int32)
+    arguments = np.ascontiguousarray(coefficients), codes.astype(np.int32), starts, columns, values
+    _margins.by_pair(solo(), *arguments)
     return sparse.csr_array((values, columns, starts), (n_rows, n_solutions * n_pairs))
 
 

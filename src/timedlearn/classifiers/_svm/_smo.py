@@ -91,7 +91,11 @@ class KernelSolver:
             coefficients, intercepts, _ = self._solve(paths, folds, slots[-1], None)
             for trial, own in zip(batch, map(slice, slots, slots[1:]), strict=True):
                 held = self.data.ids[folds == trial.fold]
-                yield self._answers(held, trial.gamma, coefficients[own], intercepts[own].ravel())
+                # Once no coefficient touches its bound, a larger C has the same solution.
+                is_new = np.append(True, np.diff(intercepts[own], axis=0).any(axis=1))
+                is_new[1:] |= (coefficients[own][1:] != coefficients[own][:-1]).any(axis=(1, 2))
+                solutions = coefficients[own][is_new], intercepts[own][is_new].ravel()
+                yield self._answers(held, trial.gamma, *solutions)[:, is_new.cumsum() - 1]
 
     def _answers(
         self, held: NDArray[np.int32], gamma: float, coefficients: Floats, intercepts: Floats
