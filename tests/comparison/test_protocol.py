@@ -1,3 +1,4 @@
+import datetime
 import os
 import re
 import warnings
@@ -117,6 +118,7 @@ def test_a_preprocessor_may_handle_text_and_gaps():
 def test_a_frame_with_text_and_gaps_is_encoded_on_each_half(library):
     X, y = blobs()
     columns = {"kind": np.array(list("abc"))[y].tolist(), "size": [None, *X[1:, 0].tolist()]}
+    columns["day"] = [datetime.datetime(2020, 1, 1 + n % 3) for n in y]
     expected = run(["opf"], (pd.DataFrame(columns), y), preprocessor=TableEncoder())
     assert outcomes(run(["opf"], (library(columns), y))) == outcomes(expected)
     assert expected.trials.score.min() > 0.9
@@ -274,6 +276,7 @@ def test_the_duration_is_announced_and_progress_shown(capsys):
         ({"n_jobs": 0}, "n_jobs"),
         ({"preprocessor": "range"}, "preprocessor"),
         ({"data": ([[1.0], [np.nan], [2.0]], [0, 1, 1])}, "NaN"),
+        ({"data": (pd.DataFrame({"a": [1, np.inf, 2]}), [0, 1, 1])}, "infinity, in column 'a'"),
         ({"data": ([1, 2, 3], [0, 1, 1]), "preprocessor": None}, "rows and columns"),
         ({"data": (np.eye(3), [0, 1])}, "inconsistent"),
         ({"data": (np.eye(3), [0, 0, 0])}, "two classes"),

@@ -12,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 import timedlearn
 from timedlearn._columns.encoder import TableEncoder
+from timedlearn._columns.frame import Columns
 from timedlearn._engine import validation
 from timedlearn._engine.capabilities import capabilities_of
 from timedlearn.classifiers import preset
@@ -139,6 +140,10 @@ def _standard_preprocessor(X: Any) -> tuple[Any, Any]:
         if not hasattr(X, "columns"):
             error.add_note("For gaps or text, pass a frame, or a preprocessor that handles them.")
             raise
+    table = Columns(X)
+    for place, kind in enumerate(table.kinds()):
+        if kind == "number" and np.isinf(table.numbers(place)).any():
+            raise ValueError(f"X contains infinity, in column {table.names[place]!r}.")
     return validation.check_table(DummyClassifier(), X, numeric=False)[0], TableEncoder()
 
 

@@ -14,6 +14,7 @@ from contextlib import suppress
 from types import FunctionType
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -28,8 +29,10 @@ def digest_data(X: Any, classes: list[str], codes: NDArray[np.int32]) -> str:
     """Hash the values and their order. Memory layout does not count."""
     digest = hashlib.sha256(repr((X.shape, classes)).encode())
     digest.update(codes.astype("<i4").tobytes())
-    if hasattr(X, "columns") and not hasattr(X, "iloc"):
-        X = np.asarray(X)
+    if nw.dependencies.is_into_dataframe(X) and not hasattr(X, "iloc"):
+        columns = [column.to_numpy() for column in nw.from_native(X).iter_columns()]
+        are_numbers = all(column.dtype.kind in "biuf" for column in columns)
+        X = np.column_stack([each if are_numbers else each.astype(object) for each in columns])
     if sparse.issparse(X):
         for part in (X.indptr, X.indices, X.data):
             digest.update(part.astype("<f8").tobytes())

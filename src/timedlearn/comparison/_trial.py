@@ -57,7 +57,8 @@ def run_trial(study: Study, trial: Trial) -> Record:
         except Exception as error:
             if culprit and trial.repeat == 0:
                 whose = f" of {trial.dataset}" * bool(trial.dataset)
-                error.add_note(f"The preprocessor raised this on the first split{whose}.")
+                given = f"preprocessor={study.data[trial.dataset].preprocessor!r}"
+                error.add_note(f"This came from {given}, on the first split{whose}.")
                 raise
             notes.append(f"{culprit}{type(error).__name__}: {error}")
     notes += [f"{note.category.__name__}: {note.message}" for note in caught]
