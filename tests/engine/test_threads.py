@@ -98,7 +98,12 @@ def test_predict_fork_predict(data):
         assert threading.active_count() == 2  # it has a helper of its own
 
     process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
+    helpers = threads._pool.threads
     process.start()
+    for helper in helpers:
+        helper.join(60)
+    assert helpers
+    assert not any(helper.is_alive() for helper in helpers)  # so Python has no cause to warn
     process.join(120)
     assert process.exitcode == 0
 

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import pytest
 from sklearn.datasets import load_breast_cancer, load_digits
-from sklearn.metrics import f1_score
+from sklearn.metrics import f1_score, get_scorer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -151,6 +151,16 @@ def test_a_class_of_one_row_can_be_scored_around(scoring):
     y[0] = 3
     learner = TimedLearner(selection="auto", scoring=scoring, max_iter=3).fit(X, y)
     assert all(np.isfinite(step["score"]) for step in learner.history_)
+
+
+def test_the_default_score_is_scikit_learn_s():
+    X, y = blobs(3000)
+    ours, theirs = (
+        TimedLearner(selection="auto", scoring=scoring, random_state=0, max_iter=4).fit(X, y)
+        for scoring in ("f1_macro", get_scorer("f1_macro"))
+    )
+    for step, expected in zip(ours.history_, theirs.history_, strict=True):
+        assert step["score"] == pytest.approx(expected["score"])
 
 
 def test_a_rare_class_is_held_out_too():

@@ -31,6 +31,7 @@ from timedlearn._engine.deadline import (
 
 _STOP = 1  # position of the stop flag in Job.shared; the next unclaimed item is at 0
 _POLL_SECONDS = 1e-3
+_RETIRING_SECONDS = 0.1
 _MAX_THREADS = 256
 
 #: Until this time on the native clock, a busy Python thread is taken to want the GIL (gil.h).
@@ -202,20 +203,36 @@ class _Pool:
     """
 
     def __init__(self) -> None:
-        self.tasks: SimpleQueue[_Task] = SimpleQueue()
-        self.size = 0
+        self.tasks: SimpleQueue[_Task | None] = SimpleQueue()
+        self.threads: list[threading.Thread] = []
+
+    @property
+    def size(self) -> int:
+        return len(self.threads)
 
     def offer(self, tasks: list[_Task]) -> None:
         with suppress(RuntimeError):  # if no thread can start, the caller does the work
             while self.size < len(tasks):
-                threading.Thread(target=self._serve, name="timedlearn", daemon=True).start()
-                self.size += 1
+                thread = threading.Thread(target=self._serve, name="timedlearn", daemon=True)
+                thread.start()
+                self.threads.append(thread)
         for task in tasks[: self.size]:
             self.tasks.put(task)
 
     def _serve(self) -> None:
-        while True:
-            self.tasks.get().run()
+        while task := self.tasks.get():
+            task.run()
+
+
+def _retire_pool() -> None:
+    """End the helpers, which a forked child would lack, and of which Python warns at a fork."""
+    global _pool
+    retired, _pool = _pool, _Pool()
+    for _ in retired.threads:
+        retired.tasks.put(None)
+    for thread in retired.threads:
+        if thread is not threading.current_thread():
+            thread.join(_RETIRING_SECONDS)  # one that is working for another thread ends later
 
 
 def _forget_pool() -> None:
@@ -225,5 +242,4 @@ def _forget_pool() -> None:
 
 _pool = _Pool()
 if hasattr(os, "register_at_fork"):
-    # A forked child inherits the pool's books but none of its threads.
-    os.register_at_fork(after_in_child=_forget_pool)
+    os.register_at_fork(before=_retire_pool, after_in_child=_forget_pool)

@@ -15,6 +15,7 @@ from scipy import sparse
 _ARRAY_CELLS = 2**16
 _OBJECT_CELLS = 2**10  # of a frame or of text, which are read one value at a time
 _LABELS = 2**14
+_PIECE = 4096  # bytes; for more, zlib would hand the GIL to any busy thread
 
 
 def continues(draft: Any, X: Any, codes: NDArray[Any], weights: NDArray[Any] | None = None) -> bool:
@@ -40,10 +41,10 @@ def continues(draft: Any, X: Any, codes: NDArray[Any], weights: NDArray[Any] | N
 
 
 def _fingerprint(X: Any, codes: NDArray[Any], weights: NDArray[Any] | None) -> list[int]:
-    columns = [_spaced(codes, _LABELS).astype(np.int64)]
-    if weights is not None:
-        columns.append(_spaced(weights, _LABELS))
-    checksum = zlib.crc32(b"".join([_sample_bytes(X), *(part.tobytes() for part in columns)]))
+    parts = [_spaced(part, _LABELS).data.tobytes() for part in (codes, weights) if part is not None]
+    content, checksum = b"".join([_sample_bytes(X), *parts]), 0
+    for start in range(0, len(content), _PIECE):
+        checksum = zlib.crc32(content[start : start + _PIECE], checksum)
     return [*map(int, X.shape), checksum]
 
 
@@ -51,8 +52,8 @@ def _sample_bytes(X: Any) -> bytes:
     if sparse.issparse(X):
         return b"".join(_spaced(part, _ARRAY_CELLS).tobytes() for part in (X.data, X.indices))
     width = max(1, int(np.prod(X.shape[1:])))
-    if isinstance(X, np.ndarray) and not X.dtype.hasobject:
-        return _spaced(X, _ARRAY_CELLS // width).tobytes()
+    if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
+        return _spaced(X, _ARRAY_CELLS // width).data.tobytes()
     rows = _spaced(X.iloc if hasattr(X, "iloc") else X, _OBJECT_CELLS // width, X.shape[0])
     if hasattr(rows, "iloc") or isinstance(rows, np.ndarray):
         return repr(np.asarray(rows).ravel()[:_OBJECT_CELLS].tolist()).encode()

@@ -14,8 +14,9 @@ import numpy as np
 
 from timedlearn._engine.deadline import Timer, attempt, now
 from timedlearn._engine.driver import Finished, Step
+from timedlearn._engine.small_arrays import joined
 from timedlearn.learning._plan import Plan
-from timedlearn.learning._pool import Indices, Pool
+from timedlearn.learning._pool import NO_ROWS, Indices, Pool
 from timedlearn.learning._track import Track
 from timedlearn.learning._trainer import Model
 
@@ -117,9 +118,9 @@ def _hold_out(plan: Plan, first: Model) -> Indices:
     if plan.is_timed and not plan.capabilities.always_cancellable:
         size = min(size, _scorable_rows(plan, first, pool))
     if size < max(20, n_classes):
-        return np.empty(0, np.intp)
+        return NO_ROWS
     pool.take(each := pool.each_class(plan.rows.codes, np.ones(n_classes, np.intp)))
-    return np.concatenate([each, pool.peek(size - len(each))])
+    return joined(each, pool.peek(size - len(each)))
 
 
 def _scorable_rows(plan: Plan, model: Model, pool: Pool, trial_rows: int = 50) -> int:

@@ -9,7 +9,7 @@ from timedlearn._engine import validation
 from timedlearn._engine.capabilities import capabilities_of, last_step, weight_keyword
 from timedlearn._engine.deadline import Timer, attempt
 from timedlearn.learning import _faults
-from timedlearn.learning._pool import Indices
+from timedlearn.learning._pool import NO_ROWS, Indices
 from timedlearn.learning._rows import Rows
 from timedlearn.learning._trainer import is_pairwise
 
@@ -51,9 +51,10 @@ def read(draft: Any, estimator: Any, X: Any, y: Any, sample_weight: Any) -> Rows
         raise ValueError(f"A precomputed X must be a square matrix, got shape {X.shape}.")
     weights, places = validation.check_weights(sample_weight, len(codes)), None
     if weights is not None and not weights.all():
-        places = np.flatnonzero(weights)
+        places = np.flatnonzero(weights).astype(np.int32)
         present, codes = validation.check_labels(codes[places], len(places))
-        classes, weights = classes[present], weights[places]
+        codes -= present[0] < 0  # an unlabelled row stays so
+        classes, weights = classes[present[present >= 0]], weights[places]
     draft.classes_ = classes
     return Rows(X, classes, codes, weights=weights, places=places, dtype=dtype, marker=marker)
 
@@ -64,14 +65,14 @@ def rows_with_gaps(rows: Rows, estimator: Any, timer: Timer) -> Indices:
     A pipeline may impute or drop them. Then one such row is returned, to try the first model on.
     """
     if _faults.allows_nan(estimator):
-        return np.empty(0, np.intp)
+        return NO_ROWS
     is_first_model_large = len(rows.classes) > rows.piece
     seconds = timer.remaining() * (0.1 if is_first_model_large else 0.5)
     search = Timer(max(seconds, _LEAST_SEARCH_SECONDS))
     flaw = attempt(search, validation.find_non_finite, rows.X, rows.places)
     if flaw is None:
-        return np.empty(0, np.intp)
+        return NO_ROWS
     row, message = flaw
     if not _faults.is_composite(estimator):
         raise ValueError(message)
-    return np.array([row if rows.places is None else rows.places.searchsorted(row)], np.intp)
+    return np.array([row if rows.places is None else rows.places.searchsorted(row)], np.int32)

@@ -10,7 +10,7 @@ from timedlearn._engine.driver import Finished, Step
 from timedlearn._engine.fitting import draft_of
 from timedlearn.learning._auto import AutoTrack
 from timedlearn.learning._plan import Plan
-from timedlearn.learning._pool import Indices
+from timedlearn.learning._pool import NO_ROWS, Indices
 from timedlearn.learning._track import Track
 from timedlearn.learning._trainer import SHORT_OF_ROWS, Model
 
@@ -49,9 +49,8 @@ class Loop:
         for name in self._names:
             vars(estimator).pop(name, None)
         places = self.plan.rows.places
-        self._resumed = Model(
-            estimator, support if places is None else places.searchsorted(support)
-        )
+        rows = support if places is None else places.searchsorted(support)
+        self._resumed = Model(estimator, rows.astype(np.int32))
         self._begin(self._resumed, [(step["rows"], step["fit_time"]) for step in history])
 
     def advance(self, seconds: float) -> Step | Finished:
@@ -78,7 +77,10 @@ class Loop:
         if self._names and len(model.support):
             estimator = draft_of(estimator)
             vars(estimator).update(self._names)
-        return {"estimator_": estimator, "support_": self.plan.rows.in_x(model.support)}
+        return {
+            "estimator_": estimator,
+            "support_": self.plan.rows.in_x(model.support).astype(np.intp),
+        }
 
     @property
     def has_model(self) -> bool:
@@ -103,7 +105,7 @@ class Loop:
         """
         plan, size = self.plan, self._first_size
         pool, codes, n_classes = plan.pool_without(), plan.rows.codes, len(plan.rows.classes)
-        support, each = np.empty(0, np.intp), 1
+        support, each = NO_ROWS, 1
         while True:
             missing = np.maximum(0, each - np.bincount(codes[support], minlength=n_classes))
             pool.take(rows := pool.each_class(codes, missing))

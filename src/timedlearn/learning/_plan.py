@@ -37,8 +37,7 @@ class Plan:
 
     def pool_without(self, *taken: Indices) -> Pool:
         """Return a pool of the labelled rows, less those that are `taken`."""
-        pool, unlabelled = Pool(self.order), self.rows.unlabelled
-        pool.take(unlabelled)
-        for rows in taken:
-            pool.take(rows[self.rows.codes[rows] >= 0] if len(unlabelled) else rows)
+        pool = Pool(self.order)
+        for rows in (self.rows.unlabelled, *taken):
+            pool.take(rows)
         return pool

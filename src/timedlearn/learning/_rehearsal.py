@@ -32,7 +32,7 @@ def seconds_for_all_rows(plan: Plan, step: Timer) -> float:
 
     def seconds(few: int) -> float:
         estimator, start = clone(plan.estimator).set_params(**{prefix + name: few}), now()
-        LocalTrainer(estimator, plan.rows, None).fit(np.arange(plan.rows.size))
+        LocalTrainer(estimator, plan.rows, None).fit(np.arange(plan.rows.size, dtype=np.int32))
         return now() - start
 
     try:

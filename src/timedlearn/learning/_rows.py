@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from timedlearn._engine.deadline import checkpoint
-from timedlearn.learning._pool import Indices
+from timedlearn._engine.small_arrays import take
+from timedlearn.learning._pool import NO_ROWS, Indices
 
 #: Cells gathered between two looks at the deadline: a few milliseconds' worth.
 _CELLS = 2**20
@@ -37,12 +38,13 @@ class Rows:
         self.X, self.classes, self.codes, self.weights = X, classes, codes, weights
         self.places, self.dtype, self.size = places, dtype, len(codes)
         self.spellings = classes if marker is None else np.concatenate([classes, marker])
-        self.unlabelled = np.empty(0, np.intp) if marker is None else np.flatnonzero(codes < 0)
+        self.unlabelled = NO_ROWS if marker is None else np.flatnonzero(codes < 0).astype(np.int32)
         cells = X.nnz // X.shape[0] if sparse.issparse(X) else np.prod(X.shape[1:], dtype=int)
         self.piece = max(16, _CELLS // max(1, int(cells)))
 
     def labels(self, rows: Indices) -> NDArray[Any]:
-        return self.spellings.take(self.codes.take(rows))
+        codes = take(self.codes, rows)
+        return self.spellings[codes] if len(self.unlabelled) else take(self.spellings, codes)
 
     def in_x(self, rows: Indices) -> Indices:
         """Return the rows' numbers in X."""
@@ -64,7 +66,9 @@ def gather(X: Any, rows: Indices) -> Any:
     """Return some rows of X, in its own kind of container."""
     # An array's `take` is faster than indexing, but first copies all of it unless it is packed.
     is_packed = isinstance(X, np.ndarray) and X.flags.c_contiguous and X.flags.aligned
-    if is_packed or hasattr(X, "iloc"):
+    if is_packed:
+        return take(X, rows)
+    if hasattr(X, "iloc"):
         return X.take(rows, axis=0)
     return nw.to_native(nw.from_native(X, pass_through=True)[rows], pass_through=True)
 

@@ -14,10 +14,11 @@ import numpy as np
 
 from timedlearn._engine.deadline import Timer, attempt, checkpoint, now
 from timedlearn._engine.driver import Finished, Step
+from timedlearn._engine.small_arrays import joined
 from timedlearn.learning import _faults, _rehearsal
 from timedlearn.learning._cost import FitCost, ScanCost, largest, leap, pace
 from timedlearn.learning._plan import Plan
-from timedlearn.learning._pool import Indices
+from timedlearn.learning._pool import NO_ROWS, Indices
 from timedlearn.learning._trainer import SHORT_OF_ROWS, Model
 
 _CALL_SECONDS = 0.04  # a foreign `predict` cannot answer Ctrl-C, so its calls are kept this short
@@ -28,7 +29,6 @@ _MOST_FAILURES = 4  # fruitless steps in a row, each a quarter of the one before
 _MOST_REFUSALS = 6  # by the estimator, in a row, each of twice the rows of the one before
 
 
-_NO_ROWS: Indices = np.empty(0, np.intp)
 _NO_SCAN = {"scanned": 0, "errors": 0, "scan_time": 0.0}
 
 
@@ -45,7 +45,7 @@ class Track:
         model: Model,
         fits: list[tuple[int, float]],
         selection: str,
-        held_out: Indices = _NO_ROWS,
+        held_out: Indices = NO_ROWS,
     ) -> None:
         self.plan, self.model, self.selection = plan, model, selection
         self.increment = plan.increment
@@ -61,7 +61,7 @@ class Track:
         self.error_rate = 0.5
         self.refusal: Exception | None = None  # the first that other rows were tried for
         self._scan: dict[str, float] = {}  # the tally of the step under way
-        self._errors = _NO_ROWS  # found by this model, and not yet learned
+        self._errors = NO_ROWS  # found by this model, and not yet learned
         self._scanned = 0  # by this model
         self._ceiling = math.inf  # on the rows of a step, after one was cancelled
         self._failures = 0
@@ -237,7 +237,7 @@ class Track:
             # Rows past the last error that is needed count as unseen, whatever the call's size.
             seen = count if len(wrong) < quota - found else int(wrong[quota - found - 1]) + 1
             pool.skip(seen)
-            self._errors = np.concatenate([self._errors, rows[wrong[: quota - found]]])
+            self._errors = joined(self._errors, rows[wrong[: quota - found]])
             self._scanned += seen
             self.error_rate = (len(self._errors) + 4) / (self._scanned + 4 / self.error_rate)
             seconds = now() - start
@@ -273,8 +273,8 @@ class Track:
     def _grow(self, quota: int, step: Timer) -> bool:
         is_random = self.selection == "random"
         rows = self.pool.peek(quota) if is_random else self._find_errors(quota, step)
-        released = self._held_out[: quota - len(rows)] if is_random else _NO_ROWS
-        support = np.concatenate([self.model.support, rows, released])
+        released = self._held_out[: quota - len(rows)] if is_random else NO_ROWS
+        support = joined(self.model.support, rows, released)
         added = len(rows) + len(released)
         if not added:
             return False
@@ -290,7 +290,7 @@ class Track:
         if is_random:
             self.pool.skip(len(rows))
         self.pool.take(rows)
-        self._errors, self._scanned = _NO_ROWS, 0
+        self._errors, self._scanned = NO_ROWS, 0
         self._ceiling, self._failures = 2 * self._ceiling, 0
         return True
 

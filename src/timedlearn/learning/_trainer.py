@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -46,6 +47,13 @@ def is_pairwise(estimator: Any) -> bool:
     return tags_of(estimator).input_tags.pairwise
 
 
+def _macro_f1(true: list[Any], predicted: list[Any]) -> float:
+    """The default scorer's value, without its checks, which take longer than a small model does."""
+    hits = Counter(label for label, guess in zip(true, predicted, strict=True) if label == guess)
+    mentions = Counter(true + predicted)
+    return sum(2 * hits[label] / count for label, count in mentions.items()) / len(mentions)
+
+
 class LocalTrainer:
     """A `Trainer` that calls the estimator directly."""
 
@@ -72,11 +80,13 @@ class LocalTrainer:
         return np.asarray(model.estimator.predict(X)).reshape(y.shape) != y
 
     def score(self, model: Model, rows: Indices) -> float:
+        X, y = self._data(rows, model.support)
         weights = self._rows.weights
+        if weights is None and self._scoring == "f1_macro":
+            return _macro_f1(y.tolist(), np.ravel(model.estimator.predict(X)).tolist())
         if weights is not None:  # a scorer of the user's own may take none
             is_taken = "sample_weight" in inspect.signature(get_scorer(self._scoring)).parameters
             weights = weights[rows] if is_taken else None
-        X, y = self._data(rows, model.support)
         return score_model(self._scoring, model.estimator, X, y, sample_weight=weights)
 
     def _data(self, rows: Indices, support: Indices) -> tuple[Any, NDArray[Any]]:

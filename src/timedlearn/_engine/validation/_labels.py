@@ -12,6 +12,7 @@ from sklearn.utils.validation import (
 )
 
 from timedlearn._engine import _scans
+from timedlearn._engine.small_arrays import joined
 
 
 def check_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
@@ -51,10 +52,13 @@ def append_labels(
 ) -> tuple[NDArray[Any], NDArray[np.int32]]:
     """Extend a result of `check_labels` by the labels y and any announced `classes`."""
     is_plain = type(y) is np.ndarray and y.shape == (n_rows,) and y.dtype == known.dtype
-    if is_plain and classes is None and y.dtype.kind != "O":
-        added = known.searchsorted(y)
-        if (known.take(added, mode="clip") == y).all():  # no new class, so nothing to check
-            return known, np.concatenate([codes, added], dtype=np.int32)
+    if is_plain and classes is None:
+        distinct, added = _grouped(y)
+        place = {label: code for code, label in enumerate(known.tolist())}
+        places = [place.get(label, -1) for label in distinct.tolist()]
+        if -1 not in places:  # no new class, so nothing to check
+            _scans.renumber(added, np.array(places, np.int32))
+            return known, joined(codes, added)
     present, added = add_classes(*check_labels(y, n_rows), classes)
     merged, old, new = _merge_classes(known, present)
     return merged, np.concatenate([old[codes], new[added]])

@@ -197,7 +197,10 @@ def _first_flaw(X: NDArray[Any]) -> tuple[int, int] | None:
     if X.dtype.char in "fd" and X.dtype.isnative and X.flags.aligned:
         job = threads.solo() if X.size > _BRIEF_SCAN else None
         is_by_columns = X.shape[1] == 1 or abs(X.strides[0]) < abs(X.strides[1])
-        line = _scans.first_line_not_finite(job, X.T if is_by_columns else X)
+        lines = X.T if is_by_columns else X
+        if lines.flags.c_contiguous and _scans.first_line_not_finite(job, lines.reshape(1, -1)) < 0:
+            return None  # one long line is read faster than many short ones
+        line = _scans.first_line_not_finite(job, lines)
         if line < 0:
             return None
         if not is_by_columns:

@@ -30,7 +30,7 @@ class ReceivedRows(Rows):
     ) -> None:
         self.spellings, self.codes, self.places = spellings, np.empty(size, np.int32), places
         self.weights = np.empty(size) if is_weighted else None
-        self._arrival = np.empty(size, np.intp)
+        self._arrival = np.empty(size, np.int32)
         self._parts: list[Any] = []
         self._count = 0
 
@@ -46,6 +46,9 @@ class ReceivedRows(Rows):
         if len(self._parts) > 1:
             self._parts = [stack(self._parts)]
         return gather(self._parts[0], self._arrival[rows])
+
+    def labels(self, rows: Indices) -> NDArray[Any]:
+        return self.spellings[self.codes[rows]]
 
 
 class Service:

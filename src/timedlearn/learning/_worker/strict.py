@@ -9,6 +9,7 @@ from timedlearn._engine.deadline import attempt
 from timedlearn._engine.driver import Finished, Step
 from timedlearn.learning import _faults
 from timedlearn.learning._loop import Loop
+from timedlearn.learning._pool import NO_ROWS
 from timedlearn.learning._trainer import Model
 from timedlearn.learning._worker.remote import RemoteTrainer, WorkerFailed
 
@@ -48,4 +49,4 @@ class StrictLoop:
         rows = self._loop.plan.rows
         counts = np.bincount(rows.codes + 1, rows.weights)[1:]  # less the unlabelled rows
         majority = DummyClassifier().fit(rows.classes[:, None], rows.classes, sample_weight=counts)
-        return Model(majority, np.empty(0, np.intp))
+        return Model(majority, NO_ROWS)

@@ -17,6 +17,7 @@ import selectors
 import signal
 import socket
 import sys
+import warnings
 from typing import NoReturn
 
 from timedlearn.learning._worker.service import serve
@@ -29,6 +30,8 @@ _PR_SET_PDEATHSIG = 1
 def main(control_fd: int, parent: int) -> NoReturn:
     for name in _PRELOADED:
         importlib.import_module(name)
+    # This process runs no work, so any threads that its imports started are idle and hold no lock.
+    warnings.filterwarnings("ignore", category=DeprecationWarning, module=__name__)
     gc.freeze()  # a collection in a worker would otherwise copy most of these pages
     control = socket.socket(fileno=control_fd)
     workers: dict[socket.socket, int] = {}
