@@ -1,8 +1,8 @@
 """The figures that are shown of a fit. They are computed when first asked for, off the clock.
 
-The blend's weights, calibration and decision rule were chosen on the held-out rows, so its score on
-them is too good. For the score that is shown, all three are chosen again without each fifth of
-those rows, and applied to that fifth. Its uncertainty comes from the bootstrap, by whole groups.
+The blend's weights and decision rule were chosen on the held-out rows, so its score on them is too
+good. For the score that is shown, both are chosen again without each fifth of those rows, and
+applied to that fifth. Its uncertainty comes from the bootstrap, by whole groups.
 """
 
 import math
@@ -14,12 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timedlearn._engine.groups import rank_within_group
-from timedlearn.choosing._blend import Entry, mix, weighted_mean
 from timedlearn.choosing._calibration import Truth, safe_log
 from timedlearn.choosing._candidates import BASELINE, Candidate
 from timedlearn.choosing._contender import Standing
 from timedlearn.choosing._race import Race, Result
-from timedlearn.choosing._scoring import Scorer, counted_score, decide
+from timedlearn.choosing._scoring import Scorer, counted_score
+from timedlearn.choosing._stacking import Entry, pooled, stack
 
 MEASURES = ("score", "log_loss", "accuracy", "f1_macro", "auc")
 COLUMNS = (
@@ -91,14 +91,14 @@ class Assessment:
         """Test the gain in held-out likelihood over that of the classes' shares."""
         if self.best is None:
             return False
-        gain = self.truth.log_loss(self._baseline_proba()) - self.best.mixed.loss
+        gain = self.truth.log_loss(self._baseline_proba()) - self.best.stack.loss
         if self.groups is None:
             return gain * self.truth.size > _CONVINCING
         size = 1 / (np.bincount(self.groups, self.truth.weights) ** 2).sum()
         if gain * size > _CONVINCING:
             return True
         # A group tells more than one row would, unless its rows are alike.
-        ratios = safe_log(self.truth.of_label(self.best.mixed.proba)) - safe_log(
+        ratios = safe_log(self.truth.of_label(self.best.stack.proba)) - safe_log(
             self.prior[self.truth.labels]
         )
         by_group = np.bincount(self.groups, self.truth.weights * (ratios - gain))
@@ -127,21 +127,19 @@ class Assessment:
     def _answers_chosen_elsewhere(self) -> tuple[NDArray[Any], NDArray[Any]]:
         if self.best is None:
             return self._baseline_proba(), np.full(len(self.truth.labels), self.prior.argmax())
-        proba = self.best.mixed.proba.copy()
-        predicted = decide(proba, self.best.blend.factors)
+        proba = self.best.stack.proba.copy()
+        predicted = self.best.blend.rule.decide(proba)
         parts = (
             rank_within_group(self.truth.labels) if self.groups is None else self.groups
         ) % _PARTS
         for part in np.unique(parts) if parts.any() else []:
             own, others = np.flatnonzero(parts == part), np.flatnonzero(parts != part)
             truth = self.truth.subset(others)
-            mixed = mix(self.best.entries, truth, self.prior, self.slowest, others)
-            factors, _ = self.scorer.best_rule(mixed.proba, truth, self.prior, others)
-            mean = weighted_mean(
-                [entry.proba[:, own] for entry in self.best.entries], mixed.weights
-            )
-            proba[:, own] = mixed.calibration.apply(safe_log(mean))
-            predicted[own] = decide(proba[:, own], factors)
+            stacked = stack(self.best.entries, truth, self.prior, self.slowest, others)
+            rule, _ = self.scorer.best_rule(stacked.proba, truth, self.prior, others)
+            evidence = [entry.evidence[:, own] for entry in self.best.entries]
+            proba[:, own] = pooled(evidence, stacked.weights, self.prior)
+            predicted[own] = rule.decide(proba[:, own])
         return proba, predicted
 
     def _measures(self, proba: NDArray[Any], predicted: NDArray[Any]) -> dict[str, float]:
@@ -194,8 +192,9 @@ class Assessment:
         return {column: [row[column] for row in rows + idle] for column in COLUMNS}
 
     def _results(self, entry: Entry) -> dict[str, Any]:
-        factors, _ = self.scorer.best_rule(entry.proba, self.truth, self.prior)
-        measures = self._measures(entry.proba, decide(entry.proba, factors))
+        proba = pooled([entry.evidence], [1], self.prior)
+        rule, _ = self.scorer.best_rule(proba, self.truth, self.prior)
+        measures = self._measures(proba, rule.decide(proba))
         return measures | {"rows": entry.rows, "predict_time": entry.seconds_per_row * _TIMED_ROWS}
 
 

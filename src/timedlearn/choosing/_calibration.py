@@ -52,8 +52,9 @@ class Calibration(NamedTuple):
     slope: float
     biases: NDArray[Any]
 
-    def apply(self, scores: NDArray[Any]) -> NDArray[Any]:
-        return softmax(scores * self.slope + self.biases.astype(scores.dtype)[:, None])
+    def evidence(self, scores: NDArray[Any], prior: NDArray[Any]) -> NDArray[Any]:
+        """Return the log odds against the prior, up to a number for each row."""
+        return scores * self.slope + (self.biases - safe_log(prior)).astype(scores.dtype)[:, None]
 
 
 def safe_log(proba: NDArray[Any]) -> NDArray[Any]:
@@ -73,9 +74,9 @@ def calibrate(
     truth: Truth,
     shares: NDArray[Any],
     prior: NDArray[Any],
-    slope: float = 1.0,
+    earlier: Calibration | None = None,
 ) -> tuple[Calibration, NDArray[np.float32]]:
-    """Fit a calibration, starting from `slope`, and return it with its probabilities.
+    """Fit a calibration, starting from an `earlier` one, and return it with its probabilities.
 
     `shares` are the classes' among the rows that were learned from, and `prior` the true ones.
     """
@@ -100,7 +101,10 @@ def calibrate(
         log_total = truth.mean(top - np.log(proba.max(axis=0)))
         return log_total - aims @ point + ridge @ point**2 / 2, calibration, proba
 
-    point = np.array([slope, 0.0])
+    point = np.array([1.0, 0.0])
+    if earlier is not None:
+        known = np.argmin(log_shares)  # any class that was seen tells the earlier multiple
+        point[:] = max(earlier.slope, 0.1), (earlier.biases - offsets)[known] / log_shares[known]
     loss, calibration, proba = evaluate(point)
     enough = _NEGLIGIBLE * max(truth.log_loss(proba), doubt)
     for _ in range(_MOST_STEPS):

@@ -33,6 +33,8 @@ class Candidate(NamedTuple):
     first_promise: float = 0.5
     #: Whether it uses one core only, and so had best run beside another.
     is_serial: bool = False
+    #: With less time than this it is not begun, unless all the others have finished.
+    least_seconds: float = 0.0
 
 
 def _knn(k: int) -> Setting:
@@ -87,21 +89,23 @@ DEFAULTS = {
         Candidate(
             "network",
             [
-                partial(NetworkTrainer, hidden=(128, 64), rate=0.012, decay=3e-4),
+                partial(NetworkTrainer, hidden=(96, 64), rate=0.012, decay=3e-4),
                 partial(NetworkTrainer, hidden=(64, 64), rate=0.01, decay=3e-3),
                 partial(NetworkTrainer, hidden=(256, 128, 64), rate=0.005, decay=2e-4),
             ],
             0.7,
             is_serial=True,
+            least_seconds=0.2,
         ),
-        Candidate("lsvm", [_linear_svm(0.1), _linear_svm(2.0)], 0.2),
+        Candidate("lsvm", [_linear_svm(0.1), _linear_svm(2.0)], 0.2, least_seconds=0.08),
         Candidate(
             "ksvm",
-            [_gaussian_svm(*point) for point in ((5, 1), (10, 3), (30, 0.2), (100, 0.7))],
+            [_gaussian_svm(*point) for point in ((10, 1), (100, 0.5), (10, 3))],
             0.2,
+            least_seconds=0.08,
         ),
-        Candidate("knn", [_knn(15), _knn(4), _knn(63)], 0.2),
-        Candidate("opf", [_opf], 0.1),
+        Candidate("knn", [_knn(15), _knn(4), _knn(63)], 0.2, least_seconds=0.08),
+        Candidate("opf", [_opf], 0.1, least_seconds=0.08),
     )
 }
 

@@ -21,7 +21,7 @@ from timedlearn.choosing import _importances, _report, _storage
 from timedlearn.choosing._blend import Blend
 from timedlearn.choosing._inputs import as_table
 from timedlearn.choosing._learner import Chooser, Progress
-from timedlearn.choosing._scoring import Scorer, decide
+from timedlearn.choosing._scoring import Scorer
 
 
 class AutoClassifier(AnyLabelsMixin, BaseEstimator):
@@ -190,7 +190,7 @@ class AutoClassifier(AnyLabelsMixin, BaseEstimator):
         ndarray of shape (n_samples,)
         """
         state, proba = self._answer(X)
-        return state["classes_"].take(decide(proba.T, state["_blend"].factors))
+        return state["classes_"].take(state["_blend"].rule.decide(proba.T))
 
     @property
     def leaderboard_(self) -> pd.DataFrame:

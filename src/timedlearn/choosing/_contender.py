@@ -11,16 +11,17 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from timedlearn._engine.deadline import Timer, attempt, checkpoint, is_cancelled
-from timedlearn.choosing._blend import Entry, Member
-from timedlearn.choosing._calibration import Truth, calibrate
+from timedlearn.choosing._blend import Member
+from timedlearn.choosing._calibration import Calibration, Truth, calibrate
 from timedlearn.choosing._candidates import Candidate
 from timedlearn.choosing._data import Data
 from timedlearn.choosing._models import Stage, Trainer, Unsuited
+from timedlearn.choosing._stacking import Entry
 
 _PATIENCE = 1.8  # times the effort of the last real gain
 _REAL_GAIN = 2e-3  # of the loss
-_FIRST_PACE, _MOST_PACE = 0.15, 0.6
-_PROBE_ROWS, _PROBE_CELLS = 256, 2**16
+_MOST_PACE, _MOST_GROWTH = 0.7, 30
+_PROBE_ROWS, _PROBE_CELLS = 192, 2**16
 _FEWEST_ROWS_FOR_A_CHOICE = 120  # for each further setting; fewer would choose by chance
 
 
@@ -57,7 +58,8 @@ class Contender:
         self.trainer: Trainer | None = None
         self._best: Entry | None = None
         self._place = len(self.standing.entries)
-        self._slope, self._pace = 1.0, _FIRST_PACE
+        self._pace: float | None = None
+        self._calibration: Calibration | None = None
         self._last_gain = 0, math.inf  # the effort and the loss
         self._seconds, self._last_stage = 0.0, (0, math.inf)
 
@@ -74,12 +76,16 @@ class Contender:
     def is_finished(self) -> bool:
         return self.standing.n_settings_done >= self.n_settings
 
-    def hope(self, seconds: float) -> float:
-        """Return the loss that it would reach in `seconds` more, if it fell as a power of time."""
-        if self._best is None:
-            return self.standing.loss
-        growth = min(1 + seconds / max(self._seconds, 1e-4), 30)
-        return min(self.standing.loss, self._best.loss * growth**-self._pace)
+    def hope(self, seconds: float, first_pace: float) -> tuple[float, float]:
+        """Return the loss that `seconds` more would bring, and the pace at which it falls.
+
+        The loss is taken to be ``effort ** -pace``, with `first_pace` until one is measured.
+        """
+        pace = first_pace if self._pace is None else self._pace
+        if self._best is None or self.trainer is None:
+            return self.standing.loss, pace / (1 + self.standing.n_settings_done) ** 2
+        growth = self.trainer.growth(min(1 + seconds / max(self._seconds, 1e-4), _MOST_GROWTH))
+        return min(self.standing.loss, self._best.loss * growth**-pace), pace
 
     def take_turn(
         self,
@@ -98,7 +104,7 @@ class Contender:
         try:
             is_whole = attempt(cutoff, self._train, pause, cutoff, expected, threads, slowest)
             if not is_whole and not is_cancelled() and self._cannot_pause():
-                self.retire("" if self.standing.entries else "too slow")
+                self.retire("" if self.standing.entries else "too slow for the time left")
         except Unsuited as reason:
             self.retire("" if self.standing.entries else str(reason))
         except Exception as error:  # whatever a candidate does wrong, the others go on
@@ -141,15 +147,18 @@ class Contender:
             raise ValueError("Its answers are not finite numbers.")
         data = self.data
         calibration, proba = calibrate(
-            scores, self.truth, data.shares, data.split.prior, self._slope
+            scores, self.truth, data.shares, data.split.prior, self._calibration
         )
-        loss, self._slope = self.truth.log_loss(proba), max(calibration.slope, 0.1)
+        loss, self._calibration = self.truth.log_loss(proba), calibration
         if self._best is None or loss < self._best.loss:
-            member, latency = Member(stage.models, calibration), stage.models[0].latency
-            entry = Entry(self.candidate.name, member, proba, loss, stage.rows)
-            entry = entry._replace(
-                seconds_per_row=self._time_to_predict(stage, slowest),
-                latency=latency * len(stage.models),
+            entry = Entry(
+                self.candidate.name,
+                Member(stage.models, calibration),
+                calibration.evidence(scores.astype(np.float32, order="C"), data.split.prior),
+                loss,
+                stage.rows,
+                self._time_to_predict(stage, slowest),
+                latency=stage.models[0].latency * len(stage.models),
             )
             if entry.seconds_per_row > slowest and self._best is not None:
                 return False
@@ -161,7 +170,8 @@ class Contender:
         effort, earlier_loss = self._last_stage
         if effort and stage.effort > 1.15 * effort:
             pace = math.log(earlier_loss / loss) / math.log(stage.effort / effort)
-            self._pace = (self._pace + min(max(pace, 0), _MOST_PACE)) / 2
+            pace = min(max(pace, 0), _MOST_PACE)
+            self._pace = pace if self._pace is None else (self._pace + 2 * pace) / 3
         if stage.effort > 1.15 * effort:
             self._last_stage = stage.effort, loss
         if loss < self._last_gain[1] * (1 - _REAL_GAIN) - 0.1 / self.truth.size:

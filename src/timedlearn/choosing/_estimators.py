@@ -101,6 +101,10 @@ class EstimatorTrainer(Trainer):
     def _rounded(self, n_rows: float) -> int:
         return self.most_rows if 1.5 * n_rows >= self.most_rows else int(n_rows)
 
+    def growth(self, more_time: float) -> float:
+        rows = self._last[0] if self._last else self.n_rows
+        return min(more_time ** (1 / self.power), self.most_rows / rows)
+
     def fit_within(self, seconds: float) -> bool:
         if self._last is None or self.next_seconds <= seconds:
             return True

@@ -15,7 +15,7 @@ from timedlearn._engine.validation import check_labels
 from timedlearn.choosing._assessment import Findings
 from timedlearn.choosing._blend import Blend
 from timedlearn.choosing._calibration import Truth
-from timedlearn.choosing._scoring import Scorer, decide
+from timedlearn.choosing._scoring import Scorer
 
 _MOST_COLUMNS = 100
 _MOST_ROWS, _LEAST_ROWS, _MOST_CELLS = 5000, 100, 2**20
@@ -39,7 +39,7 @@ def on_table(blend: Blend, scorer: Scorer, X: Any, y: Any, threads: int) -> dict
 
     def score(values: NDArray[Any]) -> float:
         proba = blend.proba_of_features(values, threads)
-        return scorer.score(proba, decide(proba, blend.factors), truth, rows)
+        return scorer.score(proba, blend.rule.decide(proba), truth, rows)
 
     return _falls(score, blend.features.transform(X, rows), labels, blend.features.sources)
 
@@ -56,7 +56,7 @@ def on_examples(blend: Blend, scorer: Scorer, findings: Findings, threads: int) 
         proba = np.empty((len(blend.prior), len(values)))
         for fold in np.unique(folds):
             proba[:, folds == fold] = blend.proba_of_features(values[folds == fold], threads, fold)
-        return scorer.score(proba, decide(proba, blend.factors), truth)
+        return scorer.score(proba, blend.rule.decide(proba), truth)
 
     return _falls(score, values, truth.labels, blend.features.sources)
 

@@ -20,6 +20,7 @@ from timedlearn.choosing._blend import Blend
 from timedlearn.choosing._candidates import candidates_from
 from timedlearn.choosing._contender import Standing
 from timedlearn.choosing._data import Data, Plan, wants_more_rows
+from timedlearn.choosing._decision import Rule
 from timedlearn.choosing._inputs import as_table, check_groups, names_of
 from timedlearn.choosing._race import Race, Result
 from timedlearn.choosing._scoring import Scorer, check_scoring
@@ -151,7 +152,7 @@ class Chooser:
         weights = None if table.weights is None else table.weights[some] + 1e-300
         prior = class_shares(table.labels[some], weights, table.n_classes)
         return {
-            "_blend": Blend(prior, np.ones(len(prior))),
+            "_blend": Blend(prior, Rule.by_prior(prior)),
             "_assessment": Assessment.of_baseline(
                 prior,
                 Scorer(self.draft.scoring, self.draft.classes_),
@@ -170,7 +171,7 @@ class Chooser:
         seconds = self.timer.elapsed() + (self.earlier.seconds if self.earlier else 0.0)
         prior = plan.split.prior
         return {
-            "_blend": best.blend if best else Blend(prior, np.ones(len(prior))),
+            "_blend": best.blend if best else Blend(prior, Rule.by_prior(prior)),
             "_assessment": Assessment.of_race(race, standings, best),
             "columns_": dict(zip(self.names, plan.features.kinds, strict=True)),
             "_progress": Progress(plan, standings, best, seconds, self.seed),
@@ -187,5 +188,5 @@ class Chooser:
             "leader": max(weights, key=weights.__getitem__),
             "rows": max(entry.rows for entry in best.entries),
             "score": best.score,
-            "log_loss": best.mixed.loss,
+            "log_loss": best.stack.loss,
         }

@@ -59,12 +59,18 @@ class Trainer(ABC):
     least_effort = 0
     #: Whether it has nothing more to try.
     is_exhausted = False
+    #: Whether its loss so far says too little of what is to come.
+    is_warming_up = False
     can_pause = True
     #: The time that its next stage must have, if that cannot be paused.
     next_seconds = 0.0
 
     def expect(self, seconds: float | None, threads: int) -> None:  # noqa: B027
         """Hear how much more time it is likely to get; None is plenty."""
+
+    def growth(self, more_time: float) -> float:
+        """Return by what factor its effort could grow, if its time grew by `more_time`."""
+        return more_time
 
     def fit_within(self, seconds: float) -> bool:
         """Shrink the next stage to `seconds`, and tell whether it is still worth doing."""

@@ -19,6 +19,8 @@ from timedlearn.choosing._data import Data
 from timedlearn.choosing._models import Model, Stage, Trainer, Unsuited
 
 _UNSHARED_PRODUCT = 2**18  # multiplications, up to which OpenBLAS uses one thread
+_TILE = 32
+_SLOW_START = 350  # steps, for which a loss that does not fall says little
 _MOST_WEIGHTS = 2**21  # of all folds; a step cannot be cancelled
 _MOST_CELLS = 2**27  # of the scaled rows that it learns from
 _AVERAGED_SHARE = 0.1  # of the steps so far
@@ -65,8 +67,6 @@ class Network(Model):
 class NetworkTrainer(Trainer):
     """Trains a network for each fold. Effort is counted in steps."""
 
-    least_effort = 120
-
     def __init__(
         self, data: Data, seed: int, *, hidden: tuple[int, ...], rate: float, decay: float
     ) -> None:
@@ -74,6 +74,7 @@ class NetworkTrainer(Trainer):
         split, width = data.split, data.scaler.width
         self.n_rows = min(split.n_train, _MOST_CELLS // width)
         self.batch = int(np.clip(2 ** int(np.log2(self.n_rows / 6 + 1)), 16, 256))
+        self.least_effort = min(_SLOW_START, 40 + 3 * self.n_rows // self.batch)
         if self.n_rows < 500 or width > 1000:
             hidden = tuple(size // 2 for size in hidden)
         self.sizes = list(itertools.pairwise([width, *hidden, data.n_classes]))
@@ -114,7 +115,7 @@ class NetworkTrainer(Trainer):
         self.layers[-1][1][:] = np.maximum(safe_log(self.data.shares), -12)
 
     def train(self, pause: Timer, threads: int) -> Stage:
-        target = max(20, int(1.4 * self.n_steps))
+        target = max(self.least_effort // 4, int(1.5 * self.n_steps))
         while self.n_steps < target:
             checkpoint()
             self._step()
@@ -124,6 +125,7 @@ class NetworkTrainer(Trainer):
         rows = self.data.scaled(split.n_held)
         models = [Network([(w[f], b[f, 0]) for w, b in layers]) for f in range(split.n_folds)]
         scores = [model.outputs(rows[split.held(f)], np.float32) for f, model in enumerate(models)]
+        self.is_warming_up = self.n_steps < self.least_effort
         seen = min(self.n_rows, self.n_steps * self.batch)
         return Stage(models, np.hstack(scores), seen, self.n_steps)
 
@@ -187,16 +189,19 @@ def _transposed(stack: NDArray[Any]) -> NDArray[Any]:
 
 
 def _product(left: NDArray[Any], right: NDArray[Any]) -> NDArray[Any]:
-    """Return ``left @ right``, computed a few rows of `left` at a time within one NumPy call."""
+    """Return ``left @ right``, computed tile by tile within one NumPy call."""
     *stack, n_rows, inner = left.shape
-    step = 1 << max(2, (_UNSHARED_PRODUCT // (inner * right.shape[-1])).bit_length() - 1)
-    if n_rows <= step:
+    n_columns = right.shape[-1]
+    if n_rows * inner * n_columns <= _UNSHARED_PRODUCT:
         return left @ right
-    whole = n_rows - n_rows % step
-    result = np.empty((*stack, n_rows, right.shape[-1]), left.dtype)
-    blocks = left[..., :whole, :].reshape(*stack, -1, step, inner)
-    into = result[..., :whole, :].reshape(*stack, -1, step, right.shape[-1])
-    np.matmul(blocks, right[..., None, :, :], out=into)
-    if whole < n_rows:
-        np.matmul(left[..., whole:, :], right, out=result[..., whole:, :])
+    width = _TILE if n_columns % _TILE == 0 and inner * n_columns > 2**13 else n_columns
+    height = 1 << max(2, (_UNSHARED_PRODUCT // (inner * width)).bit_length() - 1)
+    whole = n_rows - n_rows % height
+    result = np.empty((*stack, n_rows, n_columns), left.dtype)
+    panels = right.reshape(*stack, 1, inner, -1, width).swapaxes(-2, -3)
+    for start, stop, step in ((0, whole, height), (whole, n_rows, n_rows - whole)):
+        if start < stop:
+            bands = left[..., start:stop, :].reshape(*stack, -1, 1, step, inner)
+            tiles = result[..., start:stop, :].reshape(*stack, -1, step, n_columns // width, width)
+            np.matmul(bands, panels, out=tiles.swapaxes(-2, -3))
     return result

@@ -8,22 +8,24 @@ one, candidates instead take whole turns in order, and the result does not depen
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from timedlearn._engine.deadline import Timer, attempt, checkpoint, unhurried
 from timedlearn._engine.threads import map_on_threads
-from timedlearn.choosing._blend import Blend, Entry, Mix, mix
-from timedlearn.choosing._calibration import Truth
+from timedlearn.choosing._blend import Blend
+from timedlearn.choosing._calibration import Truth, safe_log
 from timedlearn.choosing._candidates import Candidate
 from timedlearn.choosing._contender import Contender, Standing
 from timedlearn.choosing._data import Data
+from timedlearn.choosing._decision import Rule
 from timedlearn.choosing._scoring import Scorer
+from timedlearn.choosing._stacking import Entry, Stack, stack
 
 _STEP_SHARE, _SHORTEST_STEP, _LONGEST_STEP = 1 / 5, 0.1, 0.5
 _TURN_SHARE, _SHORTEST_TURN = 1 / 30, 0.012
-_KEENNESS = 10  # a loss 7% above the leader's halves a candidate's promise
+_KEENNESS = 8  # a gain 8% below the leader's halves a candidate's promise
+_CORE_PROMISE = 0.15  # from which a serial candidate gets a core of its own
 _LEAST_PROMISE = 0.03  # below it, a candidate tries no further setting
 _UNHURRIED_CELLS = 2000
 _PREDICTED_ROWS, _LEAST_PREDICTION_SECONDS, _PREDICTION_SHARE = 20_000, 0.25, 0.55
@@ -35,12 +37,13 @@ class Result:
 
     blend: Blend
     entries: list[Entry]
-    mixed: Mix
+    stack: Stack
     score: float
 
     def chosen(self) -> list[tuple[Entry, float]]:
-        """Return the blend's own entries, each with its weight."""
-        pairs = zip(self.entries, self.mixed.weights.tolist(), strict=True)
+        """Return the blend's own entries, each with its share of the weight."""
+        shares = self.stack.weights / self.stack.weights.sum()
+        pairs = zip(self.entries, shares.tolist(), strict=True)
         return [(entry, weight) for entry, weight in pairs if weight]
 
 
@@ -60,6 +63,7 @@ class Race:
             Contender(each, standings.setdefault(each.name, Standing()), data, seed + 1000 * n)
             for n, each in enumerate(candidates)
         ]
+        self.baseline = max(1e-6, -self.truth.mean(safe_log(data.split.prior)[self.truth.labels]))
         self.best: Result | None = None
         self._blended: list[Entry] = []
 
@@ -109,13 +113,12 @@ class Race:
 
     def _share_time(self, pause: Timer, stop: Timer) -> None:
         """Give the serial candidate a core, if it deserves one, and run the others beside it."""
-        claims = self._claims()
-        serial = [each for each in claims if each.candidate.is_serial][:1]
-        if (
-            self.threads == 1
-            or not serial
-            or claims[serial[0]] > 2 * min(claims.values()) + self._patience()
-        ):
+        serial = [
+            contender
+            for contender, promise in self._promises().items()
+            if contender.candidate.is_serial and promise > _CORE_PROMISE
+        ][:1]
+        if self.threads == 1 or not serial:
             self._take_turns(pause, stop, self.threads, [])
             return
         beside = stop.within(None)
@@ -129,9 +132,6 @@ class Race:
                 self._turn(serial[0], beside, stop, 1)
 
         map_on_threads(lane, [True, False], 2)
-
-    def _patience(self) -> float:
-        return min(0.3 * self.limit, 1.0)
 
     def _take_turns(self, pause: Timer, stop: Timer, threads: int, busy: list[Contender]) -> None:
         while pause.remaining() > self.blending_seconds:
@@ -158,15 +158,29 @@ class Race:
         return [contender for contender in self.contenders if not contender.is_finished]
 
     def _promises(self) -> dict[Contender, float]:
+        """Say how much each running candidate deserves the time; the leader's is about 1."""
         seconds = self.timer.remaining() / 2 if self.is_timed else 0.0
-        hopes = {contender: contender.hope(seconds) for contender in self.contenders}
-        best, weights = min(hopes.values()), self.weights()
-        return {
-            contender: contender.candidate.first_promise
-            if hopes[contender] == math.inf
-            else weights.get(contender.candidate.name, 0) + (best / hopes[contender]) ** _KEENNESS
-            for contender in self._running()
-        }
+        # Where little is left to chance, losses fall fast and far.
+        explained = 1 - min(
+            1.0, min(each.standing.loss for each in self.contenders) / self.baseline
+        )
+        hopes = {each: each.hope(seconds, 0.05 + 0.5 * explained**2) for each in self.contenders}
+        gains = {each: self._gain(loss) for each, (loss, _) in hopes.items()}
+        best_gain, weights, promises = max(gains.values()), self.weights(), {}
+        for contender in self._running():
+            candidate, (loss, pace) = contender.candidate, hopes[contender]
+            if loss == math.inf or (contender.trainer and contender.trainer.is_warming_up):
+                has_time = contender.trainer or self.timer.remaining() > candidate.least_seconds
+                promises[contender] = candidate.first_promise if has_time else 0.0
+            else:
+                nearness = (gains[contender] / best_gain) ** _KEENNESS
+                haste = math.sqrt(0.1 + 10 * pace)
+                promises[contender] = (weights.get(candidate.name, 0) + nearness) * haste
+        return promises
+
+    def _gain(self, loss: float) -> float:
+        """Measure a loss against the baseline's. Gains that chance could give are all alike."""
+        return math.log(self.baseline / min(max(loss, 1e-9), self.baseline)) + 0.02
 
     def _claims(self) -> dict[Contender, float]:
         """Return each one's time after its next turn, for its promise. The least goes next."""
@@ -218,27 +232,21 @@ class Race:
             return
         entries, timer, prior = self._entries(), Timer(None), self.data.split.prior
         with unhurried():  # it is brief, and all of the step's work would be lost without it
-            mixed = mix(entries, self.truth, prior, self.slowest)
-            if self.best is None or mixed.loss <= self.best.mixed.loss:
-                earlier = self.best.blend.factors if self.best else None
+            stacked = stack(entries, self.truth, prior, self.slowest)
+            if self.best is None or stacked.loss <= self.best.stack.loss:
+                earlier = self.best.blend.rule if self.best else None
                 search = step.within(self.limit / 8)
-                factors, score = self.scorer.best_rule(
-                    mixed.proba, self.truth, prior, None, search, earlier
+                rule, score = self.scorer.best_rule(
+                    stacked.proba, self.truth, prior, None, search, earlier
                 )
-                self.best = Result(self._blend_of(entries, mixed, factors), entries, mixed, score)
+                self.best = Result(self._blend_of(entries, stacked, rule), entries, stacked, score)
                 self.blending_seconds = max(1.3 * timer.elapsed(), 0.7 * self.blending_seconds)
         self._blended = entries
         self._retire_the_hopeless()
 
-    def _blend_of(self, entries: list[Entry], mixed: Mix, factors: Any) -> Blend:
-        chosen = np.flatnonzero(mixed.weights)
+    def _blend_of(self, entries: list[Entry], stacked: Stack, rule: Rule) -> Blend:
+        chosen = np.flatnonzero(stacked.weights)
         members = [member for n in chosen if (member := entries[n].member)]
         is_scaled = any(member.models[0].view != "features" for member in members)
-        blend = Blend(self.data.split.prior, factors, self.data.plan.features)
-        return replace(
-            blend,
-            scaler=self.data.scaler if is_scaled else None,
-            members=members,
-            weights=mixed.weights[chosen].tolist(),
-            calibration=mixed.calibration,
-        )
+        scaler, weights = self.data.scaler if is_scaled else None, stacked.weights[chosen].tolist()
+        return Blend(self.data.split.prior, rule, self.data.plan.features, scaler, members, weights)

@@ -1,8 +1,7 @@
 """Score held-out answers by the user's measure, and find the rule that serves it best.
 
-The most probable class gives the best accuracy, but other measures want more of the rare classes.
-The rule divides each probability by ``prior ** t``, with one t for all classes. The common measures
-are computed here from counts, in microseconds; any other goes through its scikit-learn scorer.
+The common measures are computed here from counts, in microseconds, and their best rules are known.
+Any other goes through its scikit-learn scorer, and a few rules are tried on it.
 """
 
 from collections.abc import Iterator
@@ -17,11 +16,11 @@ from sklearn.utils import _safe_indexing
 from timedlearn._engine.deadline import Timer
 from timedlearn._engine.scoring import metric_of, score_model
 from timedlearn.choosing._calibration import Truth
+from timedlearn.choosing._decision import Rule, macro_f1_rule
 
 COUNTED = ("accuracy", "f1_macro", "balanced_accuracy")
 
 _POWERS = (0.0, 0.4, 0.2, 0.6, 0.8, 1.0)
-_FINER_POWERS = (0.1, 0.3, 0.5)
 _ODDS = (2, 1 / 2, 4, 1 / 4, 10, 1 / 10, 30, 1 / 30)  # two classes' errors may cost unequally
 
 
@@ -67,32 +66,30 @@ class Scorer:
         prior: NDArray[Any],
         rows: Any = None,
         timer: Timer | None = None,
-        earlier: NDArray[Any] | None = None,
-    ) -> tuple[NDArray[Any], float]:
-        """Return the best factors for `decide` that `timer` leaves time to try, and their score."""
-        best, best_merit, best_score = np.ones(len(prior)), -np.inf, np.nan
-        for factors in self._rules(prior, earlier):
-            predicted = decide(proba, factors)
-            merit = score = self.score(proba, predicted, truth, rows)
-            if self.is_counted:  # what the probabilities expect is far steadier than few labels
-                merit += _expected_score(self.scoring, predicted, proba, truth)
-            if merit > best_merit:
-                best, best_merit, best_score = factors, merit, score
-            if not self.reads_labels or (timer and timer.expired() and not self.is_counted):
+        earlier: Rule | None = None,
+    ) -> tuple[Rule, float]:
+        """Return the best rule that `timer` leaves time to try, and its score."""
+        best, best_score = Rule.by_prior(prior), np.nan
+        for rule in self._rules(proba, truth, prior, earlier):
+            score = self.score(proba, rule.decide(proba), truth, rows)
+            if score > best_score or np.isnan(best_score):
+                best, best_score = rule, score
+            if not self.reads_labels or (timer and timer.expired()):
                 break
         return best, best_score
 
-    def _rules(self, prior: NDArray[Any], earlier: NDArray[Any] | None) -> Iterator[NDArray[Any]]:
-        if self.is_accuracy:
-            yield np.ones(len(prior))
-            return
-        if earlier is not None and not self.is_counted:
-            yield earlier
-        shares = np.where(prior > 0, prior / prior.max(), 1)
-        for power in _POWERS + _FINER_POWERS * self.is_counted:
-            yield shares**-power
-        if len(prior) == 2 and not self.is_counted:
-            yield from (np.array([1.0, odds]) for odds in _ODDS)
+    def _rules(
+        self, proba: NDArray[Any], truth: Truth, prior: NDArray[Any], earlier: Rule | None
+    ) -> Iterator[Rule]:
+        if self.scoring == "f1_macro":
+            yield macro_f1_rule(proba, truth, prior)
+        elif self.is_counted or self.is_accuracy:
+            yield Rule.by_prior(prior, 0.0 if self.is_accuracy else 1.0)
+        else:
+            yield from [earlier] if earlier else []
+            yield from (Rule.by_prior(prior, power) for power in _POWERS)
+            if len(prior) == 2:
+                yield from (Rule(np.array([1.0, odds]), np.zeros(2)) for odds in _ODDS)
 
 
 class _Answers(ClassifierMixin, BaseEstimator):
@@ -117,29 +114,12 @@ def check_scoring(scoring: Any) -> None:
         metrics.get_scorer(scoring)
 
 
-def decide(proba: NDArray[Any], factors: NDArray[Any]) -> NDArray[np.intp]:
-    """Return each row's class, the first of equals."""
-    if len(factors) == 2:
-        return (proba[1] * float(factors[1] / factors[0]) > proba[0]).astype(np.intp)
-    return (proba * factors.astype(proba.dtype)[:, None]).argmax(axis=0)
-
-
 def counted_score(name: str, predicted: NDArray[Any], truth: Truth, n_classes: int) -> float:
+    """Return one of the `COUNTED` measures, as scikit-learn defines it."""
     hits = np.bincount(predicted, truth.weights * (predicted == truth.labels), n_classes)
-    actual = np.bincount(truth.labels, truth.weights, n_classes)
-    return _from_counts(name, hits, actual, np.bincount(predicted, truth.weights, n_classes))
-
-
-def _expected_score(name: str, predicted: NDArray[Any], proba: NDArray[Any], truth: Truth) -> float:
-    """Score as if each row's class were drawn from its probabilities."""
-    chances = Truth(predicted, truth.weights).of_label(proba)
-    hits = np.bincount(predicted, truth.weights * chances, len(proba))
-    actual = np.einsum("kn,n->k", proba, truth.weights.astype(proba.dtype))
-    return _from_counts(name, hits, actual, np.bincount(predicted, truth.weights, len(proba)))
-
-
-def _from_counts(name: str, hits: NDArray[Any], actual: NDArray[Any], given: NDArray[Any]) -> float:
+    sizes = np.bincount(truth.labels, truth.weights, n_classes)
     if name == "accuracy":
-        return float(hits.sum() / actual.sum())
-    sizes = (actual + given) / 2 if name == "f1_macro" else actual
+        return float(hits.sum() / sizes.sum())
+    if name == "f1_macro":
+        sizes = (sizes + np.bincount(predicted, truth.weights, n_classes)) / 2
     return float((hits[sizes > 0] / sizes[sizes > 0]).mean())

@@ -17,6 +17,7 @@ from timedlearn._engine.validation import check_choice, check_number, check_stor
 from timedlearn.choosing._assessment import COLUMNS, MEASURES, Examples, Findings
 from timedlearn.choosing._blend import Blend, Member
 from timedlearn.choosing._calibration import Calibration, Truth
+from timedlearn.choosing._decision import Rule
 from timedlearn.choosing._estimators import Fitted
 from timedlearn.choosing._models import Model
 from timedlearn.choosing._network import Network
@@ -30,7 +31,7 @@ _LARGEST = 1e30
 def export(model: Any) -> dict[str, Any]:
     blend, findings = model._blend, model._assessment.findings
     state = {name: getattr(model, f"{name}_") for name in ("history", "stop_reason", "elapsed")}
-    state |= {"overrun": model.overrun_, "prior": blend.prior, "factors": blend.factors}
+    state |= {"overrun": model.overrun_, "prior": blend.prior, **blend.rule._asdict()}
     state["kinds"] = np.array([KINDS.index(kind) for kind in model.columns_.values()], np.int8)
     state |= {"leaderboard": findings.leaderboard, "scores": findings.scores}
     state |= {"proba": findings.proba.astype(np.float32), "predicted": findings.predicted}
@@ -41,10 +42,7 @@ def export(model: Any) -> dict[str, Any]:
             blend.features.export(),
             blend.scaler and blend.scaler.state,
         )
-        state["calibration"], state["examples"] = (
-            blend.calibration._asdict(),
-            findings.examples._asdict(),
-        )
+        state["examples"] = findings.examples._asdict()
         state["members"] = [
             {"kind": name_of[type(member.models[0])], "weight": weight}
             | {"models": [each.export() for each in member.models], **member.calibration._asdict()}
@@ -78,9 +76,11 @@ def restore(model: Any, state: dict[str, Any]) -> dict[str, Any]:
 
 def _blend(state: dict[str, Any], n_columns: int, n_classes: int) -> Blend:
     prior = check_stored(state, "prior", "f", (n_classes,), 0, 1)
-    factors = check_stored(state, "factors", "f", (n_classes,), 1 / _LARGEST, 1e308)
+    rule = Rule(
+        *(check_stored(state, name, "f", prior.shape, 0, _LARGEST) for name in Rule._fields)
+    )
     if not state.get("members"):
-        return Blend(prior, factors)
+        return Blend(prior, rule)
     features = Features.restore(state["features"], n_columns)
     scaler = state["scaler"] and Scaler.restore(state["scaler"], features.n_categories)
     widths = {"features": len(features.sources)}
@@ -89,7 +89,7 @@ def _blend(state: dict[str, Any], n_columns: int, n_classes: int) -> Blend:
     members, weights = [], []
     for stored in state["members"]:
         check_choice("A stored member's kind", stored["kind"], _MODELS)
-        check_number("A stored member's weight", stored["weight"], most=1)
+        check_number("A stored member's weight", stored["weight"], most=_LARGEST)
         models = [
             _MODELS[stored["kind"]].restore(each, widths, n_classes) for each in stored["models"]
         ]
@@ -97,8 +97,7 @@ def _blend(state: dict[str, Any], n_columns: int, n_classes: int) -> Blend:
             raise ValueError("The stored members differ in their folds.")
         members.append(Member(models, _calibration(stored, n_classes)))
         weights.append(stored["weight"])
-    calibration = _calibration(state["calibration"], n_classes)
-    return Blend(prior, factors, features, scaler, members, weights, calibration)
+    return Blend(prior, rule, features, scaler, members, weights)
 
 
 def _calibration(state: dict[str, Any], n_classes: int) -> Calibration:
