@@ -17,10 +17,10 @@ from timedlearn._engine.precomputed import PrecomputedIndex, PrecomputedPaths
 from timedlearn._engine.small_arrays import mapped, take
 from timedlearn._engine.spanning import Rooted, spanning_tree
 from timedlearn._engine.threads import solo, thread_count
-from timedlearn.classifiers._base import IndexedClassifier
+from timedlearn.classifiers._pruning import PrunableForest
 
 
-class OPFClassifier(IndexedClassifier):
+class OPFClassifier(PrunableForest):
     """Optimum-Path Forest: an exact classifier with nothing to tune.
 
     The prototypes are both ends of each edge of the minimum spanning tree that joins two classes.
@@ -32,7 +32,8 @@ class OPFClassifier(IndexedClassifier):
     metric : str, default="log_euclidean"
         "log_euclidean" is LibOPF's ``100000 * ln(1 + |a - b|^2)`` and gives the same labels as
         "euclidean". The others are "manhattan", "chi_squared", "canberra", "bray_curtis",
-        "squared_chord" and "precomputed".
+        "squared_chord", "cosine", "libopf_chi_squared", "libopf_canberra", "libopf_bray_curtis" and
+        "precomputed".
     algorithm : {"auto", "tree", "brute"}, default="auto"
         How to search. It changes the speed and never the result.
     n_jobs : int, optional
@@ -48,6 +49,8 @@ class OPFClassifier(IndexedClassifier):
         The sample before it on an optimum path; -1 where there is none.
     prototype_indices_ : ndarray of shape (n_prototypes,)
         The prototypes, ascending.
+    kept_indices_ : ndarray of shape (n_samples,)
+        Only on a model that `prune` returned: its samples' positions in the model it came from.
     """
 
     def __init__(
@@ -67,15 +70,19 @@ class OPFClassifier(IndexedClassifier):
             self._tree = self._rooted_tree(earlier)
             self._set_forest(*_forest.compete(solo(), *self._tree, self._labels))
 
-    def _rooted_tree(self, earlier: Self | None) -> Rooted:
+    def _rooted_tree(
+        self, earlier: Self | None, listed: tuple[Floats, Ids] | None = None
+    ) -> Rooted:
+        """Find the spanning tree. `listed`, each row's nearest others, saves a search."""
         if isinstance(self._index, PrecomputedIndex):
             edges = self._index.spanning_tree()
         else:
             known = None if earlier is None else earlier._tree
-            edges = spanning_tree(self._index, thread_count(self.n_jobs), known)
+            edges = spanning_tree(self._index, thread_count(self.n_jobs), known, listed=listed)
         return _forest.rooted(solo(), *edges)
 
     def _set_forest(self, costs: Floats, predecessors: Ids) -> None:
+        vars(self).pop("kept_indices_", None)
         self._costs = costs
         self._paths = self._index.paths(costs)
         self._by_class = _ClassPaths()
@@ -83,9 +90,16 @@ class OPFClassifier(IndexedClassifier):
         self.predecessors_, self.prototype_indices_ = _forest.describe(costs, predecessors)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """Return the label of each row of X.
+        """Return the label of each row.
 
-        With ``metric="precomputed"``, a row holds the distances to the training samples.
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+            With ``metric="precomputed"``, a row holds the distances to the training samples.
+
+        Returns
+        -------
+        ndarray of shape (n_queries,)
         """
         (labels,) = self._answer(self._queries(X), self._winners)
         return take(self.classes_, labels)
@@ -96,6 +110,14 @@ class OPFClassifier(IndexedClassifier):
         A class's probability is proportional to 1 / V, where V is the cost of the cheapest path
         that it offers; classes that offer a path of cost 0 share everything. Where the largest
         probabilities tie, that of the predicted class is raised by one unit in the last place.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_classes)
         """
         queries = self._queries(X)
         return self._answer(queries, self._shares, len(self.classes_))[0]
@@ -120,7 +142,8 @@ class OPFClassifier(IndexedClassifier):
 
     def _export(self) -> dict[str, Any]:
         """Add the forest. Costs are the kernel's sums: squared distances, for the Euclideans."""
-        return {**super()._export(), "costs": self._costs, "predecessors": self.predecessors_}
+        state = {**super()._export(), "costs": self._costs, "predecessors": self.predecessors_}
+        return {**state, "kept": self.kept_indices_} if hasattr(self, "kept_indices_") else state
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
@@ -129,6 +152,8 @@ class OPFClassifier(IndexedClassifier):
         predecessors = validation.check_stored(state, "predecessors", "i", (n,), -1, n - 1)
         self._tree = None  # the next partial_fit finds the whole spanning tree anew
         self._set_forest(costs.astype(np.float64), predecessors.astype(np.int32))
+        if "kept" in state:
+            self.kept_indices_ = validation.check_stored(state, "kept", "i", (n,), 0)
 
 
 class _ClassPaths:
