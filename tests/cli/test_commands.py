@@ -14,26 +14,11 @@ import pytest
 from sklearn.metrics import f1_score
 
 from timedlearn import OPFClassifier, load, read_dataset, save
-from timedlearn.cli import main
 from timedlearn.cli._data import hold_out
 
 pytestmark = pytest.mark.filterwarnings("always::timedlearn.io.DataWarning")
 
 ALL_ROWS = "--holdout 0 --selection random --time-limit none --quiet"
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """`run(line)` returns what a command printed; `run.err` is its standard error."""
-    monkeypatch.chdir(tmp_path)
-
-    def command(line, status=0):
-        found = main(shlex.split(line))
-        out, command.err = capsys.readouterr()
-        assert found == status, command.err
-        return out
-
-    return command
 
 
 @pytest.fixture

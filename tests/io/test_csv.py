@@ -338,10 +338,29 @@ def test_a_gap_in_the_last_column_is_not_a_short_row(file):
         read_dataset(file("label,a,b\nx,1,\ny,2,3\nz,4\n"))
 
 
+@pytest.mark.parametrize("ending", ["\n", ",\n", "\r\n"])
+def test_a_large_file_is_read_whole_as_it_is_in_pieces(ending, file, monkeypatch):
+    monkeypatch.setattr(csv_body, "PIECE_BYTES", 1000)
+    rows = [f"{n}.5,{n % 7 or ''},k{n % 3 or ''}" for n in range(400)]
+    rows[390] = "0.5,1,"
+    content = "\ufeff" + "".join(row + ending for row in ["Title", "a,b,y", *rows])
+    with pytest.warns(DataWarning, match="left out: line 393"):
+        in_pieces = read_dataset(file(gzip.compress(content.encode())))
+    monkeypatch.delattr(csv_body.Body, "_piece")
+    with pytest.warns(DataWarning, match="left out: line 393"):
+        whole = read_dataset(file(content))
+    np.testing.assert_equal(whole, in_pieces)
+    assert whole[0][-1, 0] == 399.5
+
+
 def test_a_fault_far_down_is_found_in_its_piece(file, monkeypatch):
     monkeypatch.setattr(csv_body, "PIECE_BYTES", 1000)
     lines = ["a,b,y", *(f"{n},0.5,k" for n in range(1000))]
-    for fault, message in (("1,x,k", "line 901, column 2.*'x'"), ("1,k", "line 901, column 3")):
+    for fault, message in (
+        ("1,x,k", "line 901, column 2.*'x'"),
+        ("1,k", "line 901, column 3"),
+        ("1,2,k,3", "line 901, column 4"),
+    ):
         with pytest.raises(ValueError, match=message):
             read_dataset(file("\n".join([*lines[:900], fault, *lines[900:]])))
     X, _ = read_dataset(file("\n".join([*lines[:900], "?,1 000.5,k"])))

@@ -71,7 +71,7 @@ def arff_sheet(source: str, data: bytes, options: Options) -> Sheet:
         columns = {c: as_text(cells[:, c]) for c in range(width) if c not in plain}
         columns = {c: each.respelled(list(map(_value, each.words))) for c, each in columns.items()}
         for column, values in header.values.items():
-            words, codes = columns[column]
+            words, codes, _ = columns[column]
             allowed = {*values, "", "?", *options.missing}
             for row in np.flatnonzero(np.array([word not in allowed for word in words])[codes])[:1]:
                 problem = f"{quoted(words[codes[row]])} is not among the declared {listed(values)}."

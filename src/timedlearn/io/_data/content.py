@@ -72,24 +72,29 @@ def unpacked_limit(packed: bytes, max_bytes: int) -> int:
 
 
 def as_utf8(source: str, data: bytes, encoding: str | None) -> bytes:
-    """Return text as UTF-8 with no byte-order mark, and LF at the ends of lines."""
+    """Return text as UTF-8 with no byte-order mark, and LF or CRLF at the ends of lines."""
     try:
-        if encoding:
-            text = data.decode(encoding)
-        else:
-            text = str(
-                charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)[0]
-            )
-    except (LookupError, UnicodeError):
+        if encoding or not data.isascii() or b"\0" in data:  # else it is UTF-8 already
+            data = (data.decode(encoding) if encoding else _decoded(data)).lstrip("\ufeff").encode()
+    except (LookupError, ValueError):
         raise ValueError(
             f"{source} is a binary file, or is not {encoding or 'Unicode or Windows-1252'} text. "
             "Save it as UTF-8, or pass `encoding=NAME`."
         ) from None
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
+    if b"\0" in data:
+        line = data.count(b"\n", 0, data.index(b"\0")) + 1
         raise ValueError(f"{source}, line {line}: it holds a NUL character, as a binary file does.")
-    text = io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
-    return text.lstrip("\ufeff").removesuffix("\x1a").encode()  # DOS ends a file with Ctrl-Z
+    if b"\r" in data and re.search(rb"\r(?!\n)", data):
+        data = re.sub(rb"\r\n?", b"\n", data)
+    return data.removesuffix(b"\x1a")  # DOS programs end a file with Ctrl-Z
+
+
+def _decoded(data: bytes) -> str:
+    # The library ranks by likeness to prose, which tables lack, and so would read one UTF-8 table
+    # in ten as Windows-1252. Of the readings that are valid, the usual encoding is taken instead.
+    readings = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
+    usual = {"utf_8": 0, "cp1252": 1}
+    return str(min(readings, key=lambda text: ("\0" in str(text)[:2], usual.get(text.encoding, 2))))
 
 
 def _only_member(source: str, archive: zipfile.ZipFile) -> zipfile.ZipInfo | None:

@@ -26,21 +26,29 @@ _SAVETXT = re.compile(r"\d\.\d{18}e\+\d\d")
 
 
 def csv_sheet(
-    source: str, data: bytes, options: Options, like: Schema | None, decimal: str | None = None
+    source: str,
+    data: bytes,
+    options: Options,
+    like: Schema | None,
+    *,
+    path: str | None = None,
+    decimal: str | None = None,
 ) -> Sheet:
     """Open a table, or a text file of OPFython's: id, label and features, with no header.
 
-    `decimal` is the mark that its numbers are known to have, if its text does not say otherwise.
+    `path` is a file that holds `data` as it is. `decimal` is the mark that its numbers are known to
+    have, if its text does not say otherwise.
     """
     if options.format == "opfython":
         options = replace(options, header=False)
-    separator = find_separator(data, options)
+    separator, given = find_separator(data, options), data
     data = with_double_quotes(data, separator, options.quote)
     layout = sniff(source, data, separator, options, like)
     if options.quote is None:
         data = with_r_gaps(data, layout.start(data), layout.header is not None)
     layout = without_units(source, data, layout, options, like)
     data, layout = without_footer(source, data, layout, like)
+    layout.path = path if data is given else None
     sheet = _sheet(
         source, data, layout, options, options.decimal or decimal or _decimal(data, layout, like)
     )
@@ -134,7 +142,7 @@ def _skip_empty(sheet: Sheet, margin: list[int]) -> None:
     def checked(text: Collection[int]) -> Cells:
         cells = read({*text, *margin})
         for column in margin:
-            words, codes = cells.text[column]
+            words, codes, _ = cells.text[column]
             for row in np.flatnonzero(np.array([bool(w.strip()) for w in words])[codes])[:1]:
                 problem = f"{quoted(words[codes[row]])} stands outside the table."
                 raise sheet.error(row, column, problem)

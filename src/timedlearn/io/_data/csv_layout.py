@@ -28,7 +28,7 @@ _MAX_LINE_BYTES = 2**25
 _SAMPLE_ROWS = 200
 _SAMPLE_CELLS = 4000
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
-_EXCEL_HINT = re.compile(rb'"?sep=([!-~\t])"?[,;]*\n', re.I)
+_EXCEL_HINT = re.compile(rb'"?sep=([!-~\t])"?[,;]*\r?\n', re.I)
 
 
 class Record(NamedTuple):
@@ -57,6 +57,8 @@ class Layout:
     first_line: int
     header: list[str] | None
     sample: list[list[str]]
+    #: A file that holds these very bytes, if there is one.
+    path: str | None = None
 
     def start(self, data: bytes) -> int:
         """Return the byte at which the rows start."""
@@ -74,7 +76,7 @@ def records(source: str, data: bytes, separator: str, first_line: int = 1) -> It
         for raw in io.BytesIO(data):
             if len(raw) > _MAX_LINE_BYTES:
                 raise ValueError(f"{source}, line {line}: the line is over the limit of 32 MiB.")
-            text = raw.decode()
+            text = raw.decode().replace("\r", "")
             pending.append(
                 text.replace("\t", " ").strip(" \n") + "\n" if separator == " " else text
             )

@@ -31,13 +31,11 @@ def without_units(
     """Pass over a first row that has text where the others have numbers, and no value at all."""
     if layout.header is None:
         return layout
-    first_rows = records(
-        source,
-        data[layout.start(data) :][: 2**20].rpartition(b"\n")[0],
-        layout.separator,
-        layout.first_line,
+    start = layout.start(data)
+    head = data[start : start + 2**20]  # a row that is cut short here is too long for units
+    row = next(
+        records(source, head[: head.rfind(b"\n") + 1], layout.separator, layout.first_line), None
     )
-    row = next(first_rows, None)
     if row is None or row.extent() > layout.width or any(map(_is_quantity, row.cells)):
         return layout
     below = _other_rows(layout, row)

@@ -28,7 +28,7 @@ def with_double_quotes(data: bytes, separator: str, quote: str | None) -> bytes:
     if quote == '"' or (quote is None and b"'" not in sample):
         return data
     parting = b" \t" if separator == " " else re.escape(separator.encode())
-    start, end = rb"(?<![^%s\n]) *+" % parting, rb" *+(?![^%s\n])" % parting
+    start, end = rb"(?<![^%s\n]) *+" % parting, rb" *+(?![^%s\r\n])" % parting
     cell = re.compile(rb"%s'((?:[^'\n]++|''|'(?!%s)){0,50}+)'(?=%s)" % (start, end, end))
     if quote is None:
         rest, closed = cell.subn(b"", sample)

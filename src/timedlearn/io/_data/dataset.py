@@ -114,10 +114,11 @@ def _likely_targets(sheet: Sheet, cells: Cells, roles: Roles) -> list[str]:
     place, likely = {column: n for n, column in enumerate(cells.numeric)}, []
     for column in reversed(roles.features):
         if column in cells.text:
-            values = cells.text[column].words
+            values, _, digits = cells.text[column]
+            are_codes = digits is None
         else:
             values = pd.unique(cells.numbers[:10_000, place[column]])
-        are_codes = column in cells.text or (values == np.round(values)).all()
+            are_codes = bool((values == np.round(values)).all())
         if are_codes and 1 < len(values) <= min(FEW_CODES, len(cells.numbers) / 2):
             likely.append(sheet.names[column])
     return likely

@@ -124,17 +124,16 @@ def _dates(column: TextColumn, day_first: bool | None, is_free: bool) -> NDArray
 
 
 def _numbers(column: TextColumn) -> Feature:
-    shapes, shape = column.shapes
-    parts = {each: numerals.split_unit(each) for each in shapes if each not in numerals.MISSING}
+    parts = {
+        each: numerals.split_unit(each) for each in column.shapes[0] if each not in numerals.MISSING
+    }
     unit = _unit(column, {each: unit for each, (_, unit) in parts.items()})
     mark = _decimal_mark(
         column, {each: numerals.marks(number) for each, (number, _) in parts.items()}
     )
-    # A shape's own value has the sign of its words, and is right outright where it has no digits.
-    values = np.array([numerals.value(s, mark) if s in parts else np.nan for s in shapes])[shape]
-    has_digits = column.where(lambda each: "1" in each or "0" in each)
-    sizes = numerals.magnitudes(column.words[has_digits].tolist(), mark, unit)
-    values[has_digits] = np.copysign(sizes, values[has_digits])
+    read = numerals.value if column.digits is None else numerals.divisor
+    values = np.full(len(column.words), np.nan)
+    values[column.is_number] = [read(word, mark) for word in column.words[column.is_number]]
     if np.isinf(values).any():
         raise column.error(np.isinf(values), "{} is not a finite number.")
     for n in np.flatnonzero(np.abs(values) >= 2**53):
@@ -144,7 +143,8 @@ def _numbers(column: TextColumn) -> Feature:
     if unit:
         reading = "as fractions" if unit == "%" else "without it"
         warn(f"{column.title}: numbers with the sign {unit} are read {reading}.")
-    return Feature((values / 100 if unit == "%" else values)[column.codes], unit)
+    values = values[column.codes] if column.digits is None else column.digits / values[column.codes]
+    return Feature(values / 100 if unit == "%" else values, unit)
 
 
 def _unit(column: TextColumn, units: dict[str, str]) -> str:
@@ -163,8 +163,8 @@ def _unit(column: TextColumn, units: dict[str, str]) -> str:
 
 def _decimal_mark(column: TextColumn, marks: dict[str, str]) -> str:
     """Take the mark from the user, else from this column, else from the rest of the file."""
-    points = column.where(lambda each: marks.get(each) == ".").sum()
-    commas = column.where(lambda each: marks.get(each) == ",").sum()
+    points = column.counts @ column.where(lambda each: marks.get(each) == ".")
+    commas = column.counts @ column.where(lambda each: marks.get(each) == ",")
     mark = column.options.decimal or ("," if commas > points else "." if points else "")
     if mark:
         strays = column.where(lambda each: mark not in marks.get(each, mark))

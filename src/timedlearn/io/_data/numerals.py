@@ -5,11 +5,9 @@ never guessed. Every test here gives the same answer for a cell and for its shap
 `_columns.words.shapes`).
 """
 
+import math
 import re
-from collections.abc import Iterable, Sequence
-
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Iterable
 
 from timedlearn._columns.words import MISSING_CATEGORY
 
@@ -85,9 +83,7 @@ def value(cell: str, mark: str | None = None) -> float:
     return float(number.translate(_TO_PYTHON[mark or marks(number)[0]]))
 
 
-def magnitudes(cells: Sequence[str], mark: str, unit: str) -> NDArray[np.float64]:
-    """Return ``abs(value(cell, mark))`` for many cells, which all have digits, in one pass."""
-    text = "\0".join([*cells, ""]).replace(unit, "").replace("\u2212", "-").encode()
-    others = bytes(set(range(256)) - set(f"0123456789eE-{mark}\0".encode()))
-    bare = text.translate(bytes.maketrans(b",\0", b". "), others).replace(b"- ", b" ")
-    return np.abs(np.fromstring(bare, sep=" "))
+def divisor(cell: str, mark: str) -> float:
+    """Return what the digits of a number with no exponent are divided by: -100 for "-1.25"."""
+    number = split_unit(cell)[0]
+    return math.copysign(10 ** len(number.partition(mark)[2]), value(cell, mark))

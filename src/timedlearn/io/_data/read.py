@@ -4,6 +4,7 @@
 gives each column its role and type, by the same rules for every format.
 """
 
+import codecs
 import errno
 import os
 from collections.abc import Sequence
@@ -239,6 +240,7 @@ def _opened(path: Any, options: Options, like: Schema | None) -> Sheet:
 
 def _sheet(source: str, data: bytes, options: Options, like: Schema | None) -> Sheet:
     """Recognise a file's bytes, and open them with the reader for that format."""
+    raw = data
     # A LibOPF row count can spell any magic number, so the exact size is tried first.
     if not _libopf.is_data_set(data):
         data = content.unpack(source, data, options.max_bytes)
@@ -268,7 +270,10 @@ def _sheet(source: str, data: bytes, options: Options, like: Schema | None) -> S
         return libsvm.libsvm_sheet(source, data, options)
     if format == "libopf-text" or (format is None and csv.is_libopf_text(data)):
         return csv.libopf_text_sheet(source, data, options)
-    return csv.csv_sheet(source, data, options, like)
+    is_unchanged = os.path.isfile(source) and data == raw.removeprefix(codecs.BOM_UTF8)
+    return csv.csv_sheet(
+        source, data, options, like, path=os.path.abspath(source) if is_unchanged else None
+    )
 
 
 def _as_list(given: Any) -> list[Any]:

@@ -54,15 +54,17 @@ class Text(NamedTuple):
 
     words: NDArray[np.object_]
     codes: NDArray[np.intp]
+    #: If a word stands for all numbers of its shape: each row's digits, as a whole number.
+    digits: NDArray[np.float64] | None = None
 
     def respelled(self, words: Sequence[str]) -> "Text":
         """Replace each word by its entry in `words`, where some may now be equal."""
         codes, distinct = pd.factorize(np.array(words, dtype=object))
-        return Text(distinct, codes[self.codes])
+        return Text(distinct, codes[self.codes], self.digits)
 
     def take(self, rows: NDArray[np.intp]) -> "Text":
         codes, used = pd.factorize(self.codes[rows])
-        return Text(self.words[used], codes)
+        return Text(self.words[used], codes, None if self.digits is None else self.digits[rows])
 
 
 class Cells(NamedTuple):

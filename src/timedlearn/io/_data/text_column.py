@@ -40,7 +40,7 @@ class TextColumn:
         gaps, typed = {*sheet.gaps, *options.missing}, cells.words.tolist()
         clean = map(str.strip if "".join(typed).isascii() else _tidy, typed)
         words = ["" if word in gaps else word for word in clean]
-        self.words, self.codes = cells if words == typed else cells.respelled(words)
+        self.words, self.codes, self.digits = cells if words == typed else cells.respelled(words)
         self.counts = np.bincount(self.codes, minlength=len(self.words))
         self.title = f"{sheet.source}, {sheet.column(column)}"
         self.name = sheet.names[column]
