@@ -70,7 +70,7 @@ def test_row_numbers_are_pointed_out_wherever_they_stand(numbers, is_id, run):
 
 @pytest.mark.slow
 def test_a_chooser_from_python_or_the_command_reads_files(orders, run):
-    run("auto orders.csv -o command.npz --max-iter 3 --quiet")
+    run("auto orders.csv -o command.npz -t 0.5 --quiet")
     save(AutoClassifier(max_iter=3).fit(orders[["id", "sent"]], orders["late"]), "python.npz")
     Path("new.csv").write_text("sent\n2024-01-11\n2024-11-01\n")  # without the ignored id
     for name in ("command.npz", "python.npz"):

@@ -89,6 +89,11 @@ def test_names_need_not_be_text(names):
     assert TableEncoder("none", ignore=[names[0]]).fit_transform(frame).tolist() == [[10], [30]]
 
 
+def test_cells_with_no_hash_are_spelled_out():
+    words, codes = Columns(pd.DataFrame({"x": [[1], None, {"a": 2}, [1]]})).words(0)
+    assert (words, codes.tolist()) == (["[1]", "{'a': 2}"], [0, -1, 1, 0])
+
+
 def test_an_array_ignores_by_position():
     encoder = TableEncoder("none", ignore=1).fit([[1, "x", 3], [4, "y", 6]])
     assert encoder.transform([[7, "z", 9]]).tolist() == [[7, 9]]

@@ -46,7 +46,8 @@ def ods(rows, repeats=1):
             return "<table:table-cell/>"
         kind = {str: "string", float: "float", dt.date: "date"}[type(value)]
         attribute = "value" if kind == "float" else f"{kind}-value"
-        return f'<table:table-cell office:value-type="{kind}" office:{attribute}="{value}"></table:table-cell>'
+        content = f'office:value-type="{kind}" office:{attribute}="{value}"'
+        return f"<table:table-cell {content}></table:table-cell>"
 
     row = '<table:table-row table:number-rows-repeated="{}">{}</table:table-row>'.format
     margin = '<table:table-cell table:number-columns-repeated="16000"/>'

@@ -27,6 +27,8 @@ Rows = NDArray[np.integer[Any]] | slice
 
 ALL = slice(None)
 
+#: From here on, taking the rows of all a pandas frame at once beats taking each column's.
+_MANY_COLUMNS = 50
 _SPELLED = {"true": 1, "false": 0, **dict.fromkeys(MISSING_CATEGORY, np.nan)}
 _OBJECT_KINDS: dict[str, Kind] = {
     **dict.fromkeys(("integer", "floating", "mixed-integer-float", "decimal"), "number"),
@@ -90,6 +92,8 @@ class Columns:
         """Return cells in the NumPy type that is nearest their own."""
         if self._frame is None:
             return self._array[rows, column]
+        if self._is_pandas and isinstance(self._dtypes[column], np.dtype):
+            return self._frame.to_native()[self._keys[column]].to_numpy()[rows]
         return self._series(column, rows).to_numpy()
 
     def numbers(
@@ -114,7 +118,8 @@ class Columns:
         if self._frame is None and self._array.dtype.kind in "biuf":
             block = self._array[rows] if is_all else self._array[rows][:, list(columns)]
             return block.astype(np.float64, copy=False)
-        if self._is_pandas and all(self._is_plain[j] for j in columns):  # whole blocks at once
+        takes_blocks = self._is_pandas and (is_all or len(columns) > _MANY_COLUMNS)
+        if takes_blocks and all(_is_plain(self._dtypes[j]) for j in columns):
             chosen = self._frame.to_native().iloc[rows]
             return (chosen if is_all else chosen.iloc[:, list(columns)]).to_numpy(np.float64)
         size = len(range(self.n_rows)[rows] if isinstance(rows, slice) else rows)
@@ -125,7 +130,7 @@ class Columns:
 
     def words(self, column: int, rows: Rows = ALL) -> Words:
         """Return the cells of a column of any kind as text. Null, NaN, "" and "?" are gaps."""
-        codes, distinct = self._factorized(column, rows)
+        codes, distinct = self._distinct(column, rows)
         spelled = [tidy(spell(value)) for value in distinct]
         words = sorted(set(spelled).difference(MISSING_CATEGORY))
         place = {word: n for n, word in enumerate(words)}
@@ -142,30 +147,39 @@ class Columns:
         return self._frame is not None and self._frame.implementation.is_pandas()
 
     @cached_property
-    def _is_plain(self) -> list[bool]:
-        dtypes = self._frame.to_native().dtypes
-        return [isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes]
+    def _dtypes(self) -> list[Any]:
+        return self._frame.to_native().dtypes.tolist()
 
     @cached_property
     def _declared_kinds(self) -> list[Kind | None]:
         if self._frame is None:
             kind = None if self._array.dtype.kind == "O" else _kind_of(self._array[:0])
             return [kind] * self.n_columns
-        return list(map(_declared_kind, self._frame.schema.values()))
+        kinds = list(map(_declared_kind, self._frame.schema.values()))
+        if self._is_pandas:  # narwhals takes objects for strings after a glance at the first
+            return [
+                None if t == np.dtype(object) else k
+                for k, t in zip(kinds, self._dtypes, strict=True)
+            ]
+        return kinds
 
     def _series(self, column: int, rows: Rows) -> Any:
         series = self._frame.get_column(self._keys[column])
         return series if rows is ALL else series[rows]
 
-    def _factorized(self, column: int, rows: Rows) -> tuple[NDArray[Any], Any]:
+    def _distinct(self, column: int, rows: Rows) -> tuple[NDArray[Any], Any]:
         if self._frame is None:
-            return pd.factorize(self._array[rows, column])
-        series = self._series(column, rows)
+            return _factorized(self._array[rows, column])
         if self._is_pandas:
-            codes, distinct = pd.factorize(series.to_native())
-            return codes, distinct.tolist()
+            cells = self._frame.to_native()[self._keys[column]].array
+            if not isinstance(cells, pd.Categorical):
+                return _factorized(cells[rows])
+            codes, used = pd.factorize(cells.codes[rows])
+            values = iter(cells.categories.take(used[used >= 0]).tolist())
+            return codes, ["" if code < 0 else next(values) for code in used]
+        series = self._series(column, rows)
         if series.dtype not in (nw.String, nw.Categorical, nw.Enum) or not len(series):
-            return pd.factorize(series.to_numpy())
+            return _factorized(series.to_numpy())
         series = series.cast(nw.String).fill_null("")  # no Python string is made for each row
         distinct = series.unique().to_list()
         codes = series.replace_strict(distinct, list(range(len(distinct))), return_dtype=nw.Int32)
@@ -189,7 +203,23 @@ def _declared_kind(dtype: Any) -> Kind | None:
         return "number"
     if dtype in (nw.Datetime, nw.Date):
         return "date"
-    return "category" if dtype in (nw.Categorical, nw.Enum) else None
+    if dtype in (nw.Categorical, nw.Enum):
+        return "category"
+    return "text" if dtype == nw.String else None
+
+
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+
+
+def _factorized(cells: Any) -> tuple[NDArray[Any], Any]:
+    try:
+        codes, distinct = pd.factorize(cells)
+    except TypeError:  # lists or dicts, which have no hash
+        gaps = pd.isna(cells)
+        spelled = ["" if is_gap else str(cell) for cell, is_gap in zip(cells, gaps, strict=True)]
+        codes, distinct = pd.factorize(np.array(spelled, dtype=object))
+    return codes, distinct if isinstance(distinct, np.ndarray) else distinct.tolist()
 
 
 def _kind_of(values: NDArray[Any]) -> Kind:

@@ -8,6 +8,7 @@ import math
 from itertools import pairwise
 from typing import NamedTuple
 
+from timedlearn._columns.dates import is_date
 from timedlearn._columns.messages import quoted
 from timedlearn._columns.schema import Schema
 from timedlearn._columns.words import folded
@@ -100,7 +101,8 @@ def _has_known_names(
     if not (like and like.named):
         return False
     numbered = len(like.features) > 2 and set(like.features) <= set(first)
-    return numbered or 2 * len(words & set(map(folded, like.features))) >= len(like.features) + 1
+    used = {folded(name) for name in like.features if name not in like.unused}
+    return numbered or 2 * len(words & used) > len(used)
 
 
 def _evidence(first: list[str], body: list[list[str]]) -> _Evidence:
@@ -111,8 +113,10 @@ def _evidence(first: list[str], body: list[list[str]]) -> _Evidence:
         elif cell not in numerals.MISSING:
             below = [row[column] for row in body if row[column] not in numerals.MISSING]
             distinct = set(map(folded, set(below)))
-            numbers = sum(map(numerals.is_number, below))
-            if 2 * numbers > len(below) and below.count(cell) < 2:
+            numbers = sum(numerals.is_number(each) or is_date(each) for each in below)
+            if is_date(cell) and any(map(is_date, below)):
+                found.recurring.append(column)
+            elif 2 * numbers > len(below) and below.count(cell) < 2:
                 found.above_numbers.append(column)
             elif folded(cell) in distinct:
                 found.recurring.append(column)
