@@ -19,7 +19,7 @@ from timedlearn.choosing._models import Stage, Trainer, Unsuited
 from timedlearn.choosing._stacking import Entry
 
 _PATIENCE = 1.8  # times the effort of the last real gain
-_REAL_GAIN = 2e-3  # of the loss
+_REAL_GAIN = 5e-3  # of the loss
 _MOST_PACE, _MOST_GROWTH = 0.7, 30
 _PROBE_ROWS, _PROBE_CELLS = 192, 2**16
 _FEWEST_ROWS_FOR_A_CHOICE = 120  # for each further setting; fewer would choose by chance
@@ -131,10 +131,11 @@ class Contender:
         while self.trainer.fit_within(0.7 * cutoff.remaining()):
             timer = Timer(None)
             stage = self.trainer.train(pause or cutoff, threads)
-            self._seconds += timer.elapsed()
+            took = timer.elapsed()
+            self._seconds += took
             if not self._judge(stage, slowest):
                 break
-            if pause is None or pause.remaining() <= self.trainer.next_seconds:
+            if pause is None or pause.remaining() <= max(self.trainer.next_seconds, took / 2):
                 return True
         self.end_setting()
         return True

@@ -163,7 +163,8 @@ def wants_more_rows(plan: Plan, n_rows: int, seconds: float) -> bool:
 
 
 def _rows_within(seconds: float, row_cost: float) -> int:
-    return max(_LEAST_ROWS, math.ceil(min(seconds * _CELLS_PER_SECOND / row_cost, 2**31)))
+    useful = seconds * min(1, seconds**0.25)  # fixed costs take more of a short limit
+    return max(_LEAST_ROWS, math.ceil(min(useful * _CELLS_PER_SECOND / row_cost, 2**31)))
 
 
 def _read(X: Any, given: dict[int, str]) -> tuple[list[Reading], float]:

@@ -59,7 +59,7 @@ class Trainer(ABC):
     least_effort = 0
     #: Whether it has nothing more to try.
     is_exhausted = False
-    #: Whether its loss so far says too little of what is to come.
+    #: Whether it is so early that it may yet leave a plateau.
     is_warming_up = False
     can_pause = True
     #: The time that its next stage must have, if that cannot be paused.

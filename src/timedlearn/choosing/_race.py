@@ -26,6 +26,7 @@ _STEP_SHARE, _SHORTEST_STEP, _LONGEST_STEP = 1 / 5, 0.1, 0.5
 _TURN_SHARE, _SHORTEST_TURN = 1 / 30, 0.012
 _KEENNESS = 8  # a gain 8% below the leader's halves a candidate's promise
 _CORE_PROMISE = 0.15  # from which a serial candidate gets a core of its own
+_PLATEAU = 0.15  # a network that has gained less may not have begun to learn
 _LEAST_PROMISE = 0.03  # below it, a candidate tries no further setting
 _UNHURRIED_CELLS = 2000
 _PREDICTED_ROWS, _LEAST_PREDICTION_SECONDS, _PREDICTION_SHARE = 20_000, 0.25, 0.55
@@ -169,7 +170,8 @@ class Race:
         best_gain, weights, promises = max(gains.values()), self.weights(), {}
         for contender in self._running():
             candidate, (loss, pace) = contender.candidate, hopes[contender]
-            if loss == math.inf or (contender.trainer and contender.trainer.is_warming_up):
+            is_early = contender.trainer is not None and contender.trainer.is_warming_up
+            if loss == math.inf or (is_early and self._gain(contender.standing.loss) < _PLATEAU):
                 has_time = contender.trainer or self.timer.remaining() > candidate.least_seconds
                 promises[contender] = candidate.first_promise if has_time else 0.0
             else:

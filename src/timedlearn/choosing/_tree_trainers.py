@@ -63,6 +63,8 @@ class _TreeTrainer(Trainer):
         def grow(learner: Any) -> NDArray[Any]:
             learner.threads = max(1, threads // len(self.learners))
             learner.work(seconds, target - learner.n_iter)
+            if not learner.n_iter and not pause.expired():  # that was only the forest's trial
+                learner.work(max(0.0, seconds - timer.elapsed()), target)
             return learner.held_out_proba().T.astype(np.float32, order="C")
 
         if len(self.learners) == 1:
@@ -86,7 +88,7 @@ class BoostTrainer(_TreeTrainer):
 
     def __init__(self, data: Data, seed: int, rate: float, is_quick: bool, **settings: Any) -> None:
         if is_quick and data.split.n_folds == 1:
-            self.least_effort = _MOST_ROUNDS
+            self.least_effort = 2 * self.first_trees
         else:
             self.least_effort = round(1.5 / rate)
             settings |= {"learning_rate": rate, "early_stopping": False}

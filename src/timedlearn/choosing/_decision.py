@@ -1,0 +1,56 @@
+"""From probabilities to labels, in the way that serves a measure best.
+
+The likeliest class gives the best accuracy, but other measures want more of the rare classes. For a
+measure made from counts, the best rule gives each row the class that raises the measure fastest
+(Koyejo et al. 2014), which is a straight line in each class's probability.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timedlearn.choosing._calibration import Truth
+
+_ROUNDS = 4
+
+
+class Rule(NamedTuple):
+    """A row gets the class with the largest ``factor * probability - offset``."""
+
+    factors: NDArray[Any]
+    offsets: NDArray[Any]
+
+    @classmethod
+    def by_prior(cls, prior: NDArray[Any], power: float = 0.0) -> "Rule":
+        """Divide by ``prior ** power``: 0 serves accuracy, and 1 balanced accuracy."""
+        shares = np.where(prior > 0, np.maximum(prior / prior.max(), 1e-12), 1)
+        return cls(shares**-power, np.zeros(len(prior)))
+
+    def decide(self, proba: NDArray[Any]) -> NDArray[np.intp]:
+        """Return each row's class, the first of equals."""
+        merits = proba * self.factors.astype(proba.dtype)[:, None]
+        merits -= self.offsets.astype(proba.dtype)[:, None]
+        return (
+            (merits[1] > merits[0]).astype(np.intp) if len(merits) == 2 else merits.argmax(axis=0)
+        )
+
+
+def macro_f1_rule(proba: NDArray[Any], truth: Truth, prior: NDArray[Any]) -> Rule:
+    """Find the rule for macro-F1, which depends on the F1 that it gives each class.
+
+    One more row for a class raises its F1 by ``(2 * probability - F1) / (rows given + rows true)``.
+    Hits are counted half by the labels and half as the probabilities expect, which is steadier.
+    """
+    rule, half_a_row = Rule.by_prior(prior, 0.3), 0.5 / truth.size
+    for done in range(_ROUNDS):
+        predicted = rule.decide(proba)
+        chances = Truth(predicted, truth.weights).of_label(proba)
+        hits = truth.weights * ((predicted == truth.labels) + chances) / 2
+        sizes = prior + np.bincount(predicted, truth.weights, len(prior)) + 2 * half_a_row
+        f1 = (2 * np.bincount(predicted, hits, len(prior)) + half_a_row) / sizes
+        factors, offsets = 2 / sizes, f1 / sizes
+        if done:  # half a step, lest it swing
+            factors, offsets = (factors + rule.factors) / 2, (offsets + rule.offsets) / 2
+        rule = Rule(factors, offsets)
+    return rule
