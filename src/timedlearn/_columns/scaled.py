@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from timedlearn._engine.deadline import checkpoint
 from timedlearn._engine.validation import check_stored
 
 _REACH = 5.0
@@ -42,10 +43,11 @@ class Scaler:
     @classmethod
     def fit(cls, values: NDArray[Any], n_categories: NDArray[Any]) -> Self:
         """Learn the scales from the first rows of `values`, which come in random order."""
-        sample = values[: min(2000, max(32, _SAMPLE_CELLS // values.shape[1]))]
+        sample = values[: min(2000, max(48, _SAMPLE_CELLS // values.shape[1]))]
         categories, is_number = np.flatnonzero(n_categories), n_categories == 0
         numbers = sample[:, is_number].astype(np.float64)
-        centres, spreads = _centres_and_spreads(numbers)
+        pieces = np.array_split(numbers, 1 + numbers.size // _SAMPLE_CELLS, axis=1)
+        centres, spreads = np.hstack([_centres_and_spreads(piece) for piece in pieces])
         levelled, lows, n_levels = _levels(numbers)
         coded = np.concatenate([categories, np.flatnonzero(is_number)[levelled]])
         lows = np.concatenate([np.zeros(len(categories)), lows])
@@ -117,6 +119,7 @@ def _levels(numbers: NDArray[np.float64]) -> tuple[NDArray[Any], ...]:
 
 def _centres_and_spreads(numbers: NDArray[np.float64]) -> tuple[NDArray[Any], NDArray[Any]]:
     """Return each column's mean and deviation, with its outer fiftieths drawn in."""
+    checkpoint()
     is_known = np.isfinite(numbers)
     ordered = np.sort(np.where(is_known, numbers, np.nan), axis=0)
     known = np.maximum(is_known.sum(axis=0), 1)

@@ -21,6 +21,7 @@ from timedlearn.choosing._stacking import Entry
 _PATIENCE = 1.8  # times the effort of the last real gain
 _REAL_GAIN = 5e-3  # of the loss
 _MOST_PACE, _MOST_GROWTH = 0.7, 30
+_FAIR_CHANCE_SECONDS = 0.02
 _PROBE_ROWS, _PROBE_CELLS = 192, 2**16
 _FEWEST_ROWS_FOR_A_CHOICE = 120  # for each further setting; fewer would choose by chance
 
@@ -100,11 +101,11 @@ class Contender:
         A new setting is sized for the `expected` seconds. A member may take the `slowest` seconds
         to answer a row.
         """
-        timer = Timer(None)
+        timer, is_fair = Timer(None), cutoff.remaining() > _FAIR_CHANCE_SECONDS
         try:
             is_whole = attempt(cutoff, self._train, pause, cutoff, expected, threads, slowest)
             if not is_whole and not is_cancelled() and self._cannot_pause():
-                self.retire("" if self.standing.entries else "too slow for the time left")
+                self.retire("too slow" if is_fair and not self.standing.entries else "")
         except Unsuited as reason:
             self.retire("" if self.standing.entries else str(reason))
         except Exception as error:  # whatever a candidate does wrong, the others go on
@@ -190,7 +191,7 @@ class Contender:
         for _ in range(2):
             checkpoint()
             timer = Timer(None)
-            model.outputs(rows)
+            model.scores(model.outputs(rows))
             seconds = min(seconds, timer.elapsed() * len(stage.models) / size)
             if seconds < slowest / 8:
                 break

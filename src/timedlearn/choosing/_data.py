@@ -8,7 +8,7 @@ import math
 import threading
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,8 +22,9 @@ from timedlearn._columns.kinds import IGNORED, NUMBER, Reading, read_kinds
 from timedlearn._columns.scaled import Scaler
 from timedlearn._engine.deadline import checkpoint
 from timedlearn.choosing._copies import merge_copies
-from timedlearn.choosing._split import Labelled, Split, class_shares, split_rows, widened
-from timedlearn.classifiers._trees import TreeTable
+from timedlearn.choosing._screening import screen
+from timedlearn.choosing._split import Labelled, Split, split_rows, widened
+from timedlearn.classifiers._trees import BinnedRows, TreeTable
 
 # A row costs its cells, and as much again as `_ROW_COST` cells and one for each class.
 _CELLS_PER_SECOND = 2e7
@@ -32,6 +33,7 @@ _LEAST_ROWS = 100
 _FOLDS_SHARE = 1 / 100  # folds are for tables within this share of the rows that the time allows
 _MOST_ROWS_IN_FOLDS = 30_000
 _HELD_ANSWERS_PER_SECOND = 5e5  # held-out rows times classes
+_TREE_COLUMNS_PER_SECOND, _NEVER_SCREENED = 1000, 256
 _PIECE_CELLS = 2**17
 _MOST_EXAMPLES = 2000
 
@@ -52,14 +54,21 @@ class Plan:
         return _rows_within(seconds, self.row_cost)
 
 
+class TreeRows(NamedTuple):
+    """One fold's binned rows, and the features that they hold, or None for all."""
+
+    train: BinnedRows
+    held: BinnedRows
+    columns: NDArray[Any] | None
+
+
 class Data:
     """The features of a plan's rows, in their working order."""
 
-    def __init__(self, plan: Plan, values: NDArray[Any]) -> None:
-        self.plan, self.split, self.values = plan, plan.split, values
+    def __init__(self, plan: Plan, values: NDArray[Any], seconds: float) -> None:
+        self.plan, self.split, self.values, self.seconds = plan, plan.split, values, seconds
         self.n_classes = len(self.split.prior)
-        #: The classes' shares among the rows that the candidates see.
-        self.shares = class_shares(self.split.labels, self.split.weights, self.n_classes)
+        self.shares = self.split.learned_shares()
         self._scaler = plan.scaler
         self._lock = threading.RLock()
         self._scaled, self._n_scaled = np.empty((0, 0), np.float32), 0
@@ -84,7 +93,11 @@ class Data:
         learned = features.learned()
         giveaways = features.sources[find_giveaways(values, split.labels)]
         suspects = sorted(set(giveaways.tolist()) - {-1})
-        return cls(Plan(features, split, row_cost, (learned, values[:, learned]), suspects), values)
+        return cls(
+            Plan(features, split, row_cost, (learned, values[:, learned]), suspects),
+            values,
+            seconds,
+        )
 
     @classmethod
     def resume(cls, X: Any, table: Labelled, plan: Plan, seconds: float, seed: int) -> "Data":
@@ -94,15 +107,16 @@ class Data:
         values = plan.features.transform(X, plan.split.rows)
         learned, out_of_fold = plan.learned
         values[: len(out_of_fold), learned] = out_of_fold
-        return cls(plan, values)
+        return cls(plan, values, seconds)
 
     def obstacle(self) -> str:
         """Name what makes learning impossible, if anything does."""
-        if np.count_nonzero(self.shares) < 2:
+        if np.count_nonzero(self.split.prior) < 2:
             return "all rows are of one class"
         if set(self.plan.features.kinds) == {"ignored"}:
             return "every column is empty, constant or an identifier"
-        return "" if self.split.n_folds else "there are too few rows, or groups, to hold any out"
+        can_judge = self.split.n_folds and np.count_nonzero(self.shares) > 1
+        return "" if can_judge else "there are too few rows, or groups, to hold any out"
 
     @cached_property
     def examples(self) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
@@ -118,20 +132,32 @@ class Data:
         return self.scaled(stop)[:, : self.scaler.plain_width if name == "scaled" else None]
 
     @cached_property
-    def tree_rows(self) -> list[tuple[Any, Any]]:
-        """For each fold, the binned rows to learn from and to be judged on."""
-        split, places = self.split, np.arange(self.split.n_held)
-        table = TreeTable(
-            self.values,
-            split.labels,
-            self.n_classes,
-            weights=split.weights,
-            n_categories=self.plan.features.n_categories,
-            seconds=len(split.rows) * self.plan.row_cost / _CELLS_PER_SECOND * 10,
-        )
+    def tree_rows(self) -> list[TreeRows]:
+        """Each fold's rows as trees take them. Unless they are screened, the folds share bins."""
+        split, n_categories = self.split, self.plan.features.n_categories
+        most = math.ceil(np.clip(self.seconds * _TREE_COLUMNS_PER_SECOND / split.n_folds, 64, 4000))
+
+        def table_of(columns: NDArray[Any] | None) -> TreeTable:
+            checkpoint()
+            return TreeTable(
+                self.values if columns is None else self.values.take(columns, axis=1),
+                split.labels,
+                self.n_classes,
+                weights=split.weights,
+                n_categories=n_categories if columns is None else n_categories[columns],
+                seconds=None if self.seconds == math.inf else self.seconds,
+            )
+
+        kept: list[Any] = [None] * split.n_folds
+        if len(n_categories) > max(2 * most, _NEVER_SCREENED):
+            kept = screen(self.values, n_categories > 0, split, most)
+        tables = [table_of(None)] * split.n_folds if kept[0] is None else map(table_of, kept)
+        places = np.arange(split.n_held)
         return [
-            (table.rows(split.train(fold)), table.rows(places[split.held(fold)]))
-            for fold in range(split.n_folds)
+            TreeRows(
+                table.rows(split.train(fold)), table.rows(places[split.held(fold)]), kept[fold]
+            )
+            for fold, table in enumerate(tables)
         ]
 
     @property

@@ -118,6 +118,8 @@ class Chooser:
 
     def _prepare(self) -> None:
         earlier, seconds = self.earlier, self.limit
+        if self.timer.elapsed() > seconds / 5:  # reading the labels of a long table
+            seconds = max(0.0, self.timer.remaining()) / 2
         if earlier is None:
             data = Data.prepare(self.X, self.table, self.given, seconds, self.seed)
             self.kinds = data.plan.features.kinds

@@ -28,6 +28,8 @@ _KEENNESS = 8  # a gain 8% below the leader's halves a candidate's promise
 _CORE_PROMISE = 0.15  # from which a serial candidate gets a core of its own
 _PLATEAU = 0.15  # a network that has gained less may not have begun to learn
 _LEAST_PROMISE = 0.03  # below it, a candidate tries no further setting
+_SOLVED = 3e-3  # of the baseline's loss; the held-out rows could show no further gain
+_SCORER_SECONDS = 0.006
 _UNHURRIED_CELLS = 2000
 _PREDICTED_ROWS, _LEAST_PREDICTION_SECONDS, _PREDICTION_SHARE = 20_000, 0.25, 0.55
 
@@ -76,6 +78,7 @@ class Race:
         #: The time that the blend may take to answer a row on one thread.
         self.slowest = to_predict * min(threads, 4) ** 0.7 / _PREDICTED_ROWS
         self.blending_seconds = 1e-3 + 4e-8 * self.data.split.n_held * (self.data.n_classes + 8)
+        self.blending_seconds += 0 if scorer.is_counted else _SCORER_SECONDS
 
     @property
     def is_finished(self) -> bool:
@@ -196,8 +199,9 @@ class Race:
     def _retire_the_hopeless(self) -> None:
         if any(not each.standing.entries for each in self._running()):
             return
+        is_solved = self.best is not None and self.best.stack.loss < _SOLVED * self.baseline
         for contender, promise in self._promises().items():
-            if promise < _LEAST_PROMISE and contender.standing.n_settings_done >= 2:
+            if is_solved or (promise < _LEAST_PROMISE and contender.standing.n_settings_done >= 2):
                 contender.retire()
 
     def weights(self) -> dict[str, float]:

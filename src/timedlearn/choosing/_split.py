@@ -20,6 +20,7 @@ from timedlearn._engine.groups import rank_within_group
 N_FOLDS = 5
 
 _LOOKED_AT = 8  # rows for each one wanted, among which rare classes are sought
+_ENOUGH_HELD = 40  # rows of one class
 _HELD_PER_ROOT = 14  # of the rows: 1,400 of 10,000, and 14,000 of a million
 
 
@@ -68,6 +69,12 @@ class Split:
         """The most rows that a fold learns from."""
         return len(self.rows) - int(np.diff(self.bounds).min())
 
+    def learned_shares(self) -> NDArray[Any]:
+        """Return the classes' shares among the rows that the candidates learn from."""
+        rows = slice(self.n_held if self.n_folds == 1 else 0, None)
+        weights = None if self.weights is None else self.weights[rows]
+        return class_shares(self.labels[rows], weights, len(self.prior))
+
     def held(self, fold: int) -> slice:
         return slice(self.bounds[fold], self.bounds[fold + 1])
 
@@ -109,10 +116,10 @@ def split_rows(
     rows, labels, n_held = rows.take(order), labels.take(order), bounds[-1]
 
     weights = _weights_of(table, rows)
-    sampled = class_shares(labels, weights, table.n_classes)
-    held_weights = prior[labels[:n_held]] / sampled[labels[:n_held]]
-    if weights is not None:
-        held_weights *= weights[:n_held]
+    held_weights = np.ones(n_held) if weights is None else weights[:n_held].copy()
+    if n_held:
+        held_labels = labels[:n_held]
+        held_weights *= prior[held_labels] / np.bincount(held_labels, held_weights)[held_labels]
     held_groups = None if groups is None else pd.factorize(groups[order[:n_held]])[0]
     held_weights /= held_weights.sum()
     inner_folds = (parts.take(order) % N_FOLDS).astype(np.int8)
@@ -195,7 +202,11 @@ def _deal(
         return parts.take(groups)
     counts = np.bincount(labels)
     dealt = np.where(counts > 1, counts, 0)
-    parts = (rank_within_group(labels) + (np.cumsum(dealt) - dealt).take(labels)) % n_parts
+    # A rare class is dealt to fewer parts, so that the first holds enough of it to judge by.
+    is_rare = counts < counts.sum() / (2 * np.count_nonzero(counts))
+    own_parts = np.where(is_rare, np.clip(counts // _ENOUGH_HELD, N_FOLDS + 2, None), n_parts)
+    places = rank_within_group(labels) + (np.cumsum(dealt) - dealt).take(labels)
+    parts = places % np.minimum(own_parts, n_parts).take(labels)
     if (counts == 1).any():
         parts[counts.take(labels) == 1] = -1
     return parts

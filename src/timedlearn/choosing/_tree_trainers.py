@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from timedlearn._engine.deadline import Timer
 from timedlearn._engine.threads import map_on_threads
-from timedlearn._engine.validation import check_number
+from timedlearn._engine.validation import check_number, check_stored
 from timedlearn.choosing._data import Data
 from timedlearn.choosing._models import Model, Stage, Trainer
 from timedlearn.classifiers._trees import Boosting, RandomTrees, TreeModel
@@ -21,19 +21,23 @@ class Trees(Model):
 
     view = "features"
 
-    def __init__(self, trees: TreeModel, floor: float) -> None:
-        self.trees, self.floor = trees, floor
+    def __init__(self, trees: TreeModel, floor: float, columns: NDArray[Any] | None) -> None:
+        self.trees, self.floor, self.columns = trees, floor, columns
 
     def outputs(self, rows: NDArray[Any]) -> NDArray[Any]:
-        return self.trees.predict_proba(rows, threads=1).T
+        own = rows if self.columns is None else rows.take(self.columns, axis=1)
+        return self.trees.predict_proba(own, threads=1).T
 
     def export(self) -> dict[str, Any]:
-        return {"trees": self.trees.export(), "floor": self.floor}
+        return {"trees": self.trees.export(), "floor": self.floor, "columns": self.columns}
 
     @classmethod
     def restore(cls, state: dict[str, Any], widths: dict[str, int], n_classes: int) -> "Trees":
         check_number("The stored floor", state["floor"], least=1e-30)
-        return cls(TreeModel.restore(state["trees"], widths[cls.view], n_classes), state["floor"])
+        width, columns = widths[cls.view], state["columns"]
+        if columns is not None:
+            width = len(check_stored(state, "columns", "i", (None,), 0, width - 1))
+        return cls(TreeModel.restore(state["trees"], width, n_classes), state["floor"], columns)
 
 
 class _TreeTrainer(Trainer):
@@ -74,7 +78,10 @@ class _TreeTrainer(Trainer):
         self.spent += timer.elapsed() / self._in_turn(threads)
         self.is_exhausted = all(learner.finished for learner in self.learners)
         n_trees = min(learner.n_iter for learner in self.learners)
-        models = [Trees(learner.model(), self._floor(n_trees)) for learner in self.learners]
+        models = [
+            Trees(learner.model(), self._floor(n_trees), rows.columns)
+            for learner, rows in zip(self.learners, self.data.tree_rows, strict=True)
+        ]
         return Stage(models, outputs, max(learner.n_rows for learner in self.learners), n_trees)
 
 
@@ -93,7 +100,7 @@ class BoostTrainer(_TreeTrainer):
             self.least_effort = round(1.5 / rate)
             settings |= {"learning_rate": rate, "early_stopping": False}
         learners = [
-            Boosting(*rows, seed=seed + fold, max_iter=_MOST_ROUNDS, **settings)
+            Boosting(rows.train, rows.held, seed=seed + fold, max_iter=_MOST_ROUNDS, **settings)
             for fold, rows in enumerate(data.tree_rows)
         ]
         super().__init__(data, learners)
@@ -105,7 +112,7 @@ class ForestTrainer(_TreeTrainer):
     def __init__(self, data: Data, seed: int, **settings: Any) -> None:
         n_trees = _MOST_TREES // data.split.n_folds
         learners = [
-            RandomTrees(*rows, seed=seed + fold, n_trees=n_trees, **settings)
+            RandomTrees(rows.train, rows.held, seed=seed + fold, n_trees=n_trees, **settings)
             for fold, rows in enumerate(data.tree_rows)
         ]
         super().__init__(data, learners)
