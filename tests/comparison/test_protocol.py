@@ -23,7 +23,7 @@ from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
 from threadpoolctl import threadpool_info
 
 from tests.comparison.support import AMPLE, Hooked, blobs, outcomes, run
-from timedlearn import OPFClassifier, TimedLearner
+from timedlearn import OPFClassifier, SemiSupervisedOPFClassifier, TimedLearner
 from timedlearn._engine.capabilities import Capabilities
 from timedlearn._engine.threads import thread_count
 from timedlearn.comparison import _records
@@ -198,6 +198,17 @@ def test_all_four_presets_and_a_scorer_that_needs_margins():
     )
     assert (result.trials.status == "ok").all()
     assert result.trials.score.min() > 0.5
+
+
+def test_the_other_presets_take_minus_one_as_a_class():
+    X, y = blobs()
+    names, data = ["boost", "trees", "auto", "semi-opf", "knn-opf"], (X + 20 * y[:, None], y - 1)
+    trials = run(names, data, time_limits=0.3, n_repeats=1).trials
+    assert trials.selection.tolist() == ["all"] * 3 + ["errors"] * 2
+    assert trials.score.notna().all()
+    assert run(["semi-opf"], data, n_repeats=1).trials.score[0] > 0.9
+    with pytest.raises(ValueError, match="would take the label -1 as unlabelled"):
+        run([SemiSupervisedOPFClassifier()], data)
 
 
 def test_the_test_half_can_be_capped():
