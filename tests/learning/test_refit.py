@@ -17,7 +17,15 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from tests.learning.estimators import blobs
-from timedlearn import KNNClassifier, OPFClassifier, TimedLearner, load, save
+from timedlearn import (
+    BoostedTreesClassifier,
+    KNNClassifier,
+    OPFClassifier,
+    SemiSupervisedOPFClassifier,
+    TimedLearner,
+    load,
+    save,
+)
 from timedlearn._engine.capabilities import capabilities_of
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -118,6 +126,25 @@ def test_weights_are_refused_if_the_estimator_takes_none():
 def test_bad_weights_are_named(weights):
     with pytest.raises(ValueError, match="sample_weight"):
         untimed(GaussianNB()).fit(X, y, weights)
+
+
+@pytest.mark.parametrize("strict", [False, True])
+@pytest.mark.parametrize("selection", ["errors", "auto"])
+def test_unlabelled_rows_are_no_class_and_come_last(selection, strict):
+    labels = np.where(np.arange(len(y)) % 5 == 0, y, -1)
+    learner = untimed(SemiSupervisedOPFClassifier(), selection=selection, strict=strict).fit(
+        X, labels
+    )
+    assert learner.classes_.tolist() == learner.estimator_.classes_.tolist() == [0, 1, 2]
+    assert sorted(learner.support_) == list(range(len(y)))
+    assert (labels[learner.support_[:300]] >= 0).all()
+    assert learner.score(X, y) > 0.7
+
+
+@pytest.mark.parametrize("selection", ["random", "auto"])
+def test_an_anytime_estimator_is_given_all_rows_at_once(selection, clock):
+    learner = TimedLearner(BoostedTreesClassifier(max_iter=5), selection=selection).fit(X, y)
+    assert [step["rows"] for step in learner.history_] == [3, len(y)]
 
 
 def test_subclasses_and_pipelines_derive_their_capabilities():

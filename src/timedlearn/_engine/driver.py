@@ -77,7 +77,7 @@ def drive(
     start: Callable[[Any, Timer], Learner],
     *,
     max_steps: int | None = None,
-    title: str = "Learning",
+    title: str | None = "Learning",
     shown: tuple[str, ...] = (),
     for_callback: Callable[[Any], Any] = lambda fitted: fitted,
     remarks: Callable[[Any], Iterable[Warning]] = lambda fitted: (),
@@ -98,8 +98,8 @@ def drive(
         The timer began on entry and ends when the last step must.
     max_steps : int or None
         The most entries that this call adds to the history.
-    title, shown : str, tuple of str
-        The name of the progress bar, and the keys of a record that it shows.
+    title, shown : str or None, tuple of str
+        The name of the progress bar, or None for no bar, and the keys of a record that it shows.
     for_callback : callable
         Turns a fitted copy of the estimator into the callback's argument.
     remarks : callable
@@ -116,7 +116,7 @@ def drive(
                 learner = start(run.draft, run.timer)
             is_timed = run.limit < math.inf
             total, unit = (run.limit, "s") if is_timed else (max_steps, "it")
-            with progress(title, total, unit=unit, shown=run.verbose) as bar:
+            with progress(title or "", total, unit=unit, shown=bool(title) and run.verbose) as bar:
 
                 def report(record: Mapping[str, Any]) -> None:
                     done = record["elapsed"] if is_timed else run.n_steps
