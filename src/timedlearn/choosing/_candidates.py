@@ -41,7 +41,9 @@ def _knn(k: int) -> Setting:
     def start(data: Data, seed: int) -> Trainer:
         few = max(1, min(k, data.split.n_train // (2 * data.n_classes)))
         estimator = KNNClassifier(few, weights="distance")
-        return EstimatorTrainer(data, seed, estimator, power=0.9, most_rows=_MOST_NEIGHBOURS)
+        return EstimatorTrainer(
+            data, seed, estimator, power=0.9, doubt=1 / few, most_rows=_MOST_NEIGHBOURS
+        )
 
     return start
 

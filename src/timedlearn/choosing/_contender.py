@@ -22,6 +22,7 @@ _PATIENCE = 1.8  # times the effort of the last real gain
 _REAL_GAIN = 5e-3  # of the loss
 _MOST_PACE, _MOST_GROWTH = 0.7, 30
 _FAIR_CHANCE_SECONDS = 0.02
+_FOREIGN_LATENCY = 4  # the time to answer one row, in calls of a native model
 _PROBE_ROWS, _PROBE_CELLS = 192, 2**16
 _FEWEST_ROWS_FOR_A_CHOICE = 120  # for each further setting; fewer would choose by chance
 
@@ -107,7 +108,7 @@ class Contender:
             if not is_whole and not is_cancelled() and self._cannot_pause():
                 self.retire("too slow" if is_fair and not self.standing.entries else "")
         except Unsuited as reason:
-            self.retire("" if self.standing.entries else str(reason))
+            self.retire(str(reason) if is_fair and not self.standing.entries else "")
         except Exception as error:  # whatever a candidate does wrong, the others go on
             self.retire(f"failed: {type(error).__name__}: {error}")
         self.n_turns += 1
@@ -129,7 +130,7 @@ class Contender:
             number = self.standing.n_settings_done
             self.trainer = self.candidate.settings[number](self.data, self.seed + 7 * number)
         self.trainer.expect(expected, threads)
-        while self.trainer.fit_within(0.7 * cutoff.remaining()):
+        while self.trainer.fit_within(0.7 * max(0.0, cutoff.remaining())):
             timer = Timer(None)
             stage = self.trainer.train(pause or cutoff, threads)
             took = timer.elapsed()
@@ -160,7 +161,7 @@ class Contender:
                 loss,
                 stage.rows,
                 self._time_to_predict(stage, slowest),
-                latency=stage.models[0].latency * len(stage.models),
+                latency=(_FOREIGN_LATENCY if stage.models[0].is_foreign else 1) * len(stage.models),
             )
             if entry.seconds_per_row > slowest and self._best is not None:
                 return False

@@ -9,6 +9,7 @@ import math
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,28 +22,32 @@ from timedlearn._engine.capabilities import capabilities_of, weight_keyword
 from timedlearn._engine.deadline import Timer
 from timedlearn._engine.fitting import seeded
 from timedlearn._engine.threads import map_on_threads
-from timedlearn._engine.validation import check_choice, check_stored, tags_of
+from timedlearn._engine.validation import check_choice, check_number, check_stored, tags_of
 from timedlearn.choosing._data import Data
-from timedlearn.choosing._models import Model, Stage, Trainer
+from timedlearn.choosing._models import Model, Stage, Trainer, Unsuited
 
-_FIRST_ROWS = 800
+_FIRST_ROWS, _FEWEST_ROWS = 800, 50
+_CELLS_PER_SECOND = 6e7  # that a first fit is taken to manage, at best
 _GROWTH = 4
 _POLL_SECONDS = 2e-3
 #: The best first. The first is the SVM's margins, with which it needs no calibration of its own.
 _METHODS = ("_smooth_scores", "predict_proba", "decision_function", "predict")
 
 
+@dataclass(frozen=True)
 class Fitted(Model):
-    """One fold's classifier, and the method that gives its outputs."""
+    """One fold's classifier, which numbers the `classes` that it saw from 0."""
 
-    def __init__(
-        self, estimator: Any, classes: NDArray[Any], n_classes: int, view: str, method: str
-    ) -> None:
-        self.estimator, self.classes, self.n_classes = estimator, classes, n_classes
-        self.view, self.method = view, method
-        self.floor = 0.02 / n_classes if method in ("predict_proba", "predict") else None
-        self.is_foreign = not capabilities_of(estimator).always_cancellable
-        self.latency = 6 if self.is_foreign else 1
+    estimator: Any
+    classes: NDArray[Any]
+    n_classes: int
+    view: str
+    method: str
+    floor: float | None
+
+    @property
+    def is_foreign(self) -> bool:
+        return not capabilities_of(self.estimator).always_cancellable
 
     def outputs(self, rows: NDArray[Any]) -> NDArray[Any]:
         answers = np.asarray(getattr(self.estimator, self.method)(rows)).T
@@ -59,23 +64,28 @@ class Fitted(Model):
         return outputs
 
     def export(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("estimator", "classes", "view", "method")}
+        return {name: value for name, value in vars(self).items() if name != "n_classes"}
 
     @classmethod
     def restore(cls, state: dict[str, Any], widths: dict[str, int], n_classes: int) -> "Fitted":
         classes = check_stored(state, "classes", "i", (None,), 0, n_classes - 1)
         check_choice("The stored method", state["method"], _METHODS)
         check_choice("The stored view", state["view"], widths)
+        if state["floor"] is not None:
+            check_number("The stored floor", state["floor"], least=1e-30)
         estimator = state["estimator"]
         if isinstance(estimator, type) or not hasattr(estimator, state["method"]):
             raise ValueError("A stored member is no classifier.")
         if len(getattr(estimator, "classes_", classes)) != len(classes):
             raise ValueError("A stored member does not match its classes.")
-        return cls(estimator, classes, n_classes, state["view"], state["method"])
+        return cls(estimator, classes, n_classes, state["view"], state["method"], state["floor"])
 
 
 class EstimatorTrainer(Trainer):
-    """Effort is counted in rows. A fit's time is taken to grow as their `power`."""
+    """Effort is counted in rows. A fit's time is taken to grow as their `power`.
+
+    If it gives probabilities or labels, `doubt` is shared among the classes before their logarithm.
+    """
 
     can_pause = False
 
@@ -87,10 +97,13 @@ class EstimatorTrainer(Trainer):
         *,
         method: str | None = None,
         power: float = 1.5,
+        doubt: float = 0.02,
         most_rows: int | None = None,
     ) -> None:
         self.data, self.estimator, self.power = data, seeded(estimator, seed), power
         self.method = method or next(name for name in _METHODS if hasattr(estimator, name))
+        is_margin = self.method in ("_smooth_scores", "decision_function")
+        self.floor = None if is_margin else doubt / data.n_classes
         self.is_foreign = not capabilities_of(estimator).always_cancellable
         self.view = "features" if tags_of(estimator).input_tags.allow_nan else "scaled"
         self.most_rows = min(data.split.n_train, most_rows or data.split.n_train)
@@ -106,7 +119,13 @@ class EstimatorTrainer(Trainer):
         return min(more_time ** (1 / self.power), self.most_rows / rows)
 
     def fit_within(self, seconds: float) -> bool:
-        if self._last is None or self.next_seconds <= seconds:
+        if self._last is None:
+            n_folds, width = self.data.split.n_folds, self.data.values.shape[1]
+            self.n_rows = int(min(self.n_rows, seconds * _CELLS_PER_SECOND / width / n_folds))
+            if self.n_rows < min(self.most_rows, _FEWEST_ROWS):
+                raise Unsuited("too many columns for the time left")
+            return True
+        if self.next_seconds <= seconds:
             return True
         rows, took = self._last
         self.n_rows = int(rows * (seconds / took) ** (1 / self.power))
@@ -146,7 +165,7 @@ class EstimatorTrainer(Trainer):
             estimator._fit(rows[places], codes, **weights, calibrate=False)
         else:
             estimator.fit(rows[places], codes, **weights)
-        model = Fitted(estimator, classes, self.data.n_classes, self.view, self.method)
+        model = Fitted(estimator, classes, self.data.n_classes, self.view, self.method, self.floor)
         outputs = model.outputs(np.ascontiguousarray(rows[split.held(fold)]))
         if takes_threads:
             estimator.n_jobs = 1

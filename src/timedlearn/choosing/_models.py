@@ -20,10 +20,11 @@ class Model(ABC):
     #: The rows that it takes: "features", "scaled", or "levels" for the scaled view's full width.
     view: str
     #: If its outputs are probabilities, what is added to them before their logarithm is taken.
-    floor: float | None = None
-    #: Its time to answer one row, in calls of a native model.
-    latency = 1
-    is_foreign = False
+    floor: float | None
+
+    @property
+    def is_foreign(self) -> bool:
+        return False
 
     @abstractmethod
     def outputs(self, rows: NDArray[Any]) -> NDArray[Any]:

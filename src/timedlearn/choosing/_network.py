@@ -31,7 +31,7 @@ _MOMENTUM, _SQUARES_MOMENTUM, _WARM_UP = 0.9, 0.99, 10
 class Network(Model):
     """One fold's finished network."""
 
-    view = "levels"
+    view, floor = "levels", None
 
     def __init__(self, layers: list[tuple[NDArray[Any], NDArray[Any]]]) -> None:
         self.layers = layers
