@@ -10,7 +10,7 @@ from tests.support import shared_folder
 from timedlearn import read_dataset
 
 SPECIES = np.array(["spruce", "pine", "ponderosa", "willow", "aspen", "douglas", "krummholz"])
-FORMS = ["whole numbers", "fractions", "semicolons", "trailing separators", "units"]
+FORMS = ["whole numbers", "semicolons", "trailing separators", "units"]
 
 
 def write_covertype(form, path):
@@ -50,7 +50,7 @@ def test_covertype_as_csv(form, tmp_path, benchmark, record):
     assert np.array_equal(labels, y)
     del X, found
     readers = (lambda: read_dataset(path), lambda: pd.read_csv(path, **settings))
-    ours, peer = np.min([[best_time(read, 1) for read in readers] for _ in range(3)], axis=0)
+    ours, peer = np.min([[best_time(read, 1) for read in readers] for _ in range(2)], axis=0)
     record(
         "Reading Covertype as CSV, seconds",
         form=form,

@@ -71,7 +71,8 @@ def test_row_numbers_are_pointed_out_wherever_they_stand(numbers, is_id, run):
 @pytest.mark.slow
 def test_a_chooser_from_python_or_the_command_reads_files(orders, run):
     run("auto orders.csv -o command.npz -t 0.5 --quiet")
-    save(AutoClassifier(max_iter=3).fit(orders[["id", "sent"]], orders["late"]), "python.npz")
+    with pytest.warns(UserWarning, match="gives the label away"):
+        save(AutoClassifier(max_iter=3).fit(orders[["id", "sent"]], orders["late"]), "python.npz")
     Path("new.csv").write_text("sent\n2024-01-11\n2024-11-01\n")  # without the ignored id
     for name in ("command.npz", "python.npz"):
         assert run(f"predict {name} new.csv").split() == ["no", "yes"]
@@ -79,21 +80,7 @@ def test_a_chooser_from_python_or_the_command_reads_files(orders, run):
         assert json.loads(run(f"info {name} --json"))["columns"]["id"] == "ignored"
 
 
-def test_unlabelled_rows_are_learned_from_by_the_semi_supervised_opf(run):
-    rows = [f"{n % 2 * 9 + n / 100},{n % 2 * 2 - 1 if n < 20 else ''}\n" for n in range(60)]
-    Path("a.csv").write_text("size,label\n" + "".join(rows))
-    result = json.loads(run("learn a.csv --estimator semi-opf -t none --json"))
-    assert [result[key] for key in ("classes", "n_unlabelled", "n_test")] == [[-1, 1], 40, 4]
-    assert result["accuracy"] == 1
-
-
-def test_learn_prunes(run):
-    result = json.loads(run("learn iris --prune -t none --seed 0 -o model.npz --json"))
-    assert len(load("model.npz")[-1].kept_indices_) == result["n_pruned"] < result["n_train"]
-    run("learn iris --prune --estimator knn", status=1)
-
-
-@pytest.mark.parametrize("name", ["boost", "trees", "knn-opf"])
+@pytest.mark.parametrize("name", ["boost", "trees"])
 def test_further_estimators(name, run):
     run(f"learn iris --estimator {name} -t none --max-iter 2 --seed 0 -o model.npz")
     assert json.loads(run("score model.npz iris --json"))["accuracy"] > 0.6

@@ -343,7 +343,7 @@ def test_a_large_file_is_read_whole_as_it_is_in_pieces(ending, file, monkeypatch
     monkeypatch.setattr(csv_body, "PIECE_BYTES", 1000)
     rows = [f"{n}.5,{n % 7 or ''},k{n % 3 or ''}" for n in range(400)]
     rows[390] = "0.5,1,"
-    content = "\ufeff" + "".join(row + ending for row in ["Title", "a,b,y", *rows])
+    content = "\ufeff" + "".join(row + ending for row in ["Title", "a,b,y", *rows]) + "\n"
     with pytest.warns(DataWarning, match="left out: line 393"):
         in_pieces = read_dataset(file(gzip.compress(content.encode())))
     monkeypatch.delattr(csv_body.Body, "_piece")

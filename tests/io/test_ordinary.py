@@ -207,6 +207,8 @@ def test_dates_are_dates_and_their_order_is_never_guessed(file):
         column(file, ["13/2/2024", "14/2/2024", "2/28/2024"])
     with pytest.raises(ValueError, match=r"'never' is not a date.*missing="):
         column(file, ["2024-01-02", "2024-01-03", "never"])
+    numbers = file("x,until\n45323,20240201\n")
+    assert read_table(numbers, like=training, labels=False).X.iloc[0].tolist() == [february] * 2
     assert column(file, ["20-45-11", "40-47-84"]).tolist() == ["20-45-11", "40-47-84"]
 
 

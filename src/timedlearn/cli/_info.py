@@ -56,7 +56,7 @@ def _model(path: str) -> _Described:
     features = schema.features if schema else list(getattr(model, "feature_names_in_", numbered))
     is_named = schema.named if schema else hasattr(model, "feature_names_in_")
     classes = getattr(model, "classes_", [])
-    result = {
+    result: dict[str, Any] = {
         "model": text,
         "features": features,
         "target": schema and schema.target,

@@ -80,7 +80,9 @@ def run(args: argparse.Namespace) -> None:
 
     check_output(args.output, args.data)
     learner = _learner(args)
-    table = _data.read(args, **({"unlabelled": "keep"} if args.estimator == "semi-opf" else {}))
+    if args.estimator == "semi-opf":
+        args.unlabelled = "keep"
+    table = _data.read(args)
     learn, prune_by, held = _split(args, table.y)
     encoder = _data.fit_encoder(table, learn, args.scale)
 
@@ -175,10 +177,8 @@ def _log() -> Callable[[Any], None]:
 
 
 def _learner(args: argparse.Namespace) -> Any:
-    from sklearn.base import clone
-    from sklearn.utils import get_tags
-
     from timedlearn.classifiers import preset
+    from timedlearn.cli._metric import check_metric
     from timedlearn.learning import TimedLearner
 
     if args.prune is not None and args.estimator != "opf":
@@ -189,14 +189,7 @@ def _learner(args: argparse.Namespace) -> Any:
     if args.metric:
         if "metric" not in estimator.get_params():
             raise ValueError(f"--metric is for the OPFs and knn, not {args.estimator}.")
-        if args.metric == "precomputed":
-            raise ValueError("--metric precomputed is for Python only: a file holds features.")
-        # A tiny fit refuses an unknown metric before a large file is read.
-        clone(estimator.set_params(metric=args.metric)).fit(
-            [[n + 1] for n in range(12)], [0, 1] * 6
-        )
-        if get_tags(estimator).input_tags.positive_only and args.scale != "none":
-            raise ValueError(f"--metric {args.metric} takes no negative values: add --scale none.")
+        check_metric(estimator.set_params(metric=args.metric), args.scale)
     return TimedLearner(
         estimator,
         time_limit=args.time_limit,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from timedlearn._columns.frame import Columns
+from timedlearn._columns.frame import Columns, Kind
 from timedlearn._columns.messages import listed, warn
 from timedlearn.io._data.content import unpacked_limit
 from timedlearn.io._data.extras import needed
@@ -38,7 +38,7 @@ def arrow_sheet(source: str, data: bytes, options: Options) -> Sheet:
     index = [name for name in frame.index.names if name is not None and name not in frame]
     frame = frame.reset_index(index) if index else frame
     columns = Columns(frame)
-    kinds = {
+    kinds: dict[int, Kind] = {
         column: kind for column, kind in enumerate(columns.kinds(len(frame))) if kind != "text"
     }
 

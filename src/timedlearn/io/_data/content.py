@@ -83,7 +83,10 @@ def as_utf8(source: str, data: bytes, encoding: str | None) -> bytes:
         ) from None
     if b"\0" in data:
         line = data.count(b"\n", 0, data.index(b"\0")) + 1
-        raise ValueError(f"{source}, line {line}: it holds a NUL character, as a binary file does.")
+        raise ValueError(
+            f"{source}, line {line}: it holds a NUL character, as a binary file does. Remove it, "
+            "or if the text is UTF-16 or UTF-32, pass `encoding=NAME`."
+        )
     if b"\r" in data and re.search(rb"\r(?!\n)", data):
         data = re.sub(rb"\r\n?", b"\n", data)
     return data.removesuffix(b"\x1a")  # DOS programs end a file with Ctrl-Z
@@ -91,10 +94,10 @@ def as_utf8(source: str, data: bytes, encoding: str | None) -> bytes:
 
 def _decoded(data: bytes) -> str:
     # The library ranks by likeness to prose, which tables lack, and so would read one UTF-8 table
-    # in ten as Windows-1252. Of the readings that are valid, the usual encoding is taken instead.
+    # in ten as Windows-1252. So the usual encoding wins where it is valid, and not full of NULs.
     readings = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
-    usual = {"utf_8": 0, "cp1252": 1}
-    return str(min(readings, key=lambda text: ("\0" in str(text)[:2], usual.get(text.encoding, 2))))
+    usual = {} if 0 in data[:2] else {"utf_8": 0, "cp1252": 1}
+    return str(min(readings, key=lambda reading: usual.get(reading.encoding, 2)))
 
 
 def _only_member(source: str, archive: zipfile.ZipFile) -> zipfile.ZipInfo | None:

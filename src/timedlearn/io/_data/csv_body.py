@@ -106,11 +106,13 @@ class Body:
         """Cut the rows into pieces at line ends that are outside quotes."""
         data, start = self.data, self.layout.start(self.data)
         size = PIECE_BYTES * (1 + self.layout.width // 500)  # pandas pays for each column too
-        while start < len(data):
-            end = data.find(b"\n", start + size) + 1 or len(data)
+        tail = data[-1000:]
+        stop = len(data) - len(tail) + len(tail.rstrip(b"\r\n"))  # before any empty lines
+        while start < stop:
+            end = data.find(b"\n", start + size, stop) + 1 or stop
             quotes = data.count(b'"', start, end) if self.has_quotes else 0
-            while quotes % 2 and end < len(data):
-                counted, end = end, data.find(b"\n", end) + 1 or len(data)
+            while quotes % 2 and end < stop:
+                counted, end = end, data.find(b"\n", end, stop) + 1 or stop
                 quotes += data.count(b'"', counted, end)
             yield start, end
             start = end

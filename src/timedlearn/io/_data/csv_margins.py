@@ -55,7 +55,8 @@ def without_footer(
     source: str, data: bytes, layout: Layout, like: Schema | None
 ) -> tuple[bytes, Layout]:
     """Cut totals and notes off the end."""
-    start, end, cut, found = layout.start(data), len(data), len(data), []
+    start, end, cut = layout.start(data), len(data), len(data)
+    found: list[tuple[int, str, str]] = []
     while len(found) < _MOST_FOOTER_LINES and len(data) - end < 2**20:
         begin = data.rfind(b"\n", 0, max(end - 1, 0)) + 1
         if begin <= start or data.count(b'"', begin, end) % 2:  # the first row, or part of one

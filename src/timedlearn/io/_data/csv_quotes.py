@@ -9,7 +9,7 @@ from timedlearn.io._data import numerals
 
 _SAMPLE_BYTES = 2**16
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_R_BARE_WORD = re.compile(rb"\b(?:NA|NaN|Inf|TRUE|FALSE)\b|(?<=\d)[eETZ]")
+_R_BARE_WORD = re.compile(rb"\b(?:NA|NaN|nan|Inf|TRUE|FALSE)\b|(?<=\d)[eETZ]")
 
 
 def guard(text: str) -> str:
@@ -43,15 +43,17 @@ def with_double_quotes(data: bytes, separator: str, quote: str | None) -> bytes:
 
 
 def with_r_gaps(data: bytes, start: int, has_header: bool) -> bytes:
-    """Turn a bare NA into ?, if all other text from the byte `start` on is quoted, as R has it."""
+    """Turn a bare NA or nan from the byte `start` on into ?, if all other text is quoted."""
     first = data.rfind(b"\n", 0, max(start - 1, 0)) + 1 if has_header else start
     sample = data[first : data.find(b"\n", start + _SAMPLE_BYTES) + 1 or None].split(b'"')
     # Text with a separator in it would be quoted by any program.
     is_by_choice = any(re.fullmatch(rb"[^,;|\t\n]+", text) for text in sample[1::2])
     if not is_by_choice or re.search(rb"[A-Za-z]", _R_BARE_WORD.sub(b"", b" ".join(sample[::2]))):
         return data
-    if b"NA" not in data:
+    if not any(word in data for word in (b"NA", b"NaN", b"nan")):
         return data
     parts = data[start:].split(b'"')
-    parts[::2] = re.sub(rb"NA\b(?<!\wNA)", b"?", b"\0".join(parts[::2])).split(b"\0")
+    parts[::2] = re.sub(
+        rb"NA\b(?<!\wNA)|(?:nan|NaN)\b(?<!\w...)", b"?", b"\0".join(parts[::2])
+    ).split(b"\0")
     return data[:start] + b'"'.join(parts)

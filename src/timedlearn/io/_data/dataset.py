@@ -94,7 +94,12 @@ def _labels(
     if not is_gap.any():
         return read_labels(column, check=like is None), None
     if is_gap.all() or options.unlabelled == "error":
-        raise column.error(is_gap, "the label is missing. Fill it in or remove the row.")
+        cure = (
+            "All are, so name another column with `target=COLUMN`"
+            if is_gap.all()
+            else "Fill it in or remove the row"
+        )
+        raise column.error(is_gap, f"the label is missing. {cure}.")
     rows, blank = np.flatnonzero(~is_gap[column.codes]), np.flatnonzero(is_gap[column.codes])
     labelled = TextColumn(sheet, target, cells.text[target].take(rows), options, rows)
     y = read_labels(labelled, check=like is None)

@@ -3,6 +3,7 @@
 A column that is not plainly one thing gets an error or a warning; none changes type unannounced.
 """
 
+import re
 from collections import Counter
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from timedlearn._columns.messages import quoted, warn
 from timedlearn.io._data import numerals
 from timedlearn.io._data.text_column import FEW_CODES, RARE, TextColumn
 
+_SPREADSHEET_EPOCH = np.datetime64("1899-12-30", "s")
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 
@@ -107,7 +109,8 @@ def _dates(column: TextColumn, day_first: bool | None, is_free: bool) -> NDArray
     """Return the dates; None if they are codes that only look like dates, such as 20-45-11."""
     orders = (column.options.day_first, column.sheet.day_first, day_first)
     known = next((order for order in orders if order is not None), None)
-    dates = read_dates(column.words.tolist(), known, insist=orders[0] is not None)
+    words = column.words.tolist() if is_free else _spelled_as_dates(column)
+    dates = read_dates(words, known, insist=orders[0] is not None)
     strays = np.isnan(dates.seconds) & ~column.is_missing
     if is_free and orders[0] is None and 2 * strays.sum() > (~column.is_missing).sum():
         return None
@@ -123,6 +126,17 @@ def _dates(column: TextColumn, day_first: bool | None, is_free: bool) -> NDArray
     return as_moments(dates.seconds)[column.codes]
 
 
+def _spelled_as_dates(column: TextColumn) -> list[str]:
+    """In a column known to hold dates, respell 20240131 and a spreadsheet's 45322."""
+    words = column.words.copy()
+    for n in np.flatnonzero(column.is_number):
+        if re.fullmatch(r"[0-9]{8}", word := words[n]):
+            words[n] = f"{word[:4]}-{word[4:6]}-{word[6:]}"
+        elif re.fullmatch(r"[0-9]{5}(\.[0-9]+)?", word):
+            words[n] = str(_SPREADSHEET_EPOCH + np.timedelta64(round(float(word) * 86400), "s"))
+    return words.tolist()
+
+
 def _numbers(column: TextColumn) -> Feature:
     parts = {
         each: numerals.split_unit(each) for each in column.shapes[0] if each not in numerals.MISSING
@@ -135,7 +149,7 @@ def _numbers(column: TextColumn) -> Feature:
     values = np.full(len(column.words), np.nan)
     values[column.is_number] = [read(word, mark) for word in column.words[column.is_number]]
     if np.isinf(values).any():
-        raise column.error(np.isinf(values), "{} is not a finite number.")
+        raise _stray_error(column, np.isinf(values), "a finite number", is_free=False)
     for n in np.flatnonzero(np.abs(values) >= 2**53):
         if (word := column.words[n]).isdigit() and Decimal(word) != Decimal(values[n]):
             warn(f"{column.title}: {quoted(word)} has too many digits to be kept exactly.")

@@ -78,7 +78,8 @@ def assign_roles(sheet: Sheet, options: Options, like: Schema | None) -> Roles:
     left_out = {*finder.require_all(options.ignore), *sheet.skipped}
     target = sheet.target if options.target is None else finder.require(options.target)
     others = [c for c in range(len(sheet.names)) if c not in left_out and c != target]
-    kinds = sheet.kinds | dict.fromkeys(finder.require_all(options.nominal), "category")
+    kinds: dict[int, Kind] = dict.fromkeys(finder.require_all(options.nominal), "category")
+    kinds = sheet.kinds | kinds
     kept = finder.require_all(options.keep)
     if like is None:
         if target is None and options.labels and sheet.no_target:
