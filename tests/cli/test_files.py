@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from timedlearn import AutoClassifier, load, save
+from timedlearn import AutoClassifier, OPFClassifier, load, save
 
 pytestmark = pytest.mark.filterwarnings("always::timedlearn.io.DataWarning")
 
@@ -66,6 +66,14 @@ def test_row_numbers_are_pointed_out_wherever_they_stand(numbers, is_id, run):
     table.to_csv("a.csv", index=False)
     run("info a.csv")
     assert ("--ignore 'record'" in run.err) == is_id
+
+
+@pytest.mark.parametrize("names", [["paid", "size"], [20, 10]])
+def test_a_model_from_python_finds_names_of_any_type_and_truth_values(names, run):
+    X = pd.DataFrame(dict(zip(names, [[True, False] * 2, [0.0, 0.1, 0.2, 0.3]], strict=True)))
+    save(OPFClassifier().fit(X, list("abab")), "model.npz")
+    X.iloc[:, ::-1].to_csv("new.csv", index=False)
+    assert run("predict model.npz new.csv --header").split() == list("abab")
 
 
 @pytest.mark.slow

@@ -33,15 +33,7 @@ _STOPS = {
 def configure(parser: argparse.ArgumentParser) -> None:
     _options.add_data(parser)
     add = parser.add_argument
-    add("-o", "--output", metavar="MODEL", help="save the model, with its preprocessing, here")
-    add(
-        "-t",
-        "--time-limit",
-        type=lambda text: None if text == "none" else _options.seconds(text),
-        default=1.0,
-        metavar="SECONDS",
-        help="for learning, apart from reading and scoring; or none (default: 1)",
-    )
+    _options.add_learning(parser)
     add("--iteration-time-limit", type=_options.seconds, metavar="SECONDS", help="for each step")
     add("--max-iter", type=_options.count, metavar="N", help="stop after N iterations")
     add(

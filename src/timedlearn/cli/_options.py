@@ -87,6 +87,20 @@ def add_data(parser: argparse.ArgumentParser, *, optional: bool = False) -> None
     add("--max-bytes", type=count, metavar="N", help="the size limit (default: 2 GiB)")
 
 
+def add_learning(parser: argparse.ArgumentParser) -> None:
+    """Add ``--output`` for the model, and ``--time-limit``."""
+    add = parser.add_argument
+    add("-o", "--output", metavar="MODEL", help="save the model, with its preprocessing, here")
+    add(
+        "-t",
+        "--time-limit",
+        type=lambda text: None if text == "none" else seconds(text),
+        default=1.0,
+        metavar="SECONDS",
+        help="for learning, apart from reading and scoring; or none (default: 1)",
+    )
+
+
 def add_scale(parser: argparse.ArgumentParser) -> None:
     """Add ``--scale``, for `_data.fit_encoder`."""
     parser.add_argument(

@@ -26,10 +26,13 @@ def arrow_sheet(source: str, data: bytes, options: Options) -> Sheet:
     pyarrow = needed("pyarrow", "parquet", f"{source} is {what}, which")
     try:
         table = _read(source, pyarrow.py_buffer(data), is_feather, options.max_bytes)
-        nested = [field.name for field in table.schema if pyarrow.types.is_nested(field.type)]
-        frame = table.drop_columns(nested).to_pandas()
-    except (pyarrow.ArrowException, OSError) as error:
+    except (pyarrow.ArrowException, OSError, UnicodeError) as error:
         raise ValueError(f"{source} cannot be read as {what}: {error}") from None
+    nested = [field.name for field in table.schema if pyarrow.types.is_nested(field.type)]
+    try:
+        frame = table.drop_columns(nested).to_pandas()
+    except (pyarrow.ArrowException, LookupError, TypeError, ValueError) as error:
+        raise ValueError(f"{source} is damaged: {error}") from None
     if nested:
         warn(f"{source}: the columns {listed(nested)} hold lists or records, and are left out.")
     if frame.empty:

@@ -12,21 +12,19 @@ from dataclasses import replace
 from numbers import Real
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.pipeline import Pipeline
 
 from timedlearn._columns.schema import Schema
-from timedlearn._columns.words import positions, spell, tidy
+from timedlearn._columns.words import spell, tidy
 from timedlearn._engine.files import StrPath
 from timedlearn._engine.validation import check_choice, check_flag, check_integer
 from timedlearn.io import _libopf
 from timedlearn.io._bytes import ZIP
 from timedlearn.io._data import arff, arrays, arrow, content, csv, libsvm, named, workbook
 from timedlearn.io._data.dataset import Dataset, make_dataset
-from timedlearn.io._data.labels import spelled_as
-from timedlearn.io._data.sheet import MAX_BYTES, MAX_COLUMNS, Column, Options, Sheet
+from timedlearn.io._data.sheet import MAX_BYTES, Column, Options, Sheet
+from timedlearn.io._data.training import adapted, schema_of
 
 FORMATS = (
     *("csv", "excel", "parquet", "feather", "libsvm", "arff", "keel"),
@@ -175,14 +173,11 @@ def read_table(
         training = replace(settings, labels=True, keep=(), unlabelled="drop")
         like = make_dataset(_opened(like, training, None), training, None)
         settings = replace(settings, target=None, ignore=(), nominal=())
-    schema = None if like is None else _schema_of(like)
+    schema = None if like is None else schema_of(like)
     if schema:
         settings = replace(settings, missing=[*settings.missing, *schema.missing])
     table = make_dataset(_opened(path, settings, schema), settings, schema)
-    if like is None or not labels or settings.unlabelled == "keep":
-        return table
-    classes = pd.unique(like.y) if isinstance(like, Dataset) else getattr(like, "classes_", ())
-    return replace(table, y=spelled_as(np.asarray(classes), table.y)) if len(classes) else table
+    return table if like is None else adapted(table, like)
 
 
 def _checked(options: Options) -> Options:
@@ -201,28 +196,6 @@ def _checked(options: Options) -> Options:
         missing=[tidy(spell(word)) for word in _as_list(options.missing)],
         day_first=None if options.day_first is None else bool(options.day_first),
     )
-
-
-def _schema_of(model: Any) -> Schema:
-    """Return the columns that a model takes, as far as it has recorded them."""
-    if isinstance(model, Dataset):
-        return model.schema
-    first, last = (model[0], model[-1]) if isinstance(model, Pipeline) else (model, model)
-    schema, names = getattr(first, "schema_", None), getattr(model, "feature_names_in_", None)
-    width = getattr(model, "n_features_in_", 0)
-    if schema is None and names is not None:
-        schema = Schema(list(map(spell, names)), named=True)
-    elif schema is None and 0 < width <= MAX_COLUMNS:
-        schema = Schema(positions(width), nominal=[])
-    elif schema is None:
-        raise ValueError("The model does not say which columns it takes; use it from Python.")
-    kinds = list(getattr(last, "columns_", {}).values())
-    if len(kinds) != len(schema.features):
-        return schema
-    kind_of = dict(zip(schema.features, kinds, strict=True))
-    if not hasattr(first, "schema_"):  # it reads text, dates too, by its own rules
-        schema = replace(schema, nominal=[n for n, kind in kind_of.items() if kind != "number"])
-    return replace(schema, unused=frozenset(n for n, kind in kind_of.items() if kind == "ignored"))
 
 
 def _opened(path: Any, options: Options, like: Schema | None) -> Sheet:
