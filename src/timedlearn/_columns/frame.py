@@ -30,6 +30,7 @@ ALL = slice(None)
 #: From here on, taking the rows of all a pandas frame at once beats taking each column's.
 _MANY_COLUMNS = 50
 _SPELLED = {"true": 1, "false": 0, **dict.fromkeys(MISSING_CATEGORY, np.nan)}
+_NUMPY_KINDS: dict[str, Kind] = {**dict.fromkeys("biufm", "number"), "M": "date"}
 _OBJECT_KINDS: dict[str, Kind] = {
     **dict.fromkeys(("integer", "floating", "mixed-integer-float", "decimal"), "number"),
     **dict.fromkeys(("boolean", "timedelta", "timedelta64"), "number"),
@@ -135,12 +136,12 @@ class Columns:
         words = sorted(set(spelled).difference(MISSING_CATEGORY))
         place = {word: n for n, word in enumerate(words)}
         renumbered = np.array([*(place.get(word, -1) for word in spelled), -1], dtype=np.int32)
-        return Words(words, renumbered[codes])
+        return Words(words, renumbered.take(codes))
 
     def codes(self, column: int, known: Vocabulary, rows: Rows = ALL) -> NDArray[np.int32]:
         """Return each cell's position among `known`, by value; -1 for a gap or an unknown value."""
         words, codes = self.words(column, rows)
-        return np.append(known.positions(words), np.int32(-1))[codes]
+        return np.append(known.positions(words), np.int32(-1)).take(codes)
 
     @cached_property
     def _is_pandas(self) -> bool:
@@ -155,13 +156,17 @@ class Columns:
         if self._frame is None:
             kind = None if self._array.dtype.kind == "O" else _kind_of(self._array[:0])
             return [kind] * self.n_columns
-        kinds = list(map(_declared_kind, self._frame.schema.values()))
-        if self._is_pandas:  # narwhals takes objects for strings after a glance at the first
-            return [
-                None if t == np.dtype(object) else k
-                for k, t in zip(kinds, self._dtypes, strict=True)
-            ]
-        return kinds
+        if self._is_pandas:
+            return list(map(self._pandas_kind, self._keys, self._dtypes))
+        return list(map(_declared_kind, self._frame.schema.values()))
+
+    def _pandas_kind(self, key: Any, dtype: Any) -> Kind | None:
+        """Ask narwhals only about rare types: it is slower, and takes objects for strings."""
+        if isinstance(dtype, np.dtype):
+            return _NUMPY_KINDS.get(dtype.kind)
+        if isinstance(dtype, pd.CategoricalDtype):
+            return "category"
+        return _declared_kind(self._frame.get_column(key).dtype)
 
     def _series(self, column: int, rows: Rows) -> Any:
         series = self._frame.get_column(self._keys[column])
@@ -174,9 +179,11 @@ class Columns:
             cells = self._frame.to_native()[self._keys[column]].array
             if not isinstance(cells, pd.Categorical):
                 return _factorized(cells[rows])
-            codes, used = pd.factorize(cells.codes[rows])
-            values = iter(cells.categories.take(used[used >= 0]).tolist())
-            return codes, ["" if code < 0 else next(values) for code in used]
+            codes, values = cells.codes[rows], cells.categories
+            if len(values) > len(codes):
+                return _factorized(cells[rows])
+            counts = np.bincount(np.add(codes, 1, dtype=np.intp), minlength=len(values) + 1)[1:]
+            return codes, [v if n else "" for v, n in zip(values.tolist(), counts, strict=True)]
         series = self._series(column, rows)
         if series.dtype not in (nw.String, nw.Categorical, nw.Enum) or not len(series):
             return _factorized(series.to_numpy())
@@ -225,9 +232,7 @@ def _factorized(cells: Any) -> tuple[NDArray[Any], Any]:
 def _kind_of(values: NDArray[Any]) -> Kind:
     if values.dtype.kind == "O":
         return _OBJECT_KINDS.get(pd.api.types.infer_dtype(values[pd.notna(values)]), "text")
-    if values.dtype.kind == "M":
-        return "date"
-    return "number" if values.dtype.kind in "biufm" else "text"
+    return _NUMPY_KINDS.get(values.dtype.kind, "text")
 
 
 def _as_numbers(values: NDArray[Any], day_first: bool | None) -> NDArray[np.float64]:
