@@ -64,6 +64,8 @@ def _linear_svm(C: float) -> Setting:
 def _gaussian_svm(C: float, sharpness: float) -> Setting:
     def start(data: Data, seed: int) -> Trainer:
         sample = data.scaled(200)[:200, : data.scaler.plain_width]
+        if (columns := data.screened("scaled")[0]) is not None:
+            sample = sample[:, columns]
         gamma = sharpness / max(1e-3, float(sample.var(axis=0).sum()))
         estimator = SVMClassifier(C=C, gamma=gamma)
         return EstimatorTrainer(data, seed, estimator, power=1.7, most_rows=_MOST_KERNEL_ROWS)

@@ -22,7 +22,7 @@ from timedlearn._columns.kinds import IGNORED, NUMBER, Reading, read_kinds
 from timedlearn._columns.scaled import Scaler
 from timedlearn._engine.deadline import checkpoint
 from timedlearn.choosing._copies import merge_copies
-from timedlearn.choosing._screening import screen
+from timedlearn.choosing._screening import SCREENING_ROWS, screen
 from timedlearn.choosing._split import Labelled, Split, split_rows, widened
 from timedlearn.classifiers._trees import BinnedRows, TreeTable
 
@@ -33,7 +33,7 @@ _LEAST_ROWS = 100
 _FOLDS_SHARE = 1 / 100  # folds are for tables within this share of the rows that the time allows
 _MOST_ROWS_IN_FOLDS = 30_000
 _HELD_ANSWERS_PER_SECOND = 5e5  # held-out rows times classes
-_TREE_COLUMNS_PER_SECOND, _NEVER_SCREENED = 1000, 256
+_COLUMNS_PER_SECOND, _NEVER_SCREENED = {"features": 600, "scaled": 1500}, 256
 _PIECE_CELLS = 2**17
 _MOST_EXAMPLES = 2000
 
@@ -70,6 +70,7 @@ class Data:
         self.n_classes = len(self.split.prior)
         self.shares = self.split.learned_shares()
         self._scaler = plan.scaler
+        self._screened: dict[str, list[Any]] = {}
         self._lock = threading.RLock()
         self._scaled, self._n_scaled = np.empty((0, 0), np.float32), 0
 
@@ -131,11 +132,26 @@ class Data:
             return self.values
         return self.scaled(stop)[:, : self.scaler.plain_width if name == "scaled" else None]
 
+    def screened(self, view: str) -> list[Any]:
+        """For each fold, the columns of a view that there is time for; None for all of them."""
+        split, n_categories = self.split, self.plan.features.n_categories
+        if view not in self._screened:
+            is_category = (
+                n_categories > 0 if view == "features" else np.zeros(self.scaler.plain_width, bool)
+            )
+            most = math.ceil(
+                np.clip(self.seconds * _COLUMNS_PER_SECOND[view] / split.n_folds, 64, 8000)
+            )
+            if len(is_category) <= max(2 * most, _NEVER_SCREENED):
+                return [None] * split.n_folds
+            rows = self.view(view, split.n_held + SCREENING_ROWS)
+            self._screened[view] = screen(rows, is_category, split, most)
+        return self._screened[view]
+
     @cached_property
     def tree_rows(self) -> list[TreeRows]:
         """Each fold's rows as trees take them. Unless they are screened, the folds share bins."""
         split, n_categories = self.split, self.plan.features.n_categories
-        most = math.ceil(np.clip(self.seconds * _TREE_COLUMNS_PER_SECOND / split.n_folds, 64, 4000))
 
         def table_of(columns: NDArray[Any] | None) -> TreeTable:
             checkpoint()
@@ -148,9 +164,7 @@ class Data:
                 seconds=None if self.seconds == math.inf else self.seconds,
             )
 
-        kept: list[Any] = [None] * split.n_folds
-        if len(n_categories) > max(2 * most, _NEVER_SCREENED):
-            kept = screen(self.values, n_categories > 0, split, most)
+        kept = self.screened("features")
         tables = [table_of(None)] * split.n_folds if kept[0] is None else map(table_of, kept)
         places = np.arange(split.n_held)
         return [

@@ -13,6 +13,9 @@ from numpy.typing import NDArray
 from timedlearn.choosing._calibration import Truth
 
 _ROUNDS = 4
+# A class with few held-out rows is taken to be given as often as it occurs, and to have most of the
+# classes' mean F1.
+_FEW_ROWS, _RARE_F1 = 3, 0.7
 
 
 class Rule(NamedTuple):
@@ -42,13 +45,16 @@ def macro_f1_rule(proba: NDArray[Any], truth: Truth, prior: NDArray[Any]) -> Rul
     One more row for a class raises its F1 by ``(2 * probability - F1) / (rows given + rows true)``.
     Hits are counted half by the labels and half as the probabilities expect, which is steadier.
     """
-    rule, half_a_row = Rule.by_prior(prior, 0.3), 0.5 / truth.size
+    rule, true_shares = Rule.by_prior(prior, 0.3), np.maximum(prior, 1e-12)
+    trust = prior / (prior + _FEW_ROWS / truth.size)
     for done in range(_ROUNDS):
         predicted = rule.decide(proba)
         chances = Truth(predicted, truth.weights).of_label(proba)
         hits = truth.weights * ((predicted == truth.labels) + chances) / 2
-        sizes = prior + np.bincount(predicted, truth.weights, len(prior)) + 2 * half_a_row
-        f1 = (2 * np.bincount(predicted, hits, len(prior)) + half_a_row) / sizes
+        given = np.bincount(predicted, truth.weights, len(prior))
+        f1 = 2 * np.bincount(predicted, hits, len(prior)) / (true_shares + given)
+        f1 = trust * f1 + (1 - trust) * _RARE_F1 * f1.mean()
+        sizes = true_shares + trust * given + (1 - trust) * true_shares
         factors, offsets = 2 / sizes, f1 / sizes
         if done:  # half a step, lest it swing
             factors, offsets = (factors + rule.factors) / 2, (offsets + rule.offsets) / 2

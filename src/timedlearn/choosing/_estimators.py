@@ -27,7 +27,7 @@ from timedlearn.choosing._data import Data
 from timedlearn.choosing._models import Model, Stage, Trainer, Unsuited
 
 _FIRST_ROWS, _FEWEST_ROWS = 800, 50
-_CELLS_PER_SECOND = 6e7  # that a first fit is taken to manage, at best
+_CELLS_PER_SECOND = 3e7  # that a first fit is taken to manage
 _GROWTH = 4
 _POLL_SECONDS = 2e-3
 #: The best first. The first is the SVM's margins, with which it needs no calibration of its own.
@@ -44,12 +44,15 @@ class Fitted(Model):
     view: str
     method: str
     floor: float | None
+    #: The columns of the view that it takes, or None for all.
+    columns: NDArray[Any] | None
 
     @property
     def is_foreign(self) -> bool:
         return not capabilities_of(self.estimator).always_cancellable
 
     def outputs(self, rows: NDArray[Any]) -> NDArray[Any]:
+        rows = rows if self.columns is None else rows.take(self.columns, axis=1)
         answers = np.asarray(getattr(self.estimator, self.method)(rows)).T
         if self.method == "predict":
             answers = (answers.ravel() == np.arange(len(self.classes))[:, None]).astype(np.float64)
@@ -73,12 +76,22 @@ class Fitted(Model):
         check_choice("The stored view", state["view"], widths)
         if state["floor"] is not None:
             check_number("The stored floor", state["floor"], least=1e-30)
+        if state["columns"] is not None:
+            check_stored(state, "columns", "i", (None,), 0, widths[state["view"]] - 1)
         estimator = state["estimator"]
         if isinstance(estimator, type) or not hasattr(estimator, state["method"]):
             raise ValueError("A stored member is no classifier.")
         if len(getattr(estimator, "classes_", classes)) != len(classes):
             raise ValueError("A stored member does not match its classes.")
-        return cls(estimator, classes, n_classes, state["view"], state["method"], state["floor"])
+        return cls(
+            estimator,
+            classes,
+            n_classes,
+            state["view"],
+            state["method"],
+            state["floor"],
+            state["columns"],
+        )
 
 
 class EstimatorTrainer(Trainer):
@@ -106,6 +119,8 @@ class EstimatorTrainer(Trainer):
         self.floor = None if is_margin else doubt / data.n_classes
         self.is_foreign = not capabilities_of(estimator).always_cancellable
         self.view = "features" if tags_of(estimator).input_tags.allow_nan else "scaled"
+        # The user's own classifier sees every column.
+        self.columns = [None] * data.split.n_folds if self.is_foreign else data.screened(self.view)
         self.most_rows = min(data.split.n_train, most_rows or data.split.n_train)
         self.n_rows = self._rounded(max(_FIRST_ROWS, 2 * data.n_classes))
         self.least_effort = _GROWTH * self.n_rows
@@ -120,7 +135,8 @@ class EstimatorTrainer(Trainer):
 
     def fit_within(self, seconds: float) -> bool:
         if self._last is None:
-            n_folds, width = self.data.split.n_folds, self.data.values.shape[1]
+            n_folds, first = len(self.columns), self.columns[0]
+            width = self.data.values.shape[1] if first is None else len(first)
             self.n_rows = int(min(self.n_rows, seconds * _CELLS_PER_SECOND / width / n_folds))
             if self.n_rows < min(self.most_rows, _FEWEST_ROWS):
                 raise Unsuited("too many columns for the time left")
@@ -156,16 +172,20 @@ class EstimatorTrainer(Trainer):
         split = self.data.split
         places, estimator = split.train(fold, n_rows), clone(self.estimator, safe=False)
         classes, codes = np.unique(split.labels.take(places), return_inverse=True)
+        columns = self.columns[fold]
+        own = rows[places] if columns is None else rows[np.ix_(places, columns)]
         keyword = None if split.weights is None else weight_keyword(estimator)
         weights = {keyword: split.weights.take(places)} if keyword else {}  # type: ignore[union-attr]
         takes_threads = not self.is_foreign and hasattr(estimator, "n_jobs")
         if takes_threads:
             estimator.n_jobs = threads
         if self.method == "_smooth_scores":
-            estimator._fit(rows[places], codes, **weights, calibrate=False)
+            estimator._fit(own, codes, **weights, calibrate=False)
         else:
-            estimator.fit(rows[places], codes, **weights)
-        model = Fitted(estimator, classes, self.data.n_classes, self.view, self.method, self.floor)
+            estimator.fit(own, codes, **weights)
+        model = Fitted(
+            estimator, classes, self.data.n_classes, self.view, self.method, self.floor, columns
+        )
         outputs = model.outputs(np.ascontiguousarray(rows[split.held(fold)]))
         if takes_threads:
             estimator.n_jobs = 1

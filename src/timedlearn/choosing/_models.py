@@ -60,7 +60,7 @@ class Trainer(ABC):
     least_effort = 0
     #: Whether it has nothing more to try.
     is_exhausted = False
-    #: Whether it is so early that it may yet leave a plateau.
+    #: Whether it is too early to tell how good it will be.
     is_warming_up = False
     can_pause = True
     #: The time that its next stage must have, if that cannot be paused.

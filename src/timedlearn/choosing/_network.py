@@ -21,10 +21,10 @@ from timedlearn.choosing._models import Model, Stage, Trainer, Unsuited
 _UNSHARED_PRODUCT = 2**18  # multiplications, up to which OpenBLAS uses one thread
 _TILE = 32
 _SLOW_START = 350  # steps, for which a loss that does not fall says little
-_MOST_WEIGHTS = 2**21  # of all folds; a step cannot be cancelled
+_PRODUCTS_PER_SECOND, _LONGEST_STEP = 2.5e10, 0.02  # a step cannot be cancelled
 _MOST_CELLS = 2**27  # of the scaled rows that it learns from
 _AVERAGED_SHARE = 0.1  # of the steps so far
-_ROWS_AT_ONCE = 512
+_ROWS_AT_ONCE, _PRODUCTS_AT_ONCE = 512, 2**25
 _MOMENTUM, _SQUARES_MOMENTUM, _WARM_UP = 0.9, 0.99, 10
 
 
@@ -40,13 +40,14 @@ class Network(Model):
         """In float64, the rounding that depends on a row's place among the others is negligible."""
         logits = np.empty((len(self.layers[-1][1]), len(rows)), dtype)
         layers = [(w.astype(dtype, copy=False), b) for w, b in self.layers]
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
+        step = int(np.clip(_PRODUCTS_AT_ONCE // sum(w.size for w, _ in layers), 16, _ROWS_AT_ONCE))
+        for start in range(0, len(rows), step):
             checkpoint()
-            signal = rows[start : start + _ROWS_AT_ONCE].astype(dtype, copy=False)
+            signal = rows[start : start + step].astype(dtype, copy=False)
             for depth, (weights, biases) in enumerate(layers):
                 signal = _product(np.maximum(signal, 0, out=signal) if depth else signal, weights)
                 signal += biases
-            logits[:, start : start + _ROWS_AT_ONCE] = signal.T
+            logits[:, start : start + step] = signal.T
         return logits
 
     def export(self) -> dict[str, Any]:
@@ -79,8 +80,9 @@ class NetworkTrainer(Trainer):
             hidden = tuple(size // 2 for size in hidden)
         self.sizes = list(itertools.pairwise([width, *hidden, data.n_classes]))
         n_weights = split.n_folds * sum((fan_in + 1) * fan_out for fan_in, fan_out in self.sizes)
-        if n_weights > _MOST_WEIGHTS:
-            raise Unsuited("too many columns")
+        step_seconds = n_weights * (3 * self.batch + 100) / _PRODUCTS_PER_SECOND
+        if step_seconds > min(data.seconds / 100, _LONGEST_STEP):
+            raise Unsuited("too many columns or classes for the time")
         self.weights, self.gradient, self.mean, self.squares, self.update = np.zeros(
             (5, n_weights), np.float32
         )

@@ -22,10 +22,11 @@ from timedlearn.choosing._decision import Rule
 from timedlearn.choosing._scoring import Scorer
 from timedlearn.choosing._stacking import Entry, Stack, stack
 
-_STEP_SHARE, _SHORTEST_STEP, _LONGEST_STEP = 1 / 5, 0.1, 0.5
+_STEP_SHARE, _SHORTEST_STEP, _LONGEST_STEP = 1 / 4, 0.07, 0.5
 _TURN_SHARE, _SHORTEST_TURN = 1 / 30, 0.012
 _KEENNESS = 8  # a gain 8% below the leader's halves a candidate's promise
 _CORE_PROMISE = 0.15  # from which a serial candidate gets a core of its own
+_EARLY_PROMISE = 0.12
 _PLATEAU = 0.15  # a network that has gained less may not have begun to learn
 _LEAST_PROMISE = 0.03  # below it, a candidate tries no further setting
 _SOLVED = 3e-3  # of the baseline's loss; the held-out rows could show no further gain
@@ -95,8 +96,9 @@ class Race:
         stop = step.within(None, reserve=min(self.blending_seconds, step.remaining() / 2))
         turns_before = [contender.n_turns for contender in self.contenders]
         if self.is_timed:
-            length = np.clip(_STEP_SHARE * self.limit, _SHORTEST_STEP, _LONGEST_STEP)
-            pause = stop.within(max(length, 15 * self.blending_seconds))
+            longest = min(_STEP_SHARE * self.limit, _LONGEST_STEP)
+            length = max(_SHORTEST_STEP, min(self.timer.elapsed(), longest))
+            pause = stop.within(max(length, 12 * self.blending_seconds))
             if stop.end - pause.end < length / 3:
                 pause = stop
             attempt(stop, self._share_time, pause, stop)
@@ -180,7 +182,8 @@ class Race:
             else:
                 nearness = (gains[contender] / best_gain) ** _KEENNESS
                 haste = math.sqrt(0.1 + 10 * pace)
-                promises[contender] = (weights.get(candidate.name, 0) + nearness) * haste
+                promise = (weights.get(candidate.name, 0) + nearness) * haste
+                promises[contender] = max(promise, _EARLY_PROMISE * is_early)
         return promises
 
     def _gain(self, loss: float) -> float:

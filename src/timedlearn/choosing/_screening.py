@@ -1,4 +1,4 @@
-"""Narrow a wide table for the trees, whose every split would otherwise scan all of its columns.
+"""Narrow a wide table to the columns that a candidate has time for.
 
 Columns are ranked by the share of their variance that lies between classes. Each fold ranks them
 on its own training rows: a ranking that had seen the held-out labels would flatter every score
@@ -15,7 +15,7 @@ from timedlearn._engine.deadline import checkpoint
 from timedlearn.choosing._split import Split
 
 _PIECE_CELLS = 2**18
-_MOST_ROWS = 5000
+SCREENING_ROWS = 5000
 
 
 def screen(
@@ -23,7 +23,7 @@ def screen(
 ) -> list[NDArray[np.intp]]:
     """Return, for each fold, the `count` columns to keep. Categories come before all numbers."""
     first = split.n_held if split.n_folds == 1 else 0
-    places = np.arange(first, min(len(values), first + _MOST_ROWS))
+    places = np.arange(first, min(len(values), first + SCREENING_ROWS))
     n_classes, n_parts = len(split.prior), split.n_folds + 1
     parts = np.searchsorted(split.bounds, places, "right") - 1  # the last is never held out
     cells = parts * n_classes + split.labels[places]

@@ -78,6 +78,7 @@ class _TreeTrainer(Trainer):
         self.spent += timer.elapsed() / self._in_turn(threads)
         self.is_exhausted = all(learner.finished for learner in self.learners)
         n_trees = min(learner.n_iter for learner in self.learners)
+        self.is_warming_up = n_trees < self.first_trees / 2
         models = [
             Trees(learner.model(), self._floor(n_trees), rows.columns)
             for learner, rows in zip(self.learners, self.data.tree_rows, strict=True)
