@@ -22,11 +22,11 @@ def note(text: str) -> None:
 
 def check_output(output: str | None, *inputs: str) -> None:
     """Refuse, before any work, an output that cannot be written or is one of the inputs."""
-    from timedlearn.io import open_output
-
     if output is None:
         return
-    open_output(output)
+    from timedlearn.io import open_output
+
+    open_output(output)  # which checks at once, and writes nothing until it is entered
     for path in inputs:
         if os.path.isfile(path) and os.path.isfile(output) and os.path.samefile(path, output):
             raise ValueError(f"{output} is also an input; choose another name for the output.")
