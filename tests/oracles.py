@@ -8,8 +8,11 @@ def sums(A, B, metric="euclidean"):
     A, B = np.asarray(A, np.float64), np.asarray(B, np.float64)
     if metric == "squared_chord":
         A, B = np.sqrt(A), np.sqrt(B)
+    if metric == "cosine":
+        return _cosine(A, B)
     total, mass = np.zeros((2, len(A), len(B)))
     with np.errstate(all="ignore"):
+        a_total, b_total = sum(A.T)[:, None], sum(B.T)
         for a, b in zip(A.T[:, :, None], B.T[:, None, :], strict=True):
             if metric in ("manhattan", "bray_curtis"):
                 total += abs(a - b)
@@ -18,9 +21,24 @@ def sums(A, B, metric="euclidean"):
                 total += np.where(a == b, 0, (a - b) * (a - b) / (a + b))
             elif metric == "canberra":
                 total += np.where(a == b, 0, abs(a - b) / (abs(a) + abs(b)))
+            elif metric == "libopf_canberra":
+                total += np.where(a + b == 0, 0, abs(a - b) / abs(a + b))
+            elif metric == "libopf_bray_curtis":
+                total += np.where(a + b <= 0, 0, abs(a - b) / (a + b))
+            elif metric == "libopf_chi_squared":
+                gap = np.where(a == 0, 0, a / a_total) - np.where(b == 0, 0, b / b_total)
+                total += gap * gap / (a + b + 1e-9)
             else:
                 total += (a - b) * (a - b)
         return np.where(total == 0, 0, total / mass) if metric == "bray_curtis" else total
+
+
+def _cosine(A, B):
+    """Each row is first scaled by a power of two, which keeps its norm in range."""
+    A, B = (np.ldexp(X, -np.frexp(abs(X).max(axis=1, keepdims=True))[1]) for X in (A, B))
+    ab = sum(np.outer(a, b) for a, b in zip(A.T, B.T, strict=True))
+    norms = np.sqrt(np.outer(sum(A.T * A.T), sum(B.T * B.T)))
+    return np.clip(1 - np.divide(ab, norms, out=np.zeros_like(ab), where=norms > 0), 0, 2)
 
 
 def neighbours(table, k):

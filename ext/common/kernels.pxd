@@ -2,14 +2,19 @@
 
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBuffer_Release, PyObject_GetBuffer
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 
 cdef extern from "kernels/kernels.h" nogil:
     enum:
         TL_LANES
         TL_STRIP
+        TL_STRIDE
+        TL_PANEL
+        TL_CHUNK
+        TL_PROJECTED
         TL_SQUARED_EUCLIDEAN
+        TL_COSINE
 
     ctypedef struct tl_rows:
         const void* data
@@ -25,6 +30,10 @@ cdef extern from "kernels/kernels.h" nogil:
         Py_ssize_t count
         const tl_axis* axes
         Py_ssize_t n_axes
+        const uint8_t* codes
+
+    ctypedef struct tl_view:
+        tl_rows references, queries
 
     ctypedef void (*tl_offer)(tl_block* block, int lane, int32_t id, double distance) noexcept
 
@@ -37,6 +46,13 @@ cdef extern from "kernels/kernels.h" nogil:
         bint nearest_first
         int32_t* shortlists
         int wanted
+        int listed[TL_LANES]
+        tl_rows references, queries
+        tl_view walked, estimated
+        bint has_estimates
+        double slack_share
+        int64_t estimates
+        Py_ssize_t n_columns
 
     ctypedef struct tl_kernels:
         const char* name
@@ -48,6 +64,12 @@ cdef extern from "kernels/kernels.h" nogil:
         ) noexcept nogil
         void scan(tl_block*, uint64_t, const tl_leaf*, const double*, const int32_t*) noexcept nogil
         void finish(tl_block*, int) noexcept nogil
+        void pack_codes(tl_leaf*, const tl_rows*, void*) noexcept nogil
+        int project(
+            const tl_rows*, Py_ssize_t, Py_ssize_t, const double*, const float*, Py_ssize_t, float*,
+            float*, double*
+        ) noexcept nogil
+        void scale_to(const void*, bint, Py_ssize_t, const double*, double, float*) noexcept nogil
         double burn(Py_ssize_t) noexcept nogil
         void rank_whole(
             const float*, const int32_t*, Py_ssize_t, const float*, Py_ssize_t, Py_ssize_t, float*
@@ -59,10 +81,11 @@ cdef extern from "kernels/kernels.h" nogil:
 
 
 cdef extern from "kernels/layout.h" nogil:
-    int tl_open_block(tl_block* block, tl_rows references, tl_rows queries, int metric)
+    int tl_open_block(tl_block* block, int metric)
     void tl_close_block(tl_block* block)
     uint64_t tl_load(tl_block* block, const int32_t* ids, int count)
     size_t tl_packed_size(const tl_leaf* leaf)
+    size_t tl_coded_size(const tl_leaf* leaf, const tl_rows* rows)
     void tl_pack(tl_leaf* leaf, const tl_rows* rows, void* memory)
 
 

@@ -15,6 +15,7 @@ typedef __m256 vf;
 #define vf_store _mm256_storeu_ps
 #define vf_min _mm256_min_ps
 #define vf_max _mm256_max_ps
+#define vf_sub _mm256_sub_ps
 #define vf_fma _mm256_fmadd_ps
 #define vf_at_most(a, b) _mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_LE_OQ))
 
@@ -53,6 +54,18 @@ typedef __m256d vd;
 #define vd_sqrt _mm256_sqrt_pd
 #define vd_ratio(a, b) _mm256_and_pd(_mm256_cmp_pd(a, vd_set(0), _CMP_NEQ_OQ), _mm256_div_pd(a, b))
 #define vd_at_most(a, b) _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_LE_OQ))
+
+enum { CODE_LANES = 6, CODE_OFFSET = 90 }; /* the product takes unsigned rows */
+typedef __m256i vw, vb;
+#define vb_load(from) _mm256_loadu_si256((const vb *)(from))
+#define vw_repeat(word) _mm256_set1_epi32((int)(word))
+#define vb_repeat(from) vw_repeat(*(from))
+#define vw_add_products(sum, rows, pair) _mm256_add_epi16(sum, _mm256_maddubs_epi16(rows, pair))
+#define vw_add_shifted(to, v, bits) \
+    _mm256_storeu_si256((vw *)(to),  \
+                        _mm256_add_epi16(vb_load(to), _mm256_sra_epi16(v, _mm_cvtsi32_si128(bits))))
+#define vf_load_words(from) \
+    _mm256_cvtepi32_ps(_mm256_cvtepi16_epi32(_mm_loadu_si128((const __m128i *)(from))))
 
 #include "body.h"
 #endif

@@ -1,11 +1,11 @@
-/* AVX-512F: a tile of 6 queries by 64 rows in 24 of the 32 registers. */
+/* AVX-512 F and BW: a tile of 6 queries by 64 rows in 24 of the 32 registers. */
 #include "../common/portable.h"
 #ifdef TL_X86
 #include <immintrin.h>
 
 #define NAME "avx512"
 #define KERNELS tl_avx512
-#define TARGET TL_TARGET("avx512f,avx2,fma")
+#define TARGET TL_TARGET("avx512f,avx512bw,avx2,fma")
 enum { FLOATS = 16, DOUBLES = 8, TILE_ROWS = 6, TILE_PANELS = 4 };
 
 typedef __m512 vf;
@@ -14,6 +14,7 @@ typedef __m512 vf;
 #define vf_store _mm512_storeu_ps
 #define vf_min _mm512_min_ps
 #define vf_max _mm512_max_ps
+#define vf_sub _mm512_sub_ps
 #define vf_fma _mm512_fmadd_ps
 #define vf_least _mm512_reduce_min_ps
 #define vf_at_most(a, b) _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ)
@@ -38,6 +39,18 @@ typedef __m512d vd;
 #define vd_sqrt _mm512_sqrt_pd
 #define vd_ratio(a, b) _mm512_maskz_div_pd(_mm512_cmp_pd_mask(a, vd_set(0), _CMP_NEQ_OQ), a, b)
 #define vd_at_most(a, b) _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ)
+
+enum { CODE_LANES = 6, CODE_OFFSET = 90 }; /* the product takes unsigned rows */
+typedef __m512i vw, vb;
+#define vb_load(from) _mm512_loadu_si512((const vb *)(from))
+#define vw_repeat(word) _mm512_set1_epi32((int)(word))
+#define vb_repeat(from) vw_repeat(*(from))
+#define vw_add_products(sum, rows, pair) _mm512_add_epi16(sum, _mm512_maddubs_epi16(rows, pair))
+#define vw_add_shifted(to, v, bits) \
+    _mm512_storeu_si512((vw *)(to),  \
+                        _mm512_add_epi16(vb_load(to), _mm512_sra_epi16(v, _mm_cvtsi32_si128(bits))))
+#define vf_load_words(from) \
+    _mm512_cvtepi32_ps(_mm512_cvtepi16_epi32(_mm256_loadu_si256((const __m256i *)(from))))
 
 #include "body.h"
 #endif

@@ -5,8 +5,16 @@
 #include <string.h>
 
 #include "kernels.h"
+#include "layout.h"
 
 #define INLINE TARGET TL_INLINE
+
+/* Keeps GCC from regrouping integer sums, which makes it spill the tile's registers. */
+#if defined(__GNUC__) && defined(TL_X86)
+#define TL_IN_REGISTER(vector) __asm__("" : "+v"(vector))
+#else
+#define TL_IN_REGISTER(vector) ((void)0)
+#endif
 
 /* Loop over the vectors of doubles that hold any of `lanes`; `first` is a vector's first lane. */
 #define EACH_VECTOR(first, lanes)                                            \
@@ -17,26 +25,31 @@
 #include "boxes.h"
 #include "metrics.h"
 #include "tile.h"
+#include "codes.h"
+#include "projection.h"
 #include "ranks.h"
 
 TARGET static void scan(tl_block *block, uint64_t lanes, const tl_leaf *leaf, const double *base,
                         const int32_t *keys) {
-    if (block->metric == TL_SQUARED_EUCLIDEAN)
+    if (leaf->codes)
+        scan_codes(block, lanes, leaf, keys);
+    else if (block->metric == TL_SQUARED_EUCLIDEAN)
         scan_filtered(block, lanes, leaf, base, keys);
     else
         scan_directly(block, lanes, leaf, keys);
 }
 
 TARGET static double burn(ptrdiff_t rounds) {
-    enum { CHAINS = 12 }; /* enough independent sums to hide the latency */
+    enum { SUMS = 12 }; /* enough independent sums to hide the latency */
     volatile float opaque = 0.5f;
     const vf half = vf_set(opaque);
-    vf sum[CHAINS];
-    TL_UNROLL for (int i = 0; i < CHAINS; i++) sum[i] = vf_set(opaque);
+    vf sum[SUMS];
+    TL_UNROLL for (int i = 0; i < SUMS; i++) sum[i] = vf_set(opaque);
     for (ptrdiff_t round = 0; round < rounds; round++)
-        TL_UNROLL for (int i = 0; i < CHAINS; i++) sum[i] = vf_fma(sum[i], half, half);
-    TL_UNROLL for (int i = 0; i < CHAINS; i++) opaque = vf_least(sum[i]);
-    return 2.0 * FLOATS * CHAINS * (double)rounds;
+        TL_UNROLL for (int i = 0; i < SUMS; i++) sum[i] = vf_fma(sum[i], half, half);
+    TL_UNROLL for (int i = 0; i < SUMS; i++) opaque = vf_least(sum[i]);
+    return 2.0 * FLOATS * SUMS * (double)rounds;
 }
 
-const tl_kernels KERNELS = {NAME, extend, at_most, wanting, reach, scan, finish, burn, rank_whole};
+const tl_kernels KERNELS = {NAME,       extend,  at_most,  wanting, reach,     scan, finish,
+                            pack_codes, project, scale_to, burn,    rank_whole};

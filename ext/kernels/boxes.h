@@ -1,12 +1,17 @@
 /* Part of body.h: bounding boxes, and the tests that a tree makes for all lanes at once. */
 
-/* One term of a metric's sum. It never falls as b moves away from a. */
+/* part / whole, or 0 where the whole is 0. */
+INLINE vd share_of(vd part, vd whole) { return vd_ratio(vd_mul(part, vd_ratio(whole, whole)), whole); }
+
+/* One term of a metric's sum. Except in LibOPF's forms, it never falls as b moves away from a. */
 INLINE vd term(const int metric, vd a, vd b) {
     const vd difference = vd_sub(a, b);
     switch (metric) {
     case TL_SQUARED_EUCLIDEAN: return vd_mul(difference, difference);
     case TL_CHI_SQUARED: return vd_ratio(vd_mul(difference, difference), vd_add(a, b));
     case TL_CANBERRA: return vd_ratio(vd_abs(difference), vd_add(vd_abs(a), vd_abs(b)));
+    case TL_LIBOPF_CANBERRA: return share_of(vd_abs(difference), vd_abs(vd_add(a, b)));
+    case TL_LIBOPF_BRAY_CURTIS: return share_of(vd_abs(difference), vd_max(vd_add(a, b), vd_set(0)));
     default: return vd_abs(difference);
     }
 }
@@ -45,7 +50,7 @@ TARGET static uint64_t reach(const tl_block *block, uint64_t lanes, const tl_axi
         REACH(TL_MANHATTAN);
         REACH(TL_CHI_SQUARED);
         REACH(TL_CANBERRA);
-    default: /* Bray-Curtis is no sum of terms, so a box says nothing about it. */
+    default: /* A box says nothing about the other metrics. */
         return reach_by(TL_MANHATTAN, block, lanes, axes, 0, base, sums);
     }
 }

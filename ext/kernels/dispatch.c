@@ -14,10 +14,10 @@ static int has(int leaf7_bit, unsigned saved_registers) {
     return (extended[1] >> leaf7_bit & 1) && (_xgetbv(0) & saved_registers) == saved_registers;
 }
 #define HAS_AVX2 has(5, 0x06)
-#define HAS_AVX512 has(16, 0xe6)
+#define HAS_AVX512 (has(16, 0xe6) && has(30, 0xe6))
 #else
 #define HAS_AVX2 (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-#define HAS_AVX512 __builtin_cpu_supports("avx512f")
+#define HAS_AVX512 (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw"))
 #endif
 
 const tl_kernels *tl_supported(int rank) {

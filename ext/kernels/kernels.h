@@ -17,10 +17,16 @@ enum {
     TL_LANES = 64,  /* queries in a block */
     TL_STRIDE = 80, /* between two features of a block; 64 would crowd a few cache sets */
     TL_PANEL = 16,  /* rows in a panel */
-    TL_STRIP = 64   /* rows whose hits are ranked together */
+    TL_STRIP = 64,  /* rows whose hits are ranked together */
+    TL_CHUNK = 64,  /* features that a wide row's sums take at a time */
+    TL_PROJECTED = 6 /* the most rows that `project` takes at a time */
 };
 
-enum { TL_SQUARED_EUCLIDEAN, TL_MANHATTAN, TL_CHI_SQUARED, TL_CANBERRA, TL_BRAY_CURTIS };
+enum {
+    TL_SQUARED_EUCLIDEAN, TL_MANHATTAN, TL_CHI_SQUARED, TL_CANBERRA, TL_BRAY_CURTIS,
+    TL_LIBOPF_CANBERRA, TL_LIBOPF_BRAY_CURTIS, TL_LIBOPF_CHI_SQUARED,
+    TL_COSINE /* which is walked and filtered as the squared Euclidean distance of unit rows */
+};
 
 /* A C-ordered matrix of float or double. */
 typedef struct {
@@ -46,7 +52,17 @@ typedef struct {
     const double *centre;
     const float *panels;
     double scale, radius;
+    /* Set by pack_codes, which takes the place of tl_pack; codes.h explains them. */
+    const uint8_t *codes;
+    float code_length, code_error;
 } tl_leaf;
+
+/* Other forms of the same rows, whose squared Euclidean distances stand in for the definition's. */
+typedef struct {
+    tl_rows references, queries;
+    const void *query[TL_LANES];
+    double stretch, slack; /* how far an estimate may be off: by a factor, and by an amount */
+} tl_view;
 
 typedef struct tl_block tl_block;
 
@@ -60,7 +76,8 @@ struct tl_block {
     void *collector;
     int nearest_first; /* worth its cost if most offers lower the bound */
     /* Unless NULL, offers wait here until `finish`, for a collector that keeps only the `wanted`
-     * nearest rows: 3 * tl_shortlist_room(wanted) values for each lane in use (shortlist.h). */
+     * nearest rows: 3 * tl_shortlist_room(wanted) values for each lane in use (shortlist.h).
+     * A block that `has_estimates` needs them; with `wanted` 0, they only gather a few offers. */
     int32_t *shortlists;
     int wanted, listed[TL_LANES];
     /* Set by tl_open_block and tl_load. */
@@ -68,7 +85,14 @@ struct tl_block {
     int metric;
     double stretch, slack; /* cover the rounding of a float64 sum taken in another order */
     const void *query[TL_LANES];
-    double *columns; /* the queries, feature-major */
+    /* The tree and its filters work on the `walked` rows, which are never farther apart than the
+     * rows themselves, give or take `slack`. Without estimates, they are the rows themselves. */
+    tl_view walked, estimated;
+    int has_estimates, is_cosine;
+    double slack_share;  /* of a walked query's squared norm, which adds to the slack */
+    int64_t estimates;   /* how many were made */
+    ptrdiff_t n_columns; /* the features that boxes and splits may ask for */
+    double *columns; /* the walked queries, feature-major */
     float *centred;  /* the same, relative to the current leaf */
     void *memory;
 };
@@ -92,6 +116,16 @@ typedef struct {
                  const int32_t *keys);
     /* Offer what waits on the lane's shortlist. */
     void (*finish)(tl_block *block, int lane);
+    /* Fill in the rest of a leaf that has its rows, using tl_coded_size bytes of `memory`. */
+    void (*pack_codes)(tl_leaf *leaf, const tl_rows *rows, void *memory);
+    /* Multiply a few rows from `first` on, less `centre`, by the TL_PANEL columns of each panel;
+     * return how many. `scratch` holds TL_PROJECTED rows, each TL_STRIDE floats too long. */
+    int (*project)(const tl_rows *rows, ptrdiff_t first, ptrdiff_t stop, const double *centre,
+                   const float *panels, ptrdiff_t n_panels, float *scratch, float *products,
+                   double *norms2);
+    /* Scale a row to `length`, and add one more feature, which takes that length in a zero row. */
+    void (*scale_to)(const void *row, int is_double, ptrdiff_t width, const double *zeros,
+                     double length, float *scaled);
     /* Run `rounds` of register-only multiply-adds and return the flops done: the machine's peak,
      * which the benchmarks hold the tile against. */
     double (*burn)(ptrdiff_t rounds);

@@ -16,48 +16,93 @@ static inline void *tl_aligned(void *memory) {
     return (char *)memory + (-(uintptr_t)memory & (TL_CACHE_LINE - 1));
 }
 
-/* Allocate a block's scratch; nonzero if memory ran out. Close it in either case. */
-static inline int tl_open_block(tl_block *block, tl_rows references, tl_rows queries,
-                                int metric) {
-    const size_t cells = (size_t)references.width * TL_STRIDE;
-    block->references = references;
-    block->queries = queries;
-    block->metric = metric;
+/* The squared distance of two unit rows (sketch.pyx) is at most the cosine distance plus the slack,
+ * and falls short of it by less than the stretch and the slack. */
+#define TL_COSINE_STRETCH (1 + 1.0 / 2048)
+#define TL_COSINE_SLACK(width) (1e-10 + (double)(width) * 1e-15)
+
+/* Allocate the scratch of a block whose rows, views, `n_columns` and `slack_share` are set; nonzero
+ * if memory ran out. Close it in either case. */
+static inline int tl_open_block(tl_block *block, int metric) {
+    const ptrdiff_t width = block->references.width;
+    const size_t columns = (size_t)block->n_columns * TL_STRIDE;
+    const size_t cells = (size_t)(block->walked.references.width + TL_CHUNK) * TL_STRIDE;
+    block->is_cosine = metric == TL_COSINE;
+    block->metric = block->is_cosine ? TL_SQUARED_EUCLIDEAN : metric;
     block->shortlists = NULL;
+    block->estimates = 0;
     memset(block->listed, 0, sizeof block->listed);
-    block->stretch = 1 + (double)(references.width + 8) * 2 * DBL_EPSILON;
+    block->stretch = 1 + (double)(width + 8) * 2 * DBL_EPSILON;
     /* Below the slack, terms underflow and their rounding is no longer relative. */
-    block->slack = metric == TL_CHI_SQUARED ? 1e-140 : 1e-300;
+    block->walked.slack = block->is_cosine        ? TL_COSINE_SLACK(width + 8)
+                          : metric == TL_CHI_SQUARED ? 1e-140
+                                                     : 1e-300;
+    block->estimated.stretch = block->stretch, block->estimated.slack = block->walked.slack;
+    if (!block->estimated.references.is_double && !block->estimated.queries.is_double) {
+        const double units = (double)(width / 8 + 32) * FLT_EPSILON;
+        block->estimated.stretch = (block->is_cosine ? TL_COSINE_STRETCH : 1) * exp(units);
+        block->estimated.slack += (double)width * 4 * FLT_MIN;
+    }
     for (int lane = 0; lane < TL_LANES; lane++)
         block->bound[lane] = block->skip_low[lane] = block->skip_high[lane] = -1;
-    block->memory = malloc(cells * (sizeof(double) + sizeof(float)) + TL_CACHE_LINE);
+    block->memory = malloc(columns * sizeof(double) + cells * sizeof(float) + TL_CACHE_LINE);
     if (!block->memory) return -1;
     block->columns = tl_aligned(block->memory);
-    block->centred = (float *)(block->columns + cells);
+    block->centred = (float *)(block->columns + columns);
     return 0;
 }
 
-static inline void tl_close_block(tl_block *block) { free(block->memory); }
+static inline void tl_close_block(tl_block *block) {
+    free(block->memory);
+    free(block->shortlists);
+}
 
 TL_INLINE void tl_transpose(tl_block *block, int count, const int is_double) {
     for (int first = 0; first < count; first += 8)
-        for (ptrdiff_t f = 0; f < block->queries.width; f++)
+        for (ptrdiff_t f = 0; f < block->n_columns; f++)
             for (int lane = first; lane < first + 8; lane++)
-                block->columns[f * TL_STRIDE + lane] = tl_value(block->query[lane], is_double, f);
+                block->columns[f * TL_STRIDE + lane] =
+                    tl_value(block->walked.query[lane], is_double, f);
+}
+
+/* The rounding in a sketch grows with the query's distance from the centre. */
+static inline double tl_sketch_slack(const tl_block *block, int count) {
+    double norms[TL_LANES] = {0}, largest = 0;
+    for (ptrdiff_t f = 0; f < block->n_columns; f++) {
+        const double *column = block->columns + f * TL_STRIDE;
+        for (int lane = 0; lane < count; lane++) norms[lane] += column[lane] * column[lane];
+    }
+    for (int lane = 0; lane < count; lane++) largest = norms[lane] > largest ? norms[lane] : largest;
+    return largest * block->slack_share + 1e-60;
 }
 
 /* Load the queries `ids` into the first `count` lanes, and return those lanes. */
 static inline uint64_t tl_load(tl_block *block, const int32_t *ids, int count) {
     /* Vectors cover up to 8 lanes, so the last query fills the rest of its group. */
     for (int lane = 0; lane < (count + 7) / 8 * 8; lane++) {
-        block->query[lane] = tl_row(&block->queries, ids[lane < count ? lane : count - 1]);
-        tl_prefetch(block->query[lane]);
+        const int32_t id = ids[lane < count ? lane : count - 1];
+        block->query[lane] = tl_row(&block->queries, id);
+        block->estimated.query[lane] = tl_row(&block->estimated.queries, id);
+        block->walked.query[lane] = tl_row(&block->walked.queries, id);
+        tl_prefetch(block->walked.query[lane]);
     }
-    if (block->queries.is_double)
+    if (block->walked.queries.is_double)
         tl_transpose(block, count, 1);
     else
         tl_transpose(block, count, 0);
+    block->slack = block->walked.slack + (block->slack_share ? tl_sketch_slack(block, count) : 0);
     return ~(uint64_t)0 >> (TL_LANES - count);
+}
+
+/* Round a count of rows up to whole strips. */
+static inline ptrdiff_t tl_strips(ptrdiff_t count) {
+    return (count + TL_STRIP - 1) / TL_STRIP * TL_STRIP;
+}
+
+static inline size_t tl_coded_size(const tl_leaf *leaf, const tl_rows *rows) {
+    const size_t width = (size_t)rows->width + 1; /* features come in pairs */
+    return (size_t)tl_strips(leaf->count) * (width + 2 * sizeof(float)) +
+           (width + TL_CHUNK) * (sizeof(double) + sizeof(float) + 1) + TL_CACHE_LINE;
 }
 
 static inline ptrdiff_t tl_padded(ptrdiff_t count) {
@@ -120,6 +165,7 @@ static inline void tl_pack(tl_leaf *leaf, const tl_rows *rows, void *memory) {
     }
     for (ptrdiff_t a = 0; a < leaf->n_axes; a++) centre[a] /= (double)sample;
 
+    leaf->codes = NULL;
     leaf->centre = centre;
     leaf->panels = panels;
     leaf->scale = filtered ? 1 / extent : 0;

@@ -3,6 +3,12 @@
 
 enum { ROWS_AT_ONCE = 4 }; /* independent sums, to hide the latency of each */
 
+/* LibOPF's chi-squared compares each value's share of its row's total. */
+INLINE vd profile_term(vd a, vd a_total, vd b, vd b_total) {
+    const vd difference = vd_sub(vd_ratio(a, a_total), vd_ratio(b, b_total));
+    return vd_ratio(vd_mul(difference, difference), vd_add(vd_add(a, b), vd_set(1e-9)));
+}
+
 INLINE void scan_by(const int metric, const int is_double, tl_block *block, uint64_t lanes,
                     const tl_leaf *leaf, const int32_t *keys) {
     EACH_VECTOR(first, lanes)
@@ -13,11 +19,19 @@ INLINE void scan_by(const int metric, const int is_double, tl_block *block, uint
             row[r] = tl_row(&block->references, leaf->ids[start + r < leaf->count ? start + r : 0]);
             sum[r] = total[r] = vd_set(0);
         }
+        vd own_total = vd_set(0);
+        for (ptrdiff_t f = 0; metric == TL_LIBOPF_CHI_SQUARED && f < block->references.width; f++) {
+            own_total = vd_add(own_total, vd_load(block->columns + f * TL_STRIDE + first));
+            TL_UNROLL for (int r = 0; r < ROWS_AT_ONCE; r++)
+                total[r] = vd_add(total[r], vd_set(tl_value(row[r], is_double, f)));
+        }
         for (ptrdiff_t f = 0; f < block->references.width; f++) {
             const vd query = vd_load(block->columns + f * TL_STRIDE + first);
             TL_UNROLL for (int r = 0; r < ROWS_AT_ONCE; r++) {
                 const vd value = vd_set(tl_value(row[r], is_double, f));
-                sum[r] = vd_add(sum[r], term(metric, query, value));
+                sum[r] = vd_add(sum[r], metric == TL_LIBOPF_CHI_SQUARED
+                                            ? profile_term(query, own_total, value, total[r])
+                                            : term(metric, query, value));
                 if (metric == TL_BRAY_CURTIS)
                     total[r] = vd_add(total[r], vd_abs(vd_add(query, value)));
             }
@@ -51,5 +65,8 @@ TARGET static void scan_directly(tl_block *block, uint64_t lanes, const tl_leaf 
         SCAN(TL_CHI_SQUARED);
         SCAN(TL_CANBERRA);
         SCAN(TL_BRAY_CURTIS);
+        SCAN(TL_LIBOPF_CANBERRA);
+        SCAN(TL_LIBOPF_BRAY_CURTIS);
+        SCAN(TL_LIBOPF_CHI_SQUARED);
     }
 }

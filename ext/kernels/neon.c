@@ -18,6 +18,7 @@ typedef float32x4_t vf;
 #define vf_store vst1q_f32
 #define vf_min vminq_f32
 #define vf_max vmaxq_f32
+#define vf_sub vsubq_f32
 #define vf_fma(a, b, c) vfmaq_f32(c, a, b)
 #define vf_least vminvq_f32
 #define vf_at_most(a, b) bits_of(vcleq_f32(a, b))
@@ -47,6 +48,18 @@ TL_INLINE int vd_at_most(vd a, vd b) {
     const uint64x2_t mask = vcleq_f64(a, b);
     return (int)((vgetq_lane_u64(mask, 0) & 1) | (vgetq_lane_u64(mask, 1) & 2));
 }
+
+enum { CODE_LANES = 6, CODE_OFFSET = 0 };
+typedef int16x8_t vw;
+typedef int8x8x2_t vb; /* the first feature of each pair, and the second */
+#define vb_load(from) vld2_s8((const int8_t *)(from))
+#define vb_repeat(from) vld2_dup_s8((const int8_t *)(from))
+#define vw_repeat(word) vreinterpretq_s16_u32(vdupq_n_u32(word))
+#define vw_add_products(sum, rows, pair) \
+    vmlal_s8(vmlal_s8(sum, (rows).val[0], (pair).val[0]), (rows).val[1], (pair).val[1])
+#define vw_add_shifted(to, v, bits) \
+    vst1q_s16(to, vaddq_s16(vld1q_s16(to), vshlq_s16(v, vdupq_n_s16((int16_t)-(bits)))))
+#define vf_load_words(from) vcvtq_f32_s32(vmovl_s16(vld1_s16(from)))
 
 #include "body.h"
 #endif

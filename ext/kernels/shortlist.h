@@ -117,7 +117,10 @@ TARGET static void offer_shortlist(tl_block *block, int lane) {
         double sums[ROWS_AT_ONCE];
         for (int r = 0; r < ROWS_AT_ONCE; r++)
             rows[r] = tl_row(&block->references, ids[start + r < size ? start + r : start]);
-        if (block->references.is_double) measure_together(block, lane, rows, 1, sums);
+        if (block->is_cosine)
+            for (int r = 0; r < ROWS_AT_ONCE && start + r < size; r++)
+                sums[r] = exact_cosine(block, lane, ids[start + r]);
+        else if (block->references.is_double) measure_together(block, lane, rows, 1, sums);
         else measure_together(block, lane, rows, 0, sums);
         for (int r = 0; r < ROWS_AT_ONCE && start + r < size; r++)
             if (sums[r] <= block->bound[lane]) block->offer(block, lane, ids[start + r], sums[r]);
@@ -147,6 +150,7 @@ INLINE void list_hits(tl_block *block, int lane, const float *values, uint64_t h
 }
 
 TARGET static void finish(tl_block *block, int lane) {
-    if (block->listed[lane] > block->wanted + SPARE_ROWS) shorten(block, lane);
+    if (!block->has_estimates && block->listed[lane] > block->wanted + SPARE_ROWS)
+        shorten(block, lane);
     if (block->listed[lane]) offer_shortlist(block, lane);
 }

@@ -1,7 +1,7 @@
 """Find repeated rows by hashing, so that a search meets each distinct row once."""
 
 from job cimport Worker, join, pace, tl_prefetch
-from kernels cimport rows_of, tl_row, tl_rows
+from kernels cimport rows_of, tl_row, tl_rows, tl_value
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcmp, memcpy, memset
@@ -28,8 +28,20 @@ cdef inline uint64_t digest(const char* row, size_t size) noexcept nogil:
     return mix(total, 0)
 
 
-def link(job, matrix, int32_t[::1] first_copy, int32_t[::1] next_copy, int32_t[::1] distinct):
-    """Give each row its first copy and its next one (or -1); list and count the first copies."""
+cdef inline bint is_zero(const tl_rows* rows, Py_ssize_t id) noexcept nogil:
+    cdef Py_ssize_t feature
+    for feature in range(rows.width):
+        if tl_value(tl_row(rows, id), rows.is_double, feature):
+            return False
+    return True
+
+
+def link(job, matrix, bint zeros_differ, int32_t[::1] first_copy, int32_t[::1] next_copy,
+         int32_t[::1] distinct):
+    """Give each row its first copy and its next one (or -1); list and count the first copies.
+
+    By cosine distance two zero rows are 1 apart, so with `zeros_differ` they are no copies.
+    """
     cdef Worker worker = join(job)
     cdef tl_rows rows = rows_of(matrix)
     cdef size_t size = rows.width * (8 if rows.is_double else 4), mask = 15, slot
@@ -56,7 +68,7 @@ def link(job, matrix, int32_t[::1] first_copy, int32_t[::1] next_copy, int32_t[:
                         tl_row(&rows, i), tl_row(&rows, latest[slot]), size
                     ):
                         slot = (slot + 1) & mask
-                    if latest[slot] < 0:
+                    if latest[slot] < 0 or (zeros_differ and is_zero(&rows, i)):
                         first_copy[i] = distinct[count] = <int32_t> i
                         count += 1
                     else:

@@ -22,9 +22,13 @@ cdef struct Nodes:
     Node* root
     int depth
     const int32_t* ids     # the rows in leaf order
-    tl_rows rows
+    tl_rows rows           # as they are walked; _engine/forms.py explains the three forms
+    tl_rows estimated, measured
+    bint has_estimates
+    double slack_share
     int metric
     bint prunes            # false for brute force, which scans every leaf
+    bint has_boxes         # a scan of codes needs none
     const tl_kernels* kernels
 
 

@@ -4,32 +4,19 @@ Every search takes the queries `order` (row numbers of `queries`) and writes eac
 query's own row of the outputs. Of two rows at the same distance, the lower index wins.
 """
 
-from job cimport claim, pace
-from kernels cimport TL_LANES, TL_SQUARED_EUCLIDEAN, tl_block, tl_load, tl_shortlist_room
+from job cimport pace
+from kernels cimport TL_LANES, tl_block, tl_load
 from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX, int32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from neighbours cimport Neighbour, closer, select, sink, sort
-from nodes cimport nodes_of
-from walk cimport Walk, close_walk, open_walk, search
-
-
-cdef inline int next_block(Walk* walk, Py_ssize_t* start, Py_ssize_t* stop, int count) \
-        except -1 nogil:
-    """Step past the `count` queries just done, and return the size of the next block."""
-    start[0] += count
-    if start[0] >= stop[0] and not claim(&walk.worker, start, stop):
-        return 0
-    return <int> min(TL_LANES, stop[0] - start[0])
-
+from walk cimport Walk, close_walk, next_block, open_walk, search
 
 # The k nearest rows
 
 cdef enum:
     SORTED_K = 48  # up to here a sorted list beats a pile
     PRESORTED_K = 128  # and up to here, if shortlists offer the rows nearly in order
-    SHORTLISTED_K = 10  # from here it pays to put off measuring
-    LONGEST_SHORTLIST = 1 << 12  # measuring one cannot be cancelled
 
 
 cdef struct Lists:
@@ -72,33 +59,27 @@ def nearest(job, tree, queries, const int32_t[::1] order, const int32_t[::1] nex
 
     k is the outputs' width, and at most the number of rows. If the queries are the tree's own
     rows from `first_query` on, none is listed as its own neighbour. Returns this thread's work:
-    the rows and the leaves that it scanned.
+    the rows and the leaves that it scanned, their cost, and the distances that it estimated.
     """
     cdef Py_ssize_t k = indices.shape[1] + (first_query >= 0), start = 0, stop = 0, i, row, own
-    cdef bint shortlisted = SHORTLISTED_K <= k <= LONGEST_SHORTLIST
-    shortlisted &= nodes_of(tree).metric == TL_SQUARED_EUCLIDEAN
-    cdef bint piles = k > (PRESORTED_K if shortlisted else SORTED_K)
     cdef Neighbour* entries
     cdef Lists lists
     cdef Walk walk
     cdef int count = 0, lane
-    lists.k, lists.room = k, k + piles * (k // 2)
     lists.entries, lists.next_copy = NULL, NULL
     if next_copy is not None:
         lists.next_copy = &next_copy[0]
-    open_walk(&walk, job, tree, queries, keep_piled if piles else keep_sorted, &lists)
-    walk.block.nearest_first = not piles
+    open_walk(&walk, job, tree, queries, keep_sorted, &lists, k)
+    cdef bint piles = k > (SORTED_K if walk.block.shortlists == NULL else PRESORTED_K)
+    if piles:
+        walk.block.offer, walk.block.nearest_first = keep_piled, False
+    lists.k, lists.room = k, k + piles * (k // 2)
     try:
         lists.entries = <Neighbour*> malloc(
             min(TL_LANES, order.shape[0]) * lists.room * sizeof(Neighbour)
         )
         if lists.entries == NULL:
             raise MemoryError
-        if shortlisted:
-            walk.block.wanted = k
-            walk.block.shortlists = <int32_t*> malloc(  # if this fails, it is only slower
-                min(TL_LANES, order.shape[0]) * 3 * tl_shortlist_room(k) * sizeof(int32_t)
-            )
         with nogil:
             while count := next_block(&walk, &start, &stop, count):
                 for lane in range(count):
@@ -108,10 +89,8 @@ def nearest(job, tree, queries, const int32_t[::1] order, const int32_t[::1] nex
                 search(&walk, tl_load(&walk.block, &order[start], count))
                 for lane in range(count):
                     entries, row = lists.entries + lane * lists.room, order[start + lane]
-                    if shortlisted or piles:
-                        pace(&walk.worker)
-                        walk.nodes.kernels.finish(&walk.block, lane)
                     if piles:
+                        pace(&walk.worker)
                         select(entries, lists.sizes[lane], k - 1)
                         sort(entries, k - 1)
                     own = first_query + row if first_query >= 0 else -1
@@ -120,9 +99,8 @@ def nearest(job, tree, queries, const int32_t[::1] order, const int32_t[::1] nex
                         distances[row, i], indices[row, i] = entries[i].distance, entries[i].id
     finally:
         free(lists.entries)
-        free(walk.block.shortlists)
         close_walk(&walk)
-    return walk.rows_scanned, walk.leaves_scanned
+    return walk.rows_scanned, walk.leaves_scanned, walk.filter_cost, walk.block.estimates
 
 
 # The nearest row of another component, for Borůvka's algorithm
@@ -164,7 +142,9 @@ def nearest_foreign(job, tree, queries, const int32_t[::1] order, const int32_t[
     reaches.cores = NULL
     if cores is not None:
         reaches.cores = &cores[0]
-    open_walk(&walk, job, tree, queries, keep_one if cores is None else keep_reachable, &reaches)
+        open_walk(&walk, job, tree, queries, keep_reachable, &reaches, 0)
+    else:
+        open_walk(&walk, job, tree, queries, keep_one, &reaches, 1)
     walk.row_keys, walk.key_ranges = &row_keys[0], &key_ranges[0, 0]
     try:
         with nogil:
@@ -237,7 +217,7 @@ def nearest_of_each(job, tree, queries, const int32_t[::1] order, const int32_t[
     cdef int count = 0, lane
     cdef int32_t own
     links.keys = &keys[0]
-    open_walk(&walk, job, tree, queries, keep_each, &links)
+    open_walk(&walk, job, tree, queries, keep_each, &links, 0)
     walk.block.nearest_first = False
     walk.row_keys, walk.key_ranges = &row_keys[0], &key_ranges[0, 0]
     try:
@@ -296,14 +276,15 @@ def cheapest(job, tree, queries, const int32_t[::1] order, const int32_t[::1] ro
     cdef int count = 0, lane
     cdef int32_t id
     paths.costs, paths.ranks = &costs[0], &ranks[0]
-    open_walk(&walk, job, tree, queries, keep_one, &paths)
+    open_walk(&walk, job, tree, queries, keep_one, &paths, 1)
     try:
         with nogil:
             while count := next_block(&walk, &start, &stop, count):
                 for lane in range(count):
                     paths.best[lane] = Neighbour(INFINITY, INT32_MAX)
                     walk.block.bound[lane] = INFINITY
-                walk.block.offer, walk.row_keys, walk.key_ranges = keep_one, NULL, NULL
+                walk.block.offer, walk.block.wanted = keep_one, 1
+                walk.row_keys = walk.key_ranges = NULL
                 search(&walk, tl_load(&walk.block, &order[start], count))
 
                 open_lanes = 0
@@ -313,7 +294,7 @@ def cheapest(job, tree, queries, const int32_t[::1] order, const int32_t[::1] ro
                         open_lanes |= <uint64_t> 1 << lane
                         walk.block.bound[lane] = costs[id]
                         walk.block.skip_low[lane], walk.block.skip_high[lane] = ranks[id], INT32_MAX
-                walk.block.offer = keep_cheapest
+                walk.block.offer, walk.block.wanted = keep_cheapest, 0
                 walk.row_keys, walk.key_ranges = &row_keys[0], &key_ranges[0, 0]
                 search(&walk, open_lanes)
 

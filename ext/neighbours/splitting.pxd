@@ -199,7 +199,7 @@ cdef inline int grow(Builder* b, Node* node, Py_ssize_t leaf_size) except -1 nog
             child.entry = axes_of(child)[axis]
         if child.rows.count > max(LOOSE_ROWS, count - count // 4):
             set_aside_fixed(child)
-        else:
+        elif b.nodes.has_boxes:
             tighten(b, child)
     grow(b, node.child[0], leaf_size)
     return grow(b, node.child[1], leaf_size)

@@ -10,7 +10,8 @@ from cpython.pycapsule cimport PyCapsule_New
 from filled cimport filled_ids
 from job cimport Worker, claim, join, pace
 from kernels cimport (
-    TL_SQUARED_EUCLIDEAN, TL_STRIP, kernels_of, rows_of, tl_pack, tl_packed_size, tl_rows,
+    TL_COSINE, TL_SQUARED_EUCLIDEAN, TL_STRIP, kernels_of, rows_of, tl_coded_size, tl_pack,
+    tl_packed_size, tl_rows,
 )
 from libc.stdint cimport INT32_MAX, int32_t
 from libc.stdlib cimport calloc, free
@@ -39,8 +40,22 @@ cdef int spread(Worker* worker, const Node* node, const Nodes* nodes, const int3
     return 0
 
 
+cdef int pack(Node* leaf, const Nodes* nodes, bint coded) except -1 nogil:
+    # Codes span every feature, and float32 panels only those that vary in the leaf.
+    cdef bint is_dense = leaf.rows.count >= TL_STRIP and 3 * leaf.rows.n_axes > nodes.rows.width
+    if coded and (is_dense or not nodes.has_boxes):
+        leaf.packed = allocate(tl_coded_size(&leaf.rows, &nodes.rows))
+        nodes.kernels.pack_codes(&leaf.rows, &nodes.rows, leaf.packed)
+    elif leaf.rows.count <= LOOSE_ROWS:
+        leaf.packed = allocate(tl_packed_size(&leaf.rows))
+        tl_pack(&leaf.rows, &nodes.rows, leaf.packed)
+    else:
+        raise ValueError("a leaf this large may lack the tight box that it needs")
+    return 0
+
+
 cdef class Tree:
-    """A tree over the rows `ids` of a matrix; it reorders `ids`, which must start ascending.
+    """A tree over the rows `ids` of some `forms`; it reorders `ids`, which must start ascending.
 
     It starts as one leaf. `grow` splits the leaves, `cut` decides which nodes count as leaves,
     and `pack` readies those for searching. After that it is only read.
@@ -49,25 +64,31 @@ cdef class Tree:
     cdef Nodes nodes
     cdef Node** leaves
     cdef int32_t[::1] ids
-    cdef object matrix
+    cdef object forms
     cdef readonly object capsule
     cdef readonly Py_ssize_t n_nodes, n_leaves
 
-    def __cinit__(self, job, matrix, int32_t[::1] ids, int metric, bint prunes, kernels):
-        self.matrix, self.ids = matrix, ids
-        self.nodes.rows = rows_of(matrix)
+    def __cinit__(self, job, forms, int32_t[::1] ids, int metric, bint prunes, bint has_boxes,
+                  double slack_share, kernels):
+        self.forms, self.ids = forms, ids
+        self.nodes.rows = rows_of(forms.walked)
+        self.nodes.estimated = rows_of(forms.estimated)
+        self.nodes.measured = rows_of(forms.measured)
+        self.nodes.has_estimates = forms.walked is not forms.measured
+        self.nodes.has_boxes, self.nodes.slack_share = has_boxes, slack_share
         self.nodes.ids = &ids[0]
         self.nodes.metric, self.nodes.prunes = metric, prunes
         self.nodes.kernels = kernels_of(kernels)
         self.capsule = PyCapsule_New(&self.nodes, "Nodes", NULL)
         cdef Builder b = self.builder(job)
-        cdef Py_ssize_t f
+        cdef Py_ssize_t n_axes = self.nodes.rows.width if has_boxes else 0, f
         try:
             with nogil:
-                self.nodes.root = new_node(NULL, self.nodes.rows.width, &ids[0], ids.shape[0], 0)
-                for f in range(self.nodes.rows.width):
+                self.nodes.root = new_node(NULL, n_axes, &ids[0], ids.shape[0], 0)
+                for f in range(n_axes):
                     axes_of(self.nodes.root)[f].feature = f
-                tighten(&b, self.nodes.root)
+                if has_boxes:
+                    tighten(&b, self.nodes.root)
         finally:
             free(b.low)
         self.cut(ids.shape[0])
@@ -126,20 +147,17 @@ cdef class Tree:
             self.number_from(node.child[0], leaf_size)
             self.number_from(node.child[1], leaf_size)
 
-    def pack(self, job):
-        """Write the panels of the job's leaves."""
+    def pack(self, job, bint coded):
+        """Write the panels of the job's leaves: if `coded`, as 8-bit codes wherever those pay."""
         cdef Worker worker = join(job)
         cdef Py_ssize_t start, stop, i
-        cdef Node* leaf
+        cdef bint is_filtered = self.nodes.metric in (TL_SQUARED_EUCLIDEAN, TL_COSINE)
+        self.nodes.has_estimates |= coded
         with nogil:
-            while self.nodes.metric == TL_SQUARED_EUCLIDEAN and claim(&worker, &start, &stop):
+            while is_filtered and claim(&worker, &start, &stop):
                 for i in range(start, stop):
-                    leaf = self.leaves[i]
-                    if leaf.rows.count > LOOSE_ROWS:
-                        raise ValueError("a leaf this large may lack the tight box that it needs")
-                    if leaf.packed == NULL:
-                        leaf.packed = allocate(tl_packed_size(&leaf.rows))
-                        tl_pack(&leaf.rows, &self.nodes.rows, leaf.packed)
+                    if self.leaves[i].packed == NULL:
+                        pack(self.leaves[i], &self.nodes, coded)
 
     def spread(self, job, const int32_t[::1] keys):
         """Put one non-negative key per row into leaf order, and find each node's range of them."""

@@ -2,14 +2,20 @@
 # `offer`) decides what is kept. Each query first scans the leaf that it falls in, which gives it
 # a tight bound, and then whatever other leaves lie within its bound.
 
-from job cimport Worker, join, pace, tl_count_bits
+from job cimport Worker, claim, join, pace, tl_count_bits, tl_lowest_bit
 from kernels cimport (
-    TL_LANES, rows_of, tl_block, tl_close_block, tl_kernels, tl_offer, tl_open_block, tl_rows,
+    TL_LANES, TL_SQUARED_EUCLIDEAN, rows_of, tl_block, tl_close_block, tl_kernels, tl_offer,
+    tl_open_block, tl_shortlist_room,
 )
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint64_t
-from libc.stdlib cimport calloc, free
+from libc.stdlib cimport calloc, free, malloc
 from nodes cimport Node, Nodes, nodes_of
+
+cdef enum:
+    SHORTLISTED_K = 10  # from here it pays to put off measuring, even behind the sharpest filter
+    LONGEST_SHORTLIST = 1 << 12  # measuring one cannot be cancelled
+    LEAF_COST = 64  # a query's cost of reaching a leaf, in rows scanned
 
 
 cdef struct Walk:
@@ -19,25 +25,54 @@ cdef struct Walk:
     double* bases             # per depth, each lane's distance along the features fixed so far
     const int32_t* row_keys   # from Tree.spread, or NULL to skip nothing
     const int32_t* key_ranges
-    int64_t rows_scanned, leaves_scanned
+    int64_t rows_scanned, leaves_scanned, filter_cost
     int64_t work              # since the last look at the deadline
 
 
-cdef inline int open_walk(Walk* walk, job, tree, queries, tl_offer offer, void* collector) \
-        except -1:
-    cdef tl_rows rows = rows_of(queries)
-    walk.worker, walk.nodes = join(job), nodes_of(tree)
-    if rows.width != walk.nodes.rows.width:
+cdef inline int open_walk(Walk* walk, job, tree, queries, tl_offer offer, void* collector,
+                          Py_ssize_t wanted) except -1:
+    """Ready a search for the `wanted` nearest rows; 0 if the collector may keep any row."""
+    cdef const Nodes* nodes = nodes_of(tree)
+    cdef tl_block* block = &walk.block
+    block.references, block.queries = nodes.measured, rows_of(queries.measured)
+    block.estimated.references = nodes.estimated
+    block.estimated.queries = rows_of(queries.estimated)
+    block.walked.references, block.walked.queries = nodes.rows, rows_of(queries.walked)
+    if (
+        block.queries.width != nodes.measured.width
+        or block.walked.queries.width != nodes.rows.width
+    ):
         raise ValueError("the queries and the tree differ in width")
+    block.n_columns = nodes.rows.width if nodes.has_boxes else 1
+    block.has_estimates, block.slack_share = nodes.has_estimates, nodes.slack_share
+    block.offer, block.collector, block.nearest_first = offer, collector, True
+    block.wanted = wanted if wanted <= LONGEST_SHORTLIST else 0
+    walk.worker, walk.nodes = join(job), nodes
     walk.row_keys = walk.key_ranges = NULL
-    walk.rows_scanned = walk.leaves_scanned = walk.work = 0
-    walk.block.offer, walk.block.collector = offer, collector
-    walk.block.nearest_first = True
-    walk.bases = <double*> calloc((walk.nodes.depth + 2) * TL_LANES, sizeof(double))
-    if tl_open_block(&walk.block, walk.nodes.rows, rows, walk.nodes.metric) or walk.bases == NULL:
+    walk.rows_scanned = walk.leaves_scanned = walk.filter_cost = walk.work = 0
+
+    walk.bases = <double*> calloc((nodes.depth + 2) * TL_LANES, sizeof(double))
+    cdef bint failed = tl_open_block(block, nodes.metric) or walk.bases == NULL
+    cdef Py_ssize_t lanes = max(1, min(TL_LANES, walk.worker.size))
+    cdef bint is_filtered = nodes.metric == TL_SQUARED_EUCLIDEAN
+    if nodes.has_estimates or (is_filtered and block.wanted >= SHORTLISTED_K):
+        block.shortlists = <int32_t*> malloc(
+            lanes * 3 * tl_shortlist_room(block.wanted) * sizeof(int32_t)
+        )
+        failed |= block.shortlists == NULL
+    if failed:
         close_walk(walk)
         raise MemoryError
     return 0
+
+
+cdef inline int next_block(Walk* walk, Py_ssize_t* start, Py_ssize_t* stop, int count) \
+        except -1 nogil:
+    """Step past the `count` queries just done, and return the size of the next block."""
+    start[0] += count
+    if start[0] >= stop[0] and not claim(&walk.worker, start, stop):
+        return 0
+    return <int> min(TL_LANES, stop[0] - start[0])
 
 
 cdef inline void close_walk(Walk* walk) noexcept nogil:
@@ -85,7 +120,8 @@ cdef inline int visit(Walk* walk, const Node* node, uint64_t lanes, uint64_t hom
         count = tl_count_bits(lanes)
         walk.leaves_scanned += count
         walk.rows_scanned += count * node.rows.count
-        walk.work += (count + 4) * (node.rows.count + 16) * (walk.nodes.rows.width + 8)
+        walk.filter_cost += count * (node.rows.count + LEAF_COST) * (node.rows.n_axes + 8)
+        walk.work += (count + 4) * (node.rows.count + 16) * (walk.nodes.measured.width + 8)
         if walk.work > 1 << 19:  # under a millisecond even if every row is measured exactly
             walk.work = 0
             pace(&walk.worker)
@@ -106,4 +142,10 @@ cdef inline int visit(Walk* walk, const Node* node, uint64_t lanes, uint64_t hom
 cdef inline int search(Walk* walk, uint64_t lanes) except -1 nogil:
     """Offer the collector every row within the bounds of the loaded `lanes`."""
     visit(walk, walk.nodes.root, lanes, lanes, walk.bases, True)
-    return visit(walk, walk.nodes.root, lanes, lanes, walk.bases, False)
+    visit(walk, walk.nodes.root, lanes, lanes, walk.bases, False)
+    while lanes and walk.block.shortlists != NULL:
+        if walk.block.listed[tl_lowest_bit(lanes)] >= SHORTLISTED_K:
+            pace(&walk.worker)
+        walk.nodes.kernels.finish(&walk.block, tl_lowest_bit(lanes))
+        lanes &= lanes - 1
+    return 0

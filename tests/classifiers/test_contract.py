@@ -198,7 +198,7 @@ def test_precomputed_distances_give_the_same_model(make):
         ({}, [[1], [2]], ["a", None], "missing label"),
         ({}, [[1], [2]], ["a", 1], "int and str"),
         ({}, sparse.identity(100_000), np.arange(100_000) % 2, "74.5 GiB"),
-        ({"metric": "cosine"}, [[1]], [0], "metric must be one of"),
+        ({"metric": "hamming"}, [[1]], [0], "metric must be one of"),
         ({"algorithm": ["tree"]}, [[1]], [0], "algorithm must be one of"),
         ({"n_jobs": 0}, [[1]], [0], "n_jobs"),
         ({"metric": "chi_squared"}, [[1], [-2]], [0, 1], "Negative values.*row 1, column 0"),

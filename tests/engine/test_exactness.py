@@ -16,9 +16,13 @@ from timedlearn._engine.spanning import spanning_tree
 from timedlearn._engine.threads import solo
 
 OTHER_METRICS = ["manhattan", "chi_squared", "canberra", "bray_curtis", "squared_chord"]
-CASES = [(name, "euclidean") for name in AWKWARD] + list(
-    itertools.product(["normal", "grid", "mixed", "skewed", "underflowing"], OTHER_METRICS)
-)
+LIBOPF_METRICS = ["libopf_canberra", "libopf_bray_curtis", "libopf_chi_squared"]
+CASES = [
+    *itertools.product(AWKWARD, ["euclidean"]),
+    *itertools.product(["normal", "grid", "mixed", "skewed", "underflowing"], OTHER_METRICS),
+    *itertools.product(["signed-zeros", "one-feature", "shifted-float32", "largest"], ["cosine"]),
+    *zip(["signed-zeros", "normal", "duplicated"], LIBOPF_METRICS, strict=True),
+]
 
 
 @pytest.fixture(autouse=True)

@@ -1,21 +1,22 @@
 from timedlearn._engine._tree import Tree
-from timedlearn._engine.metrics import Floats, Ids, Matrix
+from timedlearn._engine.forms import Forms
+from timedlearn._engine.metrics import Floats, Ids
 from timedlearn._engine.threads import Job
 
 def nearest(
     job: Job,
     tree: Tree,
-    queries: Matrix,
+    queries: Forms,
     order: Ids,
     next_copy: Ids | None,
     distances: Floats,
     indices: Ids,
     first_query: int = -1,
-) -> tuple[int, int]: ...
+) -> tuple[int, int, int, int]: ...
 def nearest_foreign(
     job: Job,
     tree: Tree,
-    queries: Matrix,
+    queries: Forms,
     order: Ids,
     row_keys: Ids,
     key_ranges: Ids,
@@ -28,7 +29,7 @@ def nearest_foreign(
 def nearest_of_each(
     job: Job,
     tree: Tree,
-    queries: Matrix,
+    queries: Forms,
     order: Ids,
     row_keys: Ids,
     key_ranges: Ids,
@@ -40,7 +41,7 @@ def nearest_of_each(
 def cheapest(
     job: Job,
     tree: Tree,
-    queries: Matrix,
+    queries: Forms,
     order: Ids,
     row_keys: Ids,
     key_ranges: Ids,

@@ -4,49 +4,33 @@ Repeated rows enter the tree once. Distances here are the kernel's sums (see met
 matrices come from `Metric.encode`. An index is only read once built, so threads may share it.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from timedlearn._engine import _copies, _forest, _gather, _search, _simd, _tree
-from timedlearn._engine.metrics import Floats, Ids, Matrix
+from timedlearn._engine import _copies, _forest, _gather, _radius, _search, routes
+from timedlearn._engine.forms import Forms, forms_of
+from timedlearn._engine.metrics import COSINE, Floats, Ids, Matrix
 from timedlearn._engine.small_arrays import joined, take
 from timedlearn._engine.threads import run, solo
 
 MAX_ROWS = 2**31 - 2
 
-# Set by bench/test_neighbours.py and bench/test_shapes.py.
-_SMALL_LEAF = 128
-_MEDIUM_LEAF = 512
-_LARGE_LEAF = 2048  # at most LOOSE_ROWS
-_LEAF_VALUES = 2**20  # a leaf's scan cannot be cancelled, so it holds at most this many values
-_MANY_LEAVES = 12  # a query that scans more small leaves than this is faster on medium ones
-_LEAF_COST = 64  # a query's cost of reaching a leaf, in rows scanned
-_WALK_COST = 8e3  # and of walking a tree at all, in features compared
-_PROBES = 32
-_STALE = 1.1  # the growth in rows after which an index is probed again
+_STALE = 1.1  # the growth in rows after which a route is chosen again
 _THREAD_WORTH = 8e6  # features compared in the time it takes to wake a thread and wait for it
-
 _BLOCK = 64  # TL_LANES
-_STRIP = 64  # TL_STRIP
-_BRAY_CURTIS = 4
+_GATHER_PAIRS = 2**16
 
-
-class _Plan(NamedTuple):
-    """What probing found for `size` distinct rows."""
-
-    size: int
-    leaf_size: int
-    query_cost: float
+#: Each query's count of rows, and all their distances and indices, query after query.
+Within = tuple[NDArray[np.int64], Floats, NDArray[np.intp]]
 
 
 class Index:
     """The rows of a matrix, ready for search.
 
-    Brute force is a tree that is cut in row order and never pruned. With ``algorithm="auto"`` a
-    few rows are looked up in a fine tree; if they scan much of it, its leaves are merged into
-    larger ones, up to the size at which the kernel runs at the speed of brute force. An
-    `earlier` index of nearly the same rows lends its finding instead.
+    routes.py chooses how to search them, unless an `earlier` index of nearly the same rows can
+    lend its choice.
     """
 
     def __init__(
@@ -61,66 +45,41 @@ class Index:
             raise ValueError(f"X has {len(rows):,} rows, over the limit of {MAX_ROWS:,}.")
         self.rows, self.kernel, self.algorithm = rows, kernel, algorithm
         self.first_copy, self.next_copy, distinct = np.empty((3, len(rows)), np.int32)
-        count = _copies.link(solo(), rows, self.first_copy, self.next_copy, distinct)
+        count = _copies.link(
+            solo(), rows, kernel == COSINE, self.first_copy, self.next_copy, distinct
+        )
         #: The first copy of each distinct row: ascending, and in the order of the tree's leaves.
         self.distinct: Ids = distinct[:count]
         self.ids = joined(self.distinct)
-        self._plan: _Plan | None = None
-        if earlier and earlier._plan and earlier.algorithm == algorithm:
-            self._plan = earlier._plan if count <= _STALE * earlier._plan.size else None
-        self._build(threads if count * (rows.shape[1] + 8) * 40 > _THREAD_WORTH else 1)
-        every_row = (count + _LEAF_COST) * (rows.shape[1] + 8)
+        threads = threads if count * (rows.shape[1] + 8) * 40 > _THREAD_WORTH else 1
+        self.forms = forms_of(rows, kernel, None, threads)
+        if earlier and earlier.algorithm == algorithm and count <= _STALE * earlier.route.size:
+            route = earlier.route
+        else:
+            route = routes.choose(self.forms, self.ids, kernel, algorithm, threads)
+        if route.sketch:
+            sketches = route.sketch.of(self.forms.estimated, threads)
+            if sketches[:, -1].max() < np.inf:
+                self.forms = self.forms._replace(walked=sketches)
+            else:  # some row is too large for float32
+                route = routes.choose(self.forms, self.ids, kernel, "brute", threads)
+        self.tree, self.route = routes.build(
+            self.forms, self.ids, kernel, route, algorithm == "auto", threads
+        )
         #: The time of one query, roughly, in features compared.
-        self.query_cost = self._plan.query_cost if self._plan else float(every_row)
+        self.query_cost = float(self.route.query_cost or 1)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen, (self.rows, self.kernel, self.algorithm)
 
-    def _build(self, threads: int) -> None:
-        count = len(self.ids)
-        prunes = self.algorithm != "brute" and self.kernel != _BRAY_CURTIS
-        self.tree = _tree.Tree(solo(), self.rows, self.ids, self.kernel, prunes, _simd.kernels())
-        # Without the dot-product filter a value takes about 16 times as long.
-        most = _LEAF_VALUES // self.rows.shape[1] // (16 if self.kernel else 1) // _STRIP * _STRIP
-        small, medium, large = (
-            min(size, max(most, 16)) for size in (_SMALL_LEAF, _MEDIUM_LEAF, _LARGE_LEAF)
-        )
-        fine = prunes and (self.algorithm == "tree" or count > medium)
-        leaf_size = self._plan.leaf_size if self._plan else small if fine else large
-        if count > leaf_size:
-            self._grow(leaf_size, threads)
-        self._pack(threads)
-        if fine and not self._plan:
-            rows, leaves = self._probe()
-            if self.algorithm == "auto" and (leaves > _MANY_LEAVES or rows > count / 2):
-                leaf_size = large if rows > count / 2 else medium
-                self.tree.cut(leaf_size)
-                self._pack(threads)
-            cost = _WALK_COST + (rows + leaves * _LEAF_COST) * (self.rows.shape[1] + 8)
-            self._plan = _Plan(count, leaf_size, cost)
+    def forms_of(self, queries: Matrix, threads: int) -> Forms:
+        """Put queries into the forms that this index searches by."""
+        if queries is self.rows:
+            return self.forms
+        return forms_of(queries, self.kernel, self.route.sketch, threads)
 
-    def _grow(self, leaf_size: int, threads: int) -> None:
-        """One thread splits the top, until there are subtrees for all to share."""
-        scratch = np.empty(len(self.ids), np.int32)
-        for size in (len(scratch) // (2 * threads), leaf_size) if threads > 1 else (leaf_size,):
-            run(self.tree.grow, self.tree.n_leaves, 1, threads, max(size, leaf_size), scratch)
-            self.tree.cut(max(size, leaf_size))
-
-    def _pack(self, threads: int) -> None:
-        leaves = self.tree.n_leaves
-        run(self.tree.pack, leaves, max(1, min(8, leaves // 16)), threads)
-
-    def _probe(self) -> tuple[float, float]:
-        """Count the rows and leaves scanned to find a typical row's nearest other row."""
-        sample = take(self.rows, self.ids[:: -(-len(self.ids) // _PROBES)])
-        size, k = len(sample), min(2, len(self.ids))
-        found = np.empty((size, k)), np.empty((size, k), np.int32)
-        order = _gather.count_up(size)
-        rows, leaves = _search.nearest(solo(size, size), self.tree, sample, order, None, *found)
-        return rows / size, leaves / size
-
-    def search(self, kernel: Any, queries: Matrix, which: Ids, threads: int, *args: Any) -> None:
-        """Run one of search.pyx's searches for the rows `which` of `queries`.
+    def search(self, kernel: Any, queries: Forms, which: Ids, threads: int, *args: Any) -> None:
+        """Run one of ext/neighbours/'s searches for the rows `which` of `queries`.
 
         Queries should come in leaf order (see `by_leaf`), so that each block walks one path.
         """
@@ -130,13 +89,26 @@ class Index:
         grain = max(1, min(grain, -(-len(which) // threads)))
         run(kernel, len(which), grain, threads, self.tree, queries, which, *args)
 
-    def by_leaf(self, queries: Matrix, threads: int) -> Ids:
+    def search_all(self, kernel: Any, queries: Matrix, threads: int, *args: Any) -> None:
+        """Run a search for every one of the queries."""
+        forms = self.forms_of(queries, threads)
+        self.search(kernel, forms, self.by_leaf(forms, threads), threads, *args)
+
+    def by_leaf(self, queries: Forms, threads: int) -> Ids:
         """Order the queries by the leaf that they fall in."""
-        if len(queries) <= 8 or self.tree.n_leaves == 1:
-            return _gather.count_up(len(queries))
-        homes = np.empty(len(queries), np.int32)
-        run(self.tree.locate, len(queries), 4096, threads, queries, homes)
+        count = len(queries.walked)
+        if queries is self.forms and count == len(self.ids):
+            return self.ids
+        if count <= 8 or self.tree.n_leaves == 1 or not self.route.prunes:
+            return _gather.count_up(count)
+        homes = np.empty(count, np.int32)
+        run(self.tree.locate, count, 4096, threads, queries.walked, homes)
         return self.tree.group(homes)
+
+    @property
+    def copies(self) -> Ids | None:
+        """Each row's next copy, or None if no row is repeated."""
+        return self.next_copy if len(self.ids) < len(self.rows) else None
 
     def spread(self, keys: Ids) -> tuple[Ids, Ids]:
         """Lay out one key per row for the searches that skip rows by key."""
@@ -145,20 +117,37 @@ class Index:
     def nearest(self, queries: Matrix, k: int, threads: int) -> tuple[Floats, Ids]:
         """Return the distances and indices of each query's k nearest rows, nearest first."""
         found = np.empty((len(queries), k)), np.empty((len(queries), k), np.int32)
-        copies = self.next_copy if k > 1 and len(self.ids) < len(self.rows) else None
-        self.search(
-            _search.nearest, queries, self.by_leaf(queries, threads), threads, copies, *found
-        )
+        self.search_all(_search.nearest, queries, threads, self.copies if k > 1 else None, *found)
         return found
 
     def nearest_others(self, k: int, threads: int, first: int = 0) -> tuple[Floats, Ids]:
         """Find the k nearest others of each row from `first` on. A row's copies count."""
-        queries, has_copies = self.rows[first:], len(self.ids) < len(self.rows)
+        queries = self.rows[first:] if first else self.rows
         found = np.empty((len(queries), k)), np.empty((len(queries), k), np.int32)
-        order = self.by_leaf(queries, threads) if first or has_copies else self.ids
-        copies = self.next_copy if has_copies else None
-        self.search(_search.nearest, queries, order, threads, copies, *found, first)
+        self.search_all(_search.nearest, queries, threads, self.copies, *found, first)
         return found
+
+    def within(
+        self,
+        queries: Matrix,
+        bound: float,
+        threads: int,
+        limit: int,
+        are_own_rows: bool,
+        only_counts: bool,
+    ) -> Within | None:
+        """Find the rows at most `bound` from each query, nearest first; None if over `limit`."""
+        counts = np.zeros(len(queries), np.int64)
+        found = _radius.Found(counts, limit, only_counts)
+        self.search_all(found.search, queries, threads, self.copies, bound, are_own_rows)
+        if found.total > limit:
+            return None
+        size = 0 if only_counts else found.total
+        pairs = np.empty(size), np.empty(size, np.intp)
+        if size:
+            grain = 1 + _GATHER_PAIRS * len(counts) // size
+            run(found.gather, len(counts), grain, threads, counts.cumsum() - counts, *pairs)
+        return counts, *pairs
 
     def subset(self, members: Ids, threads: int) -> "Index":
         """Index the rows `members` alone."""
@@ -185,8 +174,7 @@ class Paths:
     def cheapest(self, queries: Matrix, threads: int) -> tuple[Floats, Ids]:
         """Return the least max(cost, distance) for each query, and the row that offers it."""
         found = np.empty(len(queries)), np.empty(len(queries), np.int32)
-        order = self.index.by_leaf(queries, threads)
-        self.index.search(_search.cheapest, queries, order, threads, *self._tables, *found)
+        self.index.search_all(_search.cheapest, queries, threads, *self._tables, *found)
         return found
 
 

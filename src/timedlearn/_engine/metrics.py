@@ -18,6 +18,11 @@ Matrix = NDArray[Any]
 #: LibOPF's factor on the logarithm.
 LOG_SCALE = 100_000.0
 
+#: Positions in the list of metrics in ext/kernels/kernels.h.
+EUCLIDEAN, COSINE = 0, 8
+#: Those for which a box around some rows bounds the distance to them.
+PRUNED_KERNELS = (EUCLIDEAN, 1, 2, 3, COSINE)
+
 
 class Metric(NamedTuple):
     """`kernel` is a position in the list of metrics in ext/kernels/kernels.h."""
@@ -35,7 +40,16 @@ class Metric(NamedTuple):
             return np.sqrt(X, dtype=np.float64, order="C")
         dtype = np.float32 if X.itemsize <= 2 or X.dtype.char == "f" else np.float64
         rows = np.asarray(X, dtype, order="C")
+        if self.kernel == COSINE and dtype is np.float64 and X.dtype.kind == "f":
+            rows = _within_range(rows)
         return rows if rows.flags.aligned else rows.copy()
+
+
+def _within_range(rows: Matrix) -> Matrix:
+    """Scale by a power of two, which changes no angle, each row whose norm would leave float64."""
+    exponents = np.frexp(np.maximum(rows.max(axis=1), -rows.min(axis=1)))[1]
+    exponents[abs(exponents) < 200] = 0
+    return np.ldexp(rows, -exponents[:, None]) if exponents.any() else rows
 
 
 def _log_weight(squared: Floats) -> Floats:
@@ -43,12 +57,16 @@ def _log_weight(squared: Floats) -> Floats:
 
 
 METRICS = {
-    "log_euclidean": Metric(0, _log_weight),
-    "euclidean": Metric(0, np.sqrt),
+    "log_euclidean": Metric(EUCLIDEAN, _log_weight),
+    "euclidean": Metric(EUCLIDEAN, np.sqrt),
+    "cosine": Metric(COSINE),
     "manhattan": Metric(1),
     "chi_squared": Metric(2, non_negative=True, largest=1e290),
     "canberra": Metric(3, largest=1e290),
     "bray_curtis": Metric(4, largest=1e290),
-    "squared_chord": Metric(0, non_negative=True, on_roots=True),
+    "squared_chord": Metric(EUCLIDEAN, non_negative=True, on_roots=True),
+    "libopf_canberra": Metric(5, largest=1e290),
+    "libopf_bray_curtis": Metric(6, largest=1e290),
+    "libopf_chi_squared": Metric(7, np.sqrt, non_negative=True, largest=1e290),
     "precomputed": Metric(-1, non_negative=True),
 }

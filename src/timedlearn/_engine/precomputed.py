@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from timedlearn._engine.deadline import checkpoint
+from timedlearn._engine.index import Within
 from timedlearn._engine.metrics import Floats, Ids, Matrix
 
 _SLICE_ENTRIES = 2**17
@@ -41,6 +42,33 @@ class PrecomputedIndex:
         own[:, -1] |= ~own.any(axis=1)  # where earlier rows crowd it out, the last one goes
         return distances[~own].reshape(-1, k), indices[~own].reshape(-1, k)
 
+    def within(
+        self,
+        queries: Matrix,
+        bound: float,
+        threads: int,
+        limit: int,
+        are_own_rows: bool,
+        only_counts: bool,
+    ) -> Within | None:
+        """Find the rows at most `bound` from each query, nearest first; None if over `limit`."""
+        counts = np.empty(len(queries), np.int64)
+        distances, indices = [np.empty(0)], [np.empty(0, np.intp)]
+        for part in _slices(queries):
+            table = queries[part].astype(np.float64, copy=False)
+            is_near = table <= bound
+            if are_own_rows:
+                np.fill_diagonal(is_near[:, part], False)
+            counts[part] = is_near.sum(axis=1)
+            if (limit := limit - counts[part].sum()) < 0:
+                return None
+            if not only_counts:
+                row, column = np.nonzero(is_near)
+                order = np.lexsort((table[row, column], row))
+                distances.append(table[row, column][order])
+                indices.append(column[order])
+        return counts, np.concatenate(distances), np.concatenate(indices)
+
     def subset(self, members: Ids, threads: int) -> "PrecomputedIndex":
         """Index the rows `members` alone. Its queries are distances to those rows."""
         return PrecomputedIndex(self.rows[np.ix_(members, members)])
@@ -51,9 +79,13 @@ class PrecomputedIndex:
         """Prepare to extend optimum paths from all rows, or from `members` alone."""
         return PrecomputedPaths(costs, slice(None) if members is None else members)
 
-    def spanning_tree(self) -> tuple[Ids, Floats]:
-        """Grow the minimum spanning tree by Prim's algorithm, reading the lower triangle."""
+    def spanning_tree(self, min_samples: int = 1) -> tuple[Ids, Floats]:
+        """Grow the minimum spanning tree by Prim's algorithm, reading the lower triangle.
+
+        With `min_samples` above 1, by mutual reachability (see `spanning.reachability_tree`).
+        """
         n = len(self.rows)
+        cores = self.nearest_others(min_samples - 1, 1)[0][:, -1] if min_samples > 1 else None
         ends, lengths = np.empty((n - 1, 2), np.int32), np.empty(n - 1)
         outside = np.arange(1, n)
         shortest, source = np.full(n - 1, np.inf), np.zeros(n - 1, np.intp)
@@ -61,6 +93,8 @@ class PrecomputedIndex:
         for edge in range(n - 1):
             checkpoint()
             offered = self.rows[np.maximum(outside, newest), np.minimum(outside, newest)]
+            if cores is not None:
+                offered = np.maximum(offered, np.maximum(cores[outside], cores[newest]))
             better = (offered < shortest) | ((offered == shortest) & (newest < source))
             shortest[better], source[better] = offered[better], newest
             tied = np.flatnonzero(shortest == shortest.min())

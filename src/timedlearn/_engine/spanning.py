@@ -14,8 +14,9 @@ import numpy as np
 from timedlearn._engine import _gather, _search, _tree_edges
 from timedlearn._engine._boruvka import Components
 from timedlearn._engine._insertion import Insertion
+from timedlearn._engine.forms import Forms
 from timedlearn._engine.index import Index
-from timedlearn._engine.metrics import Floats, Ids, Matrix
+from timedlearn._engine.metrics import Floats, Ids
 from timedlearn._engine.small_arrays import take
 from timedlearn._engine.threads import solo
 
@@ -77,8 +78,9 @@ class _NewRows:
     """A small index of the ascending rows `ids`, which came after those of the `earlier` tree."""
 
     def __init__(self, index: Index, ids: Ids, earlier: Rooted, threads: int) -> None:
-        self.rows, self.ids, self.earlier, self.threads = index.rows, ids, earlier, threads
+        self.ids, self.earlier, self.threads = ids, earlier, threads
         self.index = index.subset(ids, threads)
+        self.rows = self.index.forms_of(index.rows, threads)
         self.n_old = len(earlier[0])
         self.old, self.in_leaf_order = _gather.split(index.ids, self.n_old)
 
@@ -104,7 +106,7 @@ def _insert(index: Index, threads: int, new: _NewRows) -> Edges:
     keys, heights = insertion.draft(solo(), *new.index.nearest(new.index.rows, m, threads))
     found = np.empty((m, m)), np.empty((m, m), np.int32)
     state = *index.spread(keys), keys, heights
-    index.search(_search.nearest_of_each, index.rows, new.in_leaf_order, threads, *state, *found)
+    index.search(_search.nearest_of_each, index.forms, new.in_leaf_order, threads, *state, *found)
     insertion.connect(*found)
     return insertion.ends_array, insertion.lengths_array
 
@@ -113,7 +115,7 @@ def _short_lists(index: Index, which: Ids, threads: int) -> Lists:
     """List the few distinct rows nearest to each of the rows `which`."""
     shape = len(index.rows), min(_LISTED, len(index.ids))
     listed = np.empty(shape), np.empty(shape, np.int32)
-    index.search(_search.nearest, index.rows, which, threads, None, *listed)
+    index.search(_search.nearest, index.forms, which, threads, None, *listed)
     return listed
 
 
@@ -140,7 +142,7 @@ def _boruvka(
             if new:
                 new.find_candidates(components)
             which, keys = components.searchers(among_all), components.component_array
-            _search_foreign(index, keys, index.rows, which, components, threads, cores)
+            _search_foreign(index, keys, index.forms, which, components, threads, cores)
             components.resolve(which)
         components.merge(solo())
     return components.ends_array, components.lengths_array
@@ -149,7 +151,7 @@ def _boruvka(
 def _search_foreign(
     index: Index,
     keys: Ids,
-    rows: Matrix,
+    rows: Forms,
     which: Ids,
     components: Components,
     threads: int,

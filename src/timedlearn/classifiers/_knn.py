@@ -31,8 +31,9 @@ class KNNClassifier(IndexedClassifier, KNeighborsEstimator):
     weights : {"uniform", "distance"}, default="uniform"
         "distance" weighs a vote by 1 / distance; neighbours at distance 0 then vote alone.
     metric : str, default="euclidean"
-        Or "log_euclidean", "manhattan", "chi_squared", "canberra", "bray_curtis",
-        "squared_chord" or "precomputed".
+        Or "cosine", "log_euclidean", "manhattan", "chi_squared", "canberra", "bray_curtis",
+        "squared_chord", "libopf_chi_squared", "libopf_canberra", "libopf_bray_curtis" or
+        "precomputed".
     algorithm : {"auto", "tree", "brute"}, default="auto"
         How to search. It changes the speed and never the result.
     n_jobs : int, optional
@@ -107,15 +108,32 @@ class KNNClassifier(IndexedClassifier, KNeighborsEstimator):
         return winners
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """Return the label of each row of X.
+        """Return the label that most of each query's neighbours have.
 
-        With ``metric="precomputed"``, a row holds the distances to the training samples.
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+            With ``metric="precomputed"``, a row holds the distances to the training samples.
+
+        Returns
+        -------
+        ndarray of shape (n_queries,)
         """
         (labels,) = self._answer(self._queries(X), self._winners, self.n_neighbors_)
         return take(self.classes_, labels)
 
     def predict_proba(self, X: ArrayLike) -> Floats:
-        """Return each class's share of the votes, in the order of `classes_`."""
+        """Return each class's share of the votes.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_classes)
+            The columns are in the order of `classes_`.
+        """
         queries = self._queries(X)
         return self._answer(queries, self._shares, self.n_neighbors_ + len(self.classes_))[0]
 

@@ -5,7 +5,7 @@ in place. So a fit that fails or is cancelled leaves the earlier model whole, an
 is a snapshot.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from timedlearn._engine import validation
 from timedlearn._engine.capabilities import Capabilities
 from timedlearn._engine.deadline import checkpoint
 from timedlearn._engine.index import Index
-from timedlearn._engine.metrics import METRICS, Floats, Matrix
+from timedlearn._engine.metrics import COSINE, METRICS, Floats, Matrix
 from timedlearn._engine.precomputed import PrecomputedIndex
 from timedlearn._engine.small_arrays import joined
 from timedlearn._engine.threads import thread_count
@@ -25,6 +25,8 @@ from timedlearn._engine.threads import thread_count
 # Queries are converted and answered this many values at a time, which bounds the extra memory.
 _CHUNK_VALUES = 2**21
 _LEAST_CHUNK = 128  # rows: a block for each of two threads
+# But a block of queries is quick only if they are near each other, which takes many to choose from.
+_WIDE_CHUNK = 8192  # rows, up to four times the values
 
 
 class IndexedEstimator(BaseEstimator):
@@ -73,6 +75,17 @@ class IndexedEstimator(BaseEstimator):
         validation.check_range(queries, self._fitted_metric)
         return queries
 
+    def _chunks(self, queries: NDArray[Any], values_per_answer: int = 1) -> Iterator[Matrix]:
+        """Yield the queries as the kernel reads them, a bounded amount at a time."""
+        metric, step = METRICS[self._fitted_metric], _LEAST_CHUNK
+        if len(queries) > step:
+            first = queries[:2]
+            is_copied = metric.kernel == COSINE or metric.encode(first) is not first
+            values = is_copied * queries.shape[1] + values_per_answer + 2
+            step = max(step, _CHUNK_VALUES // values, min(_WIDE_CHUNK, 4 * _CHUNK_VALUES // values))
+        for start in range(0, len(queries), step):
+            yield metric.encode(queries[start : start + step])
+
     def _answer(
         self,
         queries: NDArray[Any],
@@ -80,21 +93,16 @@ class IndexedEstimator(BaseEstimator):
         values_per_answer: int = 1,
     ) -> tuple[NDArray[Any], ...]:
         """Call ``answer(encoded chunk, threads)`` over the queries, and join its arrays."""
-        encode, threads = METRICS[self._fitted_metric].encode, thread_count(self.n_jobs)
-        step = _LEAST_CHUNK
-        if len(queries) > step:
-            first = queries[:2]
-            copied = 0 if encode(first) is first else queries.shape[1]
-            step = max(step, _CHUNK_VALUES // (copied + values_per_answer + 2))
-        parts = answer(encode(queries[:step]), threads)
-        if len(queries) <= step:
-            return parts
-        whole = tuple(np.empty((len(queries), *part.shape[1:]), part.dtype) for part in parts)
-        for start in range(0, len(queries), step):
-            if start:
-                parts = answer(encode(queries[start : start + step]), threads)
+        whole: tuple[NDArray[Any], ...] = ()
+        start, threads = 0, thread_count(self.n_jobs)
+        for chunk in self._chunks(queries, values_per_answer):
+            parts = answer(chunk, threads)
+            if len(chunk) == len(queries):
+                return parts
+            whole = whole or tuple(np.empty((len(queries), *a.shape[1:]), a.dtype) for a in parts)
             for array, part in zip(whole, parts, strict=True):
-                array[start : start + step] = part
+                array[start : start + len(chunk)] = part
+            start += len(chunk)
         return whole
 
     def _export(self) -> dict[str, Any]:

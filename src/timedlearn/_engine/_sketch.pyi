@@ -1,0 +1,17 @@
+from timedlearn._engine.metrics import Floats, Matrix
+from timedlearn._engine.threads import Job
+
+def scale_rows(
+    job: Job, kernels: object, matrix: Matrix, length: float, scaled: Matrix
+) -> None: ...
+def project(
+    job: Job,
+    kernels: object,
+    matrix: Matrix,
+    centre: Floats,
+    panels: Matrix,
+    scale: float,
+    widening: float,
+    out: Matrix,
+) -> None: ...
+def orthonormalise(job: Job, columns: Floats) -> None: ...
