@@ -66,7 +66,7 @@ def one_fold(learner, X, y, X_test, y_test):
     dropped = 1 - len(pruned.pairs_) / len(rival.pairs_), 1 - len(pruned.references_) / len(y)
     results = [measure(pruned, seconds, *dropped)]
     codes = np.searchsorted(rival.classes_, y).astype(np.int32)
-    for name in _aggregations.NAMES:  # all eight share one ensemble
+    for name in _aggregations.NAMES:  # all share one ensemble
         _, seconds = timed(rival.set_params(aggregation=name)._fit_aggregation, X, codes)
         results.append(measure(rival, training + seconds))
     return results

@@ -15,6 +15,7 @@ from libc.stdlib cimport calloc, free, malloc
 
 cdef enum:
     VALUES_A_STEP = 32768  # against a block, 20 to 300 microseconds between looks at the deadline
+    ROWS_A_LOOK = 24
 
 cdef float FAR = 1e30  # stands for a missing neighbour
 
@@ -215,29 +216,46 @@ cdef class Margins:
     cdef int identify(self, Scratch* s, Py_ssize_t block, int32_t* own_ids,
                       int32_t* other_ids) except -1 nogil:
         """Find the first row at each distance that `measure` left; the query itself if none is."""
-        cdef Py_ssize_t code = self.block_classes[block], row
-        cdef const int32_t* queries = &self.queries[block, 0]
-        cdef float distances[TL_LANES]
-        cdef const float* wanted
-        cdef int32_t* found
-        cdef int32_t id
-        cdef int lane
+        cdef Py_ssize_t code = self.block_classes[block], lane
+        cdef Py_ssize_t count = s.starts[self.class_starts.shape[0] - 1]
         for lane in range(TL_LANES):
-            own_ids[lane] = other_ids[lane] = queries[lane]
-        for row in range(s.starts[self.class_starts.shape[0] - 1] - 1, -1, -1):
-            if s.starts[code] <= row < s.starts[code + 1]:
-                wanted, found = self.own(s), own_ids
-            else:
-                wanted, found = self.other(s), other_ids
-            id = s.ids[row]
-            for lane in range(TL_LANES):
-                distances[lane] = FAR
-            self.rank(s, block, row, row + 1, 1, distances)
-            for lane in range(TL_LANES):
-                found[lane] = (
-                    id if (distances[lane] == wanted[lane]) & (id != queries[lane]) else found[lane]
-                )
+            own_ids[lane] = other_ids[lane] = self.queries[block, lane]
+        self.find(s, block, s.starts[code], s.starts[code + 1], self.own(s), own_ids)
+        self.find(s, block, 0, s.starts[code], self.other(s), other_ids)
+        self.find(s, block, s.starts[code + 1], count, self.other(s), other_ids)
         return 0
+
+    cdef int find(self, Scratch* s, Py_ssize_t block, Py_ssize_t start, Py_ssize_t stop,
+                  const float* wanted, int32_t* found) except -1 nogil:
+        """Rank a few rows at a time, and measure them singly only where one may be `wanted`."""
+        cdef float least[TL_LANES]
+        cdef Py_ssize_t lane, row, end
+        cdef int32_t query
+        while start < stop:
+            end = min(start + ROWS_A_LOOK, stop)
+            for lane in range(TL_LANES):
+                least[lane] = FAR
+            self.rank(s, block, start, end, 1, least)
+            for lane in range(TL_LANES):
+                query = self.queries[block, lane]
+                if least[lane] <= wanted[lane] < FAR and found[lane] == query:
+                    for row in range(start, end):
+                        if s.ids[row] != query and self.between(s, query, row) == wanted[lane]:
+                            found[lane] = s.ids[row]
+                            break
+                    spend(s, s.n_axes)
+            start = end
+        return 0
+
+    cdef inline float between(self, Scratch* s, int32_t query, Py_ssize_t row) noexcept nogil:
+        cdef const float* first = &self.points[query, 0]
+        cdef const float* second = &self.points[s.ids[row], 0]
+        cdef int32_t difference, total = 0
+        cdef Py_ssize_t a
+        for a in range(s.n_axes):
+            difference = <int32_t> (first[s.axes[a]] - second[s.axes[a]])
+            total += difference * difference
+        return <float> total
 
 
 cdef void release(Scratch* s) noexcept nogil:

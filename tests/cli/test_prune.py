@@ -39,9 +39,9 @@ def test_the_summary_and_the_picture(prune, capsys, tmp_path):
     assert "pairs kept" in (tmp_path / "p.svg").read_text(encoding="utf-8")
 
 
-def test_a_missed_limit_is_one_warning(capsys):
+def test_a_missed_limit_is_warned_of(capsys):
     assert main([*QUICK, "--time-limit", "1e-9", "--holdout", "0", "--quiet"]) == 0
-    assert capsys.readouterr().err.startswith("timedlearn: warning: Pruning was skipped")
+    assert "timedlearn: warning: Pruning was skipped" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -30,12 +30,13 @@ class Counting(GaussianNB):
 class Slow(GaussianNB):
     """Spends the injected clock's time."""
 
-    def __init__(self, fit_seconds=0.0, row_seconds=0.0):
+    def __init__(self, fit_seconds=0.0, row_seconds=0.0, square_seconds=0.0):
         super().__init__()
         self.fit_seconds, self.row_seconds = fit_seconds, row_seconds
+        self.square_seconds = square_seconds
 
     def fit(self, X, y):
-        deadline.clock.advance(self.fit_seconds)
+        deadline.clock.advance(self.fit_seconds + self.square_seconds * len(y) ** 2)
         return super().fit(X, y)
 
     def predict_proba(self, X):

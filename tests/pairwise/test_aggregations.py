@@ -125,3 +125,12 @@ def test_the_aggregations_that_search_follow_their_definitions(aggregation):
             d = np.array([np.sort(distances[y == c] ** 0.5)[:5].mean() for c in range(4)]) ** 2
             expected.append((r * d / (d[:, None] + d)).sum(axis=1).argmax())
     assert model.predict(queries).tolist() == expected
+
+
+def test_the_default_follows_the_votes_and_breaks_their_ties_by_weight():
+    narrow_winner = completed([[0, 0.55, 0.55], [0, 0, 1], [0, 0, 0]])
+    circle = completed([[0, 0.6, 0.4], [0, 0, 0.9], [0, 0, 0]])
+    model = PairwiseClassifier("precomputed").fit(circle.repeat(3, axis=0), [0, 1, 2])
+    both = np.vstack([narrow_winner, circle])
+    assert model.predict(both).tolist() == model.predict_proba(both).argmax(1).tolist() == [0, 1]
+    assert model.set_params(aggregation="weighted").predict(both).tolist() == [1, 1]

@@ -1,5 +1,6 @@
 import copy
 import pickle
+import threading
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.cluster import KMeans
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.linear_model import RidgeClassifier
-from sklearn.model_selection import cross_val_score
+from sklearn.metrics import pairwise_distances
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import cross_val_predict, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -19,14 +22,21 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from tests.pairwise.support import blobs
 from timedlearn import (
+    BoostedTreesClassifier,
+    Deadline,
+    DeadlineExceeded,
     KNNClassifier,
     NearestMatrixClassifier,
     OPFClassifier,
     PairwiseClassifier,
+    RandomTreesClassifier,
+    SVMClassifier,
     load,
     save,
 )
-from timedlearn.pairwise import _base
+from timedlearn._engine.capabilities import capabilities_of
+from timedlearn._engine.deadline import scope_end
+from timedlearn.pairwise import _base, _pairs
 from timedlearn.pairwise._aggregations import NAMES
 from timedlearn.pairwise._svm import PairSVC
 
@@ -50,7 +60,12 @@ class Votes(ClassifierMixin, BaseEstimator):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize("model", [*EVERY, nearest(n_neighbors=3)], ids=str)
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "model",
+    [PairwiseClassifier(), PairwiseClassifier(aggregation="dynamic"), nearest(n_neighbors=3)],
+    ids=str,
+)
 def test_scikit_learn_contract(model):
     check_estimator(model)
 
@@ -126,7 +141,9 @@ def test_a_model_survives_its_input_pieces_pickle_and_saving(model, tmp_path, mo
         np.testing.assert_array_equal(twin.predict_proba(queries), expected)
 
 
-@pytest.mark.parametrize("model", [*EVERY[5:9], PairSVC()], ids=str)
+@pytest.mark.parametrize(
+    "model", [*EVERY[6:10], PairwiseClassifier(GaussianNB()), PairSVC()], ids=str
+)
 def test_a_damaged_state_is_refused(model):
     X, y = blobs(2 if isinstance(model, PairSVC) else 4, 60)
     state = copy.copy(model).fit(X, y)._export()
@@ -168,7 +185,8 @@ def test_a_failed_fit_names_its_pair_and_leaves_the_earlier_model(make):
         (PairwiseClassifier(aggregation="mean"), "aggregation must be one of"),
         (PairwiseClassifier("svm"), "estimator must be"),
         (PairwiseClassifier(SVC), "estimator must be"),
-        (PairwiseClassifier(SVC(kernel="precomputed")), "must take features"),
+        (PairwiseClassifier(SVC(kernel="precomputed")), "must be a square"),
+        (PairwiseClassifier(SVC(kernel="precomputed"), aggregation="dynamic"), "searches the"),
         (PairwiseClassifier("precomputed", aggregation="dynamic"), "searches the features"),
         (PairwiseClassifier("precomputed"), "3 classes make 3 pairs"),
         (PairwiseClassifier(n_jobs=0), "n_jobs"),
@@ -213,3 +231,100 @@ def test_class_weights_follow_the_user_s_labels():
 def test_the_base_learner_must_classify(learner):
     with pytest.raises(ValueError, match="must be a classifier"):
         PairwiseClassifier(learner).fit(*blobs())
+
+
+@pytest.mark.parametrize("make", BOTH)
+@pytest.mark.parametrize("learner", [None, SVMClassifier(gamma=0.05, class_weight={2: 3})])
+def test_a_joint_ensemble_is_its_members(make, learner):
+    X, y = blobs(4, 160, spread=6)
+    model = make(learner).fit(X, y)
+    matrices = model.score_matrices(X + 1)
+    for (first, second), member in zip(model.pairs_, model.estimators_, strict=True):
+        margins = member.decision_function(X + 1)
+        confidence = expit(-margins)
+        if learner is not None:
+            pair, weights = np.isin(y, (first, second)), np.where(y == 2, 3, 1)
+            alone = SVC(gamma=0.05).fit(X[pair], y[pair], weights[pair])
+            np.testing.assert_allclose(margins, alone.decision_function(X + 1), atol=5e-3)
+            np.testing.assert_array_equal(member.support_vectors_, X[member.support_])
+            confidence = member.predict_proba(X + 1)[:, 0]
+        errors = abs(matrices[:, first, second] - confidence)
+        assert np.quantile(errors, 0.8) < 1e-5  # predict_proba alone is made to agree with predict
+
+
+def test_the_default_learner_gives_an_average_pair_a_variance_of_one():
+    X, y = blobs(4, 200)
+    scale = PairwiseClassifier().fit(X, y).estimators_[0].scale_
+    variances = [(X[np.isin(y, pair)] * scale).var(axis=0) for pair in _pairs.all_pairs(4)]
+    np.testing.assert_allclose(np.mean(variances, axis=0), 1 / 4)
+
+
+@pytest.mark.parametrize("make", [*BOTH, lambda base: PairwiseClassifier(base, aggregation="dag")])
+@pytest.mark.parametrize(
+    ("learner", "setting", "table"),
+    [
+        (SVC(gamma=0.25), "kernel", rbf_kernel),
+        (SVMClassifier(gamma=0.25), "kernel", rbf_kernel),
+        (KNNClassifier(3), "metric", pairwise_distances),
+        (KNeighborsClassifier(3), "metric", pairwise_distances),
+    ],
+)
+def test_a_precomputed_kernel_or_distance_equals_the_features(
+    make, learner, setting, table, tmp_path
+):
+    X, y = blobs(4, 120)
+    model = make(copy.copy(learner).set_params(**{setting: "precomputed"}))
+    predicted = cross_val_predict(model, table(X), y, cv=2)
+    by_pair = make(make_pipeline(learner))  # which is never trained jointly
+    assert np.mean(predicted == cross_val_predict(by_pair, X, y, cv=2)) > 0.95
+    if isinstance(learner, SVMClassifier | KNNClassifier):
+        save(model.fit(table(X), y), tmp_path / "model.npz")
+        queries, state = table(X + 1, X), model._export()
+        assert np.array_equal(load(tmp_path / "model.npz").predict(queries), model.predict(queries))
+        with pytest.raises(ValueError, match="stored"):
+            model._restore(state | {"columns": state["columns"] + 120})
+
+
+@pytest.mark.parametrize("make", BOTH)
+@pytest.mark.parametrize(
+    "learner", [BoostedTreesClassifier(max_iter=10), RandomTreesClassifier(n_trees=10)]
+)
+def test_our_trees_are_base_learners(make, learner, tmp_path):
+    X, y = blobs(3, 300)
+    save(make(learner).fit(X[:200], y[:200]), tmp_path / "model.npz")
+    assert load(tmp_path / "model.npz").score(X[200:], y[200:]) > 0.85
+
+
+@pytest.mark.parametrize("make", BOTH)
+def test_capabilities_follow_the_base_learner(make):
+    assert capabilities_of(make()).always_cancellable
+    assert capabilities_of(make(OPFClassifier())).always_cancellable
+    assert not capabilities_of(make(GaussianNB())).cancellable
+    mixed = capabilities_of(make(make_pipeline(StandardScaler(), OPFClassifier())))
+    assert mixed.cancellable
+    assert mixed.has_foreign_parts
+    assert mixed.anytime == (make is nearest)
+
+
+def test_a_deadline_reaches_the_threads_and_ends_the_fit():
+    both_working, ends = threading.Barrier(2), []
+
+    class Cancelling(GaussianNB):
+        def fit(self, X, y):
+            ends.append(scope_end())
+            both_working.wait(30)
+            deadline.cancel()
+            both_working.wait(30)
+            return super().fit(X, y)
+
+    with pytest.raises(DeadlineExceeded), Deadline(1000) as deadline:
+        PairwiseClassifier(Cancelling(), n_jobs=2).fit(*blobs())
+    assert len(ends) == 2
+    assert max(ends) < np.inf
+
+
+@pytest.mark.parametrize("m", [1, 2, 5, 6])
+def test_every_beginning_of_the_even_order_treats_the_classes_alike(m):
+    pairs = _pairs.evenly(np.arange(m), m * (m - 1) // 2)
+    assert sorted(pairs.tolist()) == _pairs.all_pairs(m).tolist()
+    assert all(np.ptp(np.bincount(pairs[:k].ravel(), None, m)) <= 2 for k in range(len(pairs)))

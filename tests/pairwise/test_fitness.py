@@ -62,9 +62,10 @@ def test_fitness_is_the_same_at_every_simd_level_and_thread_count(kind, monkeypa
     assert len(results) == 1
 
 
+@pytest.mark.parametrize("k", [1, 3])
 @pytest.mark.parametrize("kind", KINDS)
-def test_neighbours_are_the_first_at_the_least_distance(kind):
-    *_, fitness, population = problem(kind)
+def test_neighbours_are_the_first_at_the_deciding_distance(kind, k):
+    *_, fitness, population = problem(kind, k)
     genes, sample, queries = population[3], fitness.sample, fitness.queries.ravel()
     chosen, pairs = np.split(genes, [fitness.n_points])
     table = oracles.sums(sample.points[:, pairs], sample.points[:, pairs])
@@ -73,9 +74,10 @@ def test_neighbours_are_the_first_at_the_least_distance(kind):
     same = sample.codes[:, None] == sample.codes
     for allowed, distances, ids in zip((same, ~same), *fitness.neighbours(genes), strict=True):
         among = np.where(allowed, table, np.inf)[queries]
-        exists = np.isfinite(among.min(axis=1))
-        np.testing.assert_array_equal(distances[exists], among.min(axis=1)[exists])
-        np.testing.assert_array_equal(ids, np.where(exists, among.argmin(axis=1), queries))
+        deciding = np.sort(among)[:, k // 2]
+        exists, first = np.isfinite(deciding), (among == deciding[:, None]).argmax(axis=1)
+        np.testing.assert_array_equal(distances[exists], deciding[exists])
+        np.testing.assert_array_equal(ids, np.where(exists, first, queries))
 
 
 def test_many_spans_add_up_and_a_window_estimates_them():
@@ -94,9 +96,21 @@ def test_many_spans_add_up_and_a_window_estimates_them():
 
 
 def test_a_cancelled_generation_reports_only_whole_results(clock):
-    *_, fitness, population = problem("wide-and-extreme")
-    expected = fitness(population[-1:])
-    with Timer(0).enforced():
-        values = fitness(population[-1:].repeat(2000, axis=0))
-    assert values[-1] == -np.inf
-    assert set(values) <= {expected[0], -np.inf}
+    rng = np.random.default_rng(0)  # enough queries that a chromosome is summed in several spans
+    sample = Sample(rng.random((2500, 3)), rng.integers(0, 3, 2500, np.int32), 1)
+    fitness = Fitness(sample, 1, 0, 0, 1)
+    population = np.ones((1, fitness.n_points + 3), bool)
+    expected = fitness(population)
+    clock.tick = 1  # so the time ends after some of the kernel's looks at the clock
+    with Timer(40).enforced():
+        values = fitness(population.repeat(500, axis=0))
+    assert set(values) == {expected[0], -np.inf}
+
+
+def test_the_guard_penalises_only_a_real_loss_of_accuracy():
+    *_, fitness, population = problem("distinct")
+    plain = fitness(population)
+    fitness.guard(plain[-1] + 0.025 * 0.12 + 3 / 230 - 1e-9)
+    assert fitness(population)[-1] == plain[-1]
+    fitness.guard(plain[-1] + 0.025 * 0.12 + 3 / 230 + 0.001)
+    assert fitness(population)[-1] == pytest.approx(plain[-1] - 0.1)

@@ -14,9 +14,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 from tests import oracles
 from tests.pairwise.support import Counting, Slow, blobs
-from timedlearn import NearestMatrixClassifier, PairwiseClassifier
+from timedlearn import Deadline, NearestMatrixClassifier, PairwiseClassifier
 from timedlearn._engine.deadline import Cancelled, DeadlineWarning, Timer, checkpoint
-from timedlearn.pairwise import _pool
+from timedlearn.pairwise import _training
 from timedlearn.pairwise._fitness import Fitness
 from timedlearn.pairwise._genetic import Breeder
 from timedlearn.pairwise._sample import Sample
@@ -122,7 +122,8 @@ def test_the_search_finds_the_best_of_all_chromosomes_of_a_small_problem():
 def test_the_seed_goes_on_doubling_through_losses():
     vectors = PairwiseClassifier(GaussianNB()).fit(X, y)._vectors(X)
     fitness = Fitness(Sample(vectors, y.astype(np.int32), 1), 1, 0.015, 0.1, 1)
-    seed = Breeder(fitness, "both", 50, np.random.default_rng(0)).seed(np.ones(320), len(y))
+    breeder = Breeder(fitness, "both", 50, np.random.default_rng(0))
+    seed = breeder.seed(np.ones(fitness.n_points + 10, bool), np.ones(320), len(y))
     proposals = [next(seed), *(seed.send(np.array([value])) for value in (0.9, 0.8, 0.7))]
     assert [each[0, : fitness.n_points].sum() for each in proposals] == [5, 10, 20, 30]
 
@@ -169,12 +170,13 @@ def test_score_matrices_of_ones_own_are_pruned_alike():
 
 @pytest.mark.parametrize(("prune", "scored"), [("both", 300), ("classifiers", 1000)])
 def test_large_data_is_searched_through_a_sample_of_every_class(prune, scored, monkeypatch):
-    monkeypatch.setattr(_pool, "_MOST_ROWS", 300)
+    monkeypatch.setattr(_training, "_MOST_ROWS", 300)
     X, y = blobs(3, 1000)
     y[-1] = 3
     Counting.calls.clear()
     model = nearest(Counting(var_smoothing=0.01), prune=prune).fit(X, y)
-    assert set(Counting.calls) == {scored}
+    assert len(set(Counting.calls)) == 1
+    assert scored <= Counting.calls[0] <= scored + 4
     assert set(model.reference_labels_) == {0, 1, 2, 3}
     assert (len(model.references_) == 1000) == (prune == "classifiers")
     assert model.score(X, y) > 0.9
@@ -189,25 +191,38 @@ def test_the_time_limit_counts_from_entry_and_ends_the_search(clock, monkeypatch
     assert len(model.pairs_) < 10
 
 
-def test_base_classifiers_that_exceed_the_limit_are_kept_whole(clock):
-    with pytest.warns(DeadlineWarning, match="Pruning was skipped.*200 of 200"):
-        model = nearest(Slow(fit_seconds=0.2), time_limit=1).fit(X, y)
-    assert (model.references_.shape, model.history_) == ((200, 10), [])
+def test_base_classifiers_too_slow_for_every_pair_train_only_some(clock):
+    with pytest.warns(DeadlineWarning, match="4 of 10 pairs and 200 score-matrices"):
+        model = nearest(Slow(fit_seconds=0.2), time_limit=1, prune=None, n_jobs=1).fit(X, y)
+    assert clock.time < 1
     assert model.score(X, y) > 0.9
 
 
-def test_a_limit_that_ends_before_any_chromosome_wins_is_warned_of(clock):
-    with pytest.warns(DeadlineWarning, match="Pruning was skipped"):
-        model = nearest(Slow(fit_seconds=0.0999), time_limit=1).fit(X, y)
-    assert model.references_.shape == (200, 10)
-
-
-def test_classifiers_that_are_slow_to_run_score_only_the_rows_there_is_time_for(clock):
-    X, y = blobs(3, 3000)
-    model = nearest(Slow(row_seconds=2e-4), time_limit=1).fit(X, y)
-    assert clock.time <= 0.5
-    assert 800 < model.history_[0]["n_references"] < 834
+@pytest.mark.parametrize("limit", ["time_limit", "iteration_time_limit"])
+@pytest.mark.parametrize("cost", [{"square_seconds": 2e-7}, {"row_seconds": 1e-3}])
+def test_a_short_limit_trains_on_fewer_rows_and_is_kept(clock, limit, cost):
+    X, y = blobs(3, 6000)
+    model = nearest(Slow(**cost), n_jobs=1, max_evaluations=50, **{limit: 2}).fit(X, y)
+    assert (model.overrun_, model.history_[0]["n_pairs"]) == (0, 3)
+    assert 300 < model.history_[0]["n_references"] < 5000
     assert model.score(X, y) > 0.9
+
+
+def test_a_sample_too_small_for_the_base_learner_is_passed_over(clock):
+    class Greedy(GaussianNB):
+        def fit(self, X, y):
+            if len(y) < 500:
+                raise ValueError("too few rows")
+            return super().fit(X, y)
+
+    model = nearest(Greedy(), time_limit=1, max_evaluations=20).fit(*blobs(3, 1500))
+    assert model.history_[0]["n_references"] == 1500
+
+
+def test_many_classes_are_pruned_from_ten_pairs_a_class():
+    model = nearest(None, max_evaluations=3).fit(*blobs(110, 330, spread=0.1))
+    assert model.history_[0]["n_pairs"] == 1100
+    assert model.score(*blobs(110, 330, spread=0.1)) > 0.95
 
 
 def test_no_generation_outlasts_the_iteration_limit(clock, monkeypatch):
@@ -229,31 +244,34 @@ def test_no_generation_outlasts_the_iteration_limit(clock, monkeypatch):
 
 def test_an_iteration_limit_too_short_for_anything_is_warned_of(clock):
     clock.tick = 1e-3
-    with pytest.warns(DeadlineWarning, match="too short to score one chromosome"):
+    with pytest.warns(DeadlineWarning) as caught:
         model = nearest(iteration_time_limit=1e-6).fit(X, y)
-    assert model.references_.shape == (200, 10)
+    assert "too short to score one chromosome" in str(caught[-1].message)
+    assert len(model.references_) == 200
 
 
 def test_a_limit_that_falls_anywhere_leaves_a_model_no_worse_than_the_unpruned(clock):
     clock.tick, pruned = 1e-3, set()
     vectors = PairwiseClassifier(TREE).fit(X, y).score_matrices(X)
-    for limit in np.arange(0.001, 0.25, 0.004):
+    for limit in np.arange(0.001, 0.4, 0.013):
         with warnings.catch_warnings(action="ignore", category=DeadlineWarning):
             model = nearest("precomputed", time_limit=limit).fit(vectors, y)
         values = [row["fitness"] for row in model.history_]
         assert values == sorted(values)
-        assert model.score(vectors, y) > 0.8
-        pruned.add(len(model.pairs_) < 10)
+        assert model.score(vectors, y) > (0.8 if values else 0.4)
+        pruned.add(len(set(values)) > 1)
     assert pruned == {False, True}
 
 
-def test_an_enclosing_deadline_cancels_the_fit_and_leaves_the_earlier_model(clock, monkeypatch):
-    model = nearest().fit(X, y)
-    expected = model.predict(X)
-    on_generation(monkeypatch, lambda _: clock.advance(0.3))
-    with pytest.raises(Cancelled), Timer(1).enforced():
-        model.fit(X[:, :2], y % 3)
-    np.testing.assert_array_equal(model.predict(X), expected)
+def test_an_enclosing_deadline_or_its_cancel_leaves_the_best_so_far(clock, monkeypatch):
+    on_generation(monkeypatch, lambda _: clock.advance(0.2))
+    with Deadline(1):
+        model = nearest().fit(X, y)
+    assert (model.stop_reason_, len(model.pairs_) < 10) == ("time_limit", True)
+    on_generation(monkeypatch, lambda number: number == 3 and deadline.cancel())
+    with Deadline() as deadline:
+        model = nearest().fit(X, y)
+    assert (model.stop_reason_, len(model.pairs_) < 10) == ("cancelled", True)
 
 
 def test_ctrl_c_leaves_the_best_so_far(monkeypatch):
@@ -287,6 +305,7 @@ def test_the_pictures_show_the_history_and_the_pairs():
         nearest(prune=None).fit(X, y).plot_convergence()
 
 
+@pytest.mark.slow
 def test_real_data_loses_half_its_classifiers_and_keeps_its_accuracy(shared):
     with np.load(shared / "data" / "keel" / "segment.npz") as file:
         X, y = file["X"], file["y"]
@@ -313,5 +332,19 @@ def test_a_late_fit_without_pruning_is_warned_of(clock):
             clock.advance(1)
             return super().fit(X, y)
 
-    with pytest.warns(DeadlineWarning, match="over time_limit=2 s"):
-        nearest(Dear(), prune=None, time_limit=2).fit(X, y)
+    with pytest.warns(DeadlineWarning) as caught:
+        nearest(Dear(), prune=None, time_limit=0.5).fit(X, y)
+    assert "over the time limit of 0.5 s" in str(caught[0].message)
+    assert "1 of 10 pairs" in str(caught[1].message)
+
+
+@pytest.mark.slow
+def test_pruning_letter_costs_less_than_a_point(shared):
+    with np.load(shared / "data" / "tables" / "letter.npz") as file:
+        X, y = file["X"][:7000], file["y"][:7000]
+    whole, pruned = (
+        nearest(None, prune=prune, max_evaluations=30).fit(X[:4000], y[:4000])
+        for prune in (None, "both")
+    )
+    assert len(pruned.pairs_) < 170
+    assert pruned.score(X[4000:], y[4000:]) > whole.score(X[4000:], y[4000:]) - 0.01

@@ -3,14 +3,11 @@
 import argparse
 import os
 import sys
-from importlib import import_module
 from typing import Any
 
-from timedlearn._engine.files import atomic_write
 from timedlearn.cli import _options
 from timedlearn.cli._output import aligned, check_output, note, report
-
-_PICTURES = ("png", "svg", "pdf")
+from timedlearn.cli._picture import check_picture, save_picture
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +40,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from timedlearn._engine.deadline import Timer
     from timedlearn.cli import _data
     from timedlearn.pairwise import PairwiseClassifier
 
@@ -54,9 +50,8 @@ def run(args: argparse.Namespace) -> None:
     X, y = encoder.transform(table.X.iloc[learn]), table.y[learn]
     if not args.quiet:
         note(f"Training on {len(y):,} rows")
-    model, timer = _model(args), Timer(None)
-    model.fit(X, y).set_params(verbose=0)
-    elapsed = timer.elapsed()
+    model = _model(args).fit(X, y).set_params(verbose=0)
+    elapsed = model.elapsed_
     if args.output:
         _data.save_model(encoder, model, args.output)
     if args.plot:
@@ -75,7 +70,8 @@ def run(args: argparse.Namespace) -> None:
     if len(held):
         queries, truth = encoder.transform(table.X.iloc[held]), table.y[held]
         scores = _data.scores(truth, model.predict(queries))
-        voting = PairwiseClassifier(model.estimator, n_jobs=args.jobs).fit(X, y)
+        voting = PairwiseClassifier(model.estimator, aggregation="weighted", n_jobs=args.jobs)
+        voting.fit(X, y)
         unpruned = _data.scores(truth, voting.predict(queries))
         for (heading, ours), (_, theirs) in zip(
             *map(_data.score_rows, (scores, unpruned)), strict=True
@@ -107,17 +103,9 @@ def run(args: argparse.Namespace) -> None:
 
 def _check_outputs(args: argparse.Namespace) -> None:
     check_output(args.output, args.data)
-    check_output(args.plot, args.data)
-    if args.plot:
-        if _ending(args.plot) not in _PICTURES:
-            raise ValueError(f"--plot needs a name that ends in .png, .svg or .pdf: {args.plot}")
-        if args.output and os.path.realpath(args.output) == os.path.realpath(args.plot):
-            raise ValueError("--output and --plot name the same file.")
-        import_module("timedlearn.pairwise._plots")  # say now if Matplotlib is missing
-
-
-def _ending(path: str) -> str:
-    return os.path.splitext(path)[1][1:].lower()
+    check_picture(args.plot, args.data)
+    if args.plot and args.output and os.path.realpath(args.output) == os.path.realpath(args.plot):
+        raise ValueError("--output and --plot name the same file.")
 
 
 def _model(args: argparse.Namespace) -> Any:
@@ -156,5 +144,4 @@ def _plot(model: Any, path: str) -> None:
     if model.history_:
         model.plot_convergence(panels[0])
     model.plot_pairs(panels[-1])
-    with atomic_write(path) as file:
-        figure.savefig(file, format=_ending(path))
+    save_picture(figure, path)

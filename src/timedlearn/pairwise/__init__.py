@@ -1,4 +1,4 @@
-"""One-vs-One ensembles: eight aggregations, and Nearest Matrix Classification with its pruning."""
+"""One-vs-One ensembles: nine aggregations, and Nearest Matrix Classification with its pruning."""
 
 from timedlearn.pairwise._classifier import PairwiseClassifier
 from timedlearn.pairwise._nearest import NearestMatrixClassifier

@@ -1,4 +1,4 @@
-"""Eight ways to turn a score-matrix into a class (Galar et al. 2011, 2013 and 2017).
+"""Nine ways to turn a score-matrix into a class (Galar et al. 2011, 2013 and 2017).
 
 Each gives every class a score of at least 0. The highest wins; ties go to the class with more
 training rows, then to the lower index. The diagonal of a score-matrix is 0.
@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timedlearn.classifiers import KNNClassifier
-from timedlearn.pairwise._ensemble import positions
-
-Floats = NDArray[np.float64]
+from timedlearn.classifiers._svm._probability import coupling
+from timedlearn.pairwise._pairs import Floats, positions
 
 #: Scores this close, relative to the best, are tied: sums of thirds differ in their last bits.
 _TIE = 1e-13
@@ -35,19 +34,15 @@ def weighted(matrices: Floats) -> Floats:
     return matrices.sum(axis=2)
 
 
-def coupling(matrices: Floats) -> Floats:
-    """Find the p, of sum 1, with the least sum of (r_ji p_i - r_ij p_j)^2 (Wu, Lin and Weng).
+def vote_weighted(matrices: Floats) -> Floats:
+    """Weigh the votes, but rank no class above the best of those that beat the most classes.
 
-    With a Lagrange multiplier that is one linear system, which is regular even for hard votes.
+    The sums alone would let the many pairs that lack the true class outweigh the few that have it.
     """
-    n_rows, m, _ = matrices.shape
-    system = np.ones((n_rows, m + 1, m + 1))
-    system[:, :m, :m] = -matrices * matrices.swapaxes(1, 2)
-    system[:, range(m), range(m)] = np.square(matrices).sum(axis=1)
-    system[:, m, m] = 0
-    target = np.zeros((n_rows, m + 1, 1))
-    target[:, m] = 1
-    return np.linalg.solve(system, target)[:, :m, 0].clip(0)
+    scores, votes = weighted(matrices), vote(matrices)
+    leads = votes == votes.max(axis=1, keepdims=True)
+    best = (scores * leads).max(axis=1, keepdims=True)
+    return np.where(leads, scores, np.minimum(scores, best * (1 - 1e4 * _TIE)))
 
 
 def non_dominance(matrices: Floats) -> Floats:
@@ -124,6 +119,12 @@ class Neighbourhood:
 
 
 #: Those that need nothing but the score-matrix.
-PLAIN = {"vote": vote, "weighted": weighted, "coupling": coupling, "non_dominance": non_dominance}
+PLAIN = {
+    "vote_weighted": vote_weighted,
+    "vote": vote,
+    "weighted": weighted,
+    "coupling": coupling,
+    "non_dominance": non_dominance,
+}
 NEED_ROWS = ("dynamic", "competence")
-NAMES = ("vote", "weighted", "coupling", "dag", "non_dominance", *NEED_ROWS, "templates")
+NAMES = (*PLAIN, "dag", *NEED_ROWS, "templates")

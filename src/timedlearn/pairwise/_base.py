@@ -1,22 +1,33 @@
 """What both One-vs-One estimators share: input checks, the ensemble, and its saved form."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.utils import Tags
 
+from timedlearn._engine.capabilities import Capabilities, capabilities_of
+from timedlearn._engine.classifier import AnyLabelsMixin
 from timedlearn._engine.threads import thread_count
-from timedlearn._engine.validation import check_labels, check_rows, densify, is_classifier
-from timedlearn.pairwise import _ensemble
+from timedlearn._engine.validation import (
+    check_fitted,
+    check_labels,
+    check_rows,
+    densify,
+    is_classifier,
+)
+from timedlearn.pairwise import _pairs
+from timedlearn.pairwise._ensemble import Ensemble, Given, Trainer
+from timedlearn.pairwise._joint import Joint, JointTrainer, shares_kernel
+from timedlearn.pairwise._separate import Separate, SeparateTrainer, takes_kernel
 
 #: Rows are predicted in pieces whose score-matrices hold about this many values.
 _VALUES_AT_ONCE = 2**22
 
 
-class OneVsOne(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+class OneVsOne(MetaEstimatorMixin, AnyLabelsMixin, BaseEstimator):
     """With ``estimator="precomputed"`` the rows are vectors already, and nothing is trained."""
 
     estimator: Any
@@ -24,10 +35,20 @@ class OneVsOne(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     n_features_in_: int
     classes_: NDArray[Any]
     pairs_: NDArray[np.intp]
-    estimators_: list[Any]
+    _ensemble: Ensemble
+
+    @property
+    def estimators_(self) -> list[Any]:
+        """The classifier of each of `pairs_`."""
+        check_fitted(self)
+        return self._ensemble.members
 
     def score_matrices(self, X: Any) -> NDArray[np.float64]:
         """Return each row's score-matrix.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (n_rows, n_features)
 
         Returns
         -------
@@ -36,27 +57,27 @@ class OneVsOne(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             1 minus that. The diagonal is 0. A pair that was pruned is NaN.
         """
         vectors = self._vectors(self._check_queries(X))
-        return _ensemble.to_matrices(vectors, self.pairs_, len(self.classes_), np.nan)
+        return _pairs.to_matrices(vectors, self.pairs_, len(self.classes_), np.nan)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.pairwise = self._takes_kernel
         return tags
+
+    def _capabilities(self) -> Capabilities:
+        if self.estimator is None or self._precomputed:
+            return Capabilities(cancellable=True, numeric=True)
+        base = capabilities_of(self.estimator)
+        return Capabilities(base.cancellable, base.has_foreign_parts, numeric=True)
 
     @property
     def _precomputed(self) -> bool:
         return isinstance(self.estimator, str)
 
-    @contextmanager
-    def _whole_or_unchanged(self) -> Iterator[None]:
-        """Put the earlier model back if a fit fails or is cancelled."""
-        before = dict(self.__dict__)
-        try:
-            yield
-        except BaseException:
-            self.__dict__.clear()
-            self.__dict__.update(before)
-            raise
+    @property
+    def _takes_kernel(self) -> bool:
+        return is_classifier(self.estimator) and takes_kernel(self.estimator)
 
     def _check_estimator(self) -> None:
         given = self.estimator
@@ -66,26 +87,37 @@ class OneVsOne(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             raise ValueError(
                 f"estimator must be a classifier, 'precomputed' or None; got {given!r}."
             )
-        if "precomputed" in (getattr(given, name, None) for name in ("kernel", "metric")):
-            raise ValueError("The base learner must take features, not a precomputed kernel.")
 
-    def _fit_ensemble(
-        self, X: Any, y: Any, seed: int | None = None
-    ) -> tuple[NDArray[Any], NDArray[np.int32]]:
-        """Train every pair; return the rows and their positions in `classes_`."""
+    def _take_in(self, X: Any, y: Any) -> tuple[NDArray[Any], NDArray[np.int32]]:
+        """Check the training set; return the rows and their positions in `classes_`."""
         self._check_estimator()
-        n_threads = thread_count(self.n_jobs)
         rows = check_rows(self, _triangles(X) if self._precomputed else X, reset=True)
         self.classes_, codes = check_labels(y, len(rows))
-        self.pairs_ = _ensemble.all_pairs(len(self.classes_))
+        if self._takes_kernel and rows.shape[0] != rows.shape[1]:
+            raise ValueError(
+                "The base learner takes a precomputed kernel or distance, so X must be a square "
+                f"matrix; its shape is {rows.shape}."
+            )
         if self._precomputed:
             self._check_width(rows.shape[1])
-            self.estimators_ = []
             return _confidences(rows), codes
-        self.estimators_ = _ensemble.train(
-            self.estimator, rows, codes, self.classes_, n_threads, seed
-        )
         return rows, codes
+
+    def _trainer(
+        self,
+        estimator: Any,
+        rows: NDArray[Any],
+        codes: NDArray[np.int32],
+        sample: NDArray[np.intp],
+        *,
+        calibrate: bool,
+    ) -> Trainer:
+        if self._precomputed:
+            return Given(len(self.classes_), np.arange(rows.shape[1]))
+        problem = estimator, rows, codes, self.classes_, sample, thread_count(self.n_jobs)
+        if shares_kernel(estimator):
+            return JointTrainer(*problem, calibrate=calibrate)
+        return SeparateTrainer(*problem)
 
     def _check_width(self, width: int) -> None:
         m = len(self.classes_)
@@ -109,7 +141,7 @@ class OneVsOne(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
                 f"or one for each of the {len(self.pairs_)} kept; its shape is {vectors.shape}."
             )
         first, second = self.pairs_.T
-        kept = _ensemble.positions(first, second, len(self.classes_))
+        kept = _pairs.positions(first, second, len(self.classes_))
         is_whole = vectors.shape[1] == self.n_features_in_
         if hasattr(X, "columns") and hasattr(self, "feature_names_in_"):
             expected = list(self.feature_names_in_ if is_whole else self.feature_names_in_[kept])
@@ -120,28 +152,23 @@ class OneVsOne(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         return _confidences(vectors[:, kept] if is_whole else vectors)
 
     def _vectors(self, rows: NDArray[Any]) -> NDArray[np.float64]:
-        if self._precomputed:
-            return rows
-        return _ensemble.score(self.estimators_, rows, thread_count(self.n_jobs))
+        return self._ensemble.vectors(rows, thread_count(self.n_jobs))
 
     def _pieces(self, X: Any, values_a_row: int) -> Iterator[NDArray[Any]]:
         rows = self._check_queries(X)
         step = max(1, _VALUES_AT_ONCE // max(1, values_a_row))
         return (rows[top : top + step] for top in range(0, len(rows), step))
 
-    def _restore_ensemble(self, estimators: Any, n_pairs: int) -> None:
+    def _restore_ensemble(self, state: dict[str, Any]) -> None:
         self._check_estimator()
+        sizes = len(self.pairs_), self.n_features_in_
         if self._precomputed:
             self._check_width(self.n_features_in_)
-        expected = 0 if self._precomputed else n_pairs
-        if not isinstance(estimators, list) or len(estimators) != expected:
-            raise ValueError(f"The stored ensemble should hold {expected} classifiers.")
-        for model in estimators:
-            width = getattr(model, "n_features_in_", self.n_features_in_)
-            fits = width == self.n_features_in_ and len(getattr(model, "classes_", (0, 1))) == 2
-            if not (fits and hasattr(model, "predict")):
-                raise ValueError("A stored classifier does not match the features or its pair.")
-        self.estimators_ = estimators
+            self._ensemble = Given(len(self.classes_), np.arange(0)).train(self.pairs_)
+        elif "estimators" not in state and shares_kernel(self.estimator):
+            self._ensemble = Joint.restore(state, *sizes, self.estimator)
+        else:
+            self._ensemble = Separate.restore(state, *sizes, kernel=self._takes_kernel)
 
 
 def _triangles(X: Any) -> Any:

@@ -7,9 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
+from timedlearn._engine.deadline import checkpoint
+from timedlearn._engine.fitting import drafting
 from timedlearn._engine.validation import check_choice, check_stored
-from timedlearn.pairwise import _aggregations, _ensemble
+from timedlearn.pairwise import _aggregations, _pairs
 from timedlearn.pairwise._base import OneVsOne
+from timedlearn.pairwise._separate import Separate
 
 
 class PairwiseClassifier(OneVsOne):
@@ -23,10 +26,13 @@ class PairwiseClassifier(OneVsOne):
         The base learner. Its confidence is `predict_proba`, else the logistic of
         `decision_function`, else its vote. None is a Gaussian SVM with C = 10 on standardised
         features. With "precomputed", X holds the score-matrices of an ensemble of your own, with
-        shape (n_rows, n_classes, n_classes), or their upper triangles.
-    aggregation : str, default="weighted"
-        "vote", "weighted", "coupling", "dag", "non_dominance", "dynamic", "competence" or
-        "templates". "dynamic" and "competence" store the training rows and search them.
+        shape (n_rows, n_classes, n_classes), or their upper triangles. If the base learner takes a
+        precomputed kernel or distance, so does this estimator.
+    aggregation : str, default="vote_weighted"
+        The default takes the class that beats most others and, of several, the one with the
+        highest sum of confidences. The others are "vote", "weighted", "coupling", "dag",
+        "non_dominance", "dynamic", "competence" and "templates". "dynamic" and "competence" store
+        the training rows and search them.
     n_jobs : int or None, default=None
         Threads that train and run the pairs. None is every usable core.
 
@@ -40,28 +46,64 @@ class PairwiseClassifier(OneVsOne):
     """
 
     def __init__(
-        self, estimator: Any = None, *, aggregation: str = "weighted", n_jobs: int | None = None
+        self,
+        estimator: Any = None,
+        *,
+        aggregation: str = "vote_weighted",
+        n_jobs: int | None = None,
     ) -> None:
         self.estimator = estimator
         self.aggregation = aggregation
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Train every pair."""
+        """Train every pair.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,)
+
+        Returns
+        -------
+        self
+        """
         self._check_aggregation()
-        with self._whole_or_unchanged():
-            self._fit_aggregation(*self._fit_ensemble(X, y))
+        with drafting(self) as draft:
+            rows, codes = draft._take_in(X, y)
+            trainer = draft._trainer(
+                self.estimator, rows, codes, np.arange(len(rows)), calibrate=True
+            )
+            draft.pairs_ = _pairs.all_pairs(len(draft.classes_))
+            draft._ensemble = trainer.train(draft.pairs_)
+            draft._fit_aggregation(rows, codes)
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Return a label for each row."""
+        """Give each row the class with the aggregation's highest score.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         codes = [_aggregations.winners(scores, self._class_sizes) for scores in self._scores(X)]
         return self.classes_[np.concatenate(codes)]
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Return the aggregation's scores, scaled to add up to 1.
 
-        They rank the classes, but only those of "coupling" estimate probabilities.
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            They rank the classes, but only those of "coupling" estimate probabilities.
         """
         scores = np.concatenate(list(self._scores(X)))
         winners = _aggregations.winners(scores, self._class_sizes)
@@ -74,10 +116,12 @@ class PairwiseClassifier(OneVsOne):
 
     def _check_aggregation(self) -> None:
         check_choice("aggregation", self.aggregation, _aggregations.NAMES)
-        if self.aggregation in _aggregations.NEED_ROWS and self._precomputed:
+        if self.aggregation in _aggregations.NEED_ROWS and (
+            self._precomputed or self._takes_kernel
+        ):
             raise ValueError(
                 f"aggregation={self.aggregation!r} searches the features, so it cannot work on "
-                "precomputed score-matrices."
+                "precomputed score-matrices, kernels or distances."
             )
 
     def _fit_aggregation(self, rows: NDArray[Any], codes: NDArray[np.int32]) -> None:
@@ -103,27 +147,27 @@ class PairwiseClassifier(OneVsOne):
             raise ValueError(f"Call fit again: aggregation={self.aggregation!r} learns from rows.")
 
     def _class_scores(self, rows: NDArray[Any]) -> NDArray[np.float64]:
+        checkpoint()
         if len(self.classes_) == 1:
             return np.ones((len(rows), 1))
-        if self.aggregation == "dag":
-
-            def confidence(position: int, some: NDArray[np.intp]) -> NDArray[np.float64]:
-                if self._precomputed:
-                    return rows[some, position]
-                return _ensemble.confidence(self.estimators_[position], rows[some])
-
-            return _aggregations.dag(confidence, len(rows), self._class_sizes)
+        sizes, ensemble = self._class_sizes, self._ensemble
+        if self.aggregation == "dag" and isinstance(ensemble, Separate):  # run only the pairs met
+            return _aggregations.dag(
+                lambda k, some: ensemble.column(k, rows[some]), len(rows), sizes
+            )
         vectors = self._vectors(rows)
+        if self.aggregation == "dag":
+            return _aggregations.dag(lambda k, some: vectors[some, k], len(rows), sizes)
         if self.aggregation == "templates":
             return _aggregations.templates(cdist(vectors, self._state, "sqeuclidean"))
-        matrices = _ensemble.to_matrices(vectors, self.pairs_, len(self.classes_))
+        matrices = _pairs.to_matrices(vectors, self.pairs_, len(self.classes_))
         if self.aggregation in _aggregations.NEED_ROWS:
             return self._state.scores(matrices, rows, self.n_jobs)
         return _aggregations.PLAIN[self.aggregation](matrices)
 
     def _export(self) -> dict[str, Any]:
         self._check_prepared()
-        state = {"estimators": self.estimators_, "class_sizes": self._class_sizes}
+        state = self._ensemble.export() | {"class_sizes": self._class_sizes}
         if self.aggregation == "templates":
             state["templates"] = self._state
         elif self.aggregation in _aggregations.NEED_ROWS:
@@ -132,10 +176,10 @@ class PairwiseClassifier(OneVsOne):
 
     def _restore(self, state: dict[str, Any]) -> None:
         self._check_aggregation()
-        m, estimators = len(self.classes_), state.get("estimators")
-        self._restore_ensemble(estimators, m * (m - 1) // 2)
-        self.pairs_ = _ensemble.all_pairs(m)
+        m = len(self.classes_)
         self._class_sizes = check_stored(state, "class_sizes", "i", (m,), 1)
+        self.pairs_ = _pairs.all_pairs(m)
+        self._restore_ensemble(state)
         self._prepared_for, self._state = self.aggregation, None
         if self.aggregation == "templates":
             shape = (m, len(self.pairs_))

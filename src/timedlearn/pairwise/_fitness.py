@@ -6,17 +6,18 @@
 Each row, itself left out, has a squared distance `own` to its class and `other` to the rest, and
 counts (1 + `margin`) / 2 towards the soft accuracy. Hits alone would not do: the classifiers have
 seen these rows, so most choices get them all right. The cube makes the first pairs cheap to drop
-and the last ones dear. Constants were set on bench/test_pairwise.py's KEEL sets.
+and the last ones dear. The rewards only rank choices that are about as accurate as the unpruned
+model: a steep penalty, which `guard` turns on, keeps them from buying a small model with errors.
 """
 
-from contextlib import suppress
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from timedlearn._engine import _fitness, _simd
-from timedlearn._engine.deadline import Cancelled
+from timedlearn._engine.deadline import Timer, attempt
 from timedlearn._engine.threads import run
 from timedlearn.pairwise._sample import Sample, slices
 
@@ -28,10 +29,16 @@ Floats = NDArray[np.float64]
 SOFTNESS = 0.03
 #: plus this many times the mean variance of a pair's confidence.
 FLOOR = 0.3
+#: The soft accuracy that pruning may cost, as a share of the two rewards,
+ALLOWED_LOSS = 0.025
+#: plus that of this many rows, which on a small set is chance,
+ALLOWED_ROWS = 3
+#: and what each further loss is multiplied by.
+PENALTY = 100
 
 _LANES = 64  # TL_LANES
 _BLOCKS_A_SPAN = 16
-#: In multiply-adds, about 0.1 ms (bench/test_pairwise.py::test_fitness).
+#: In multiply-adds, about 0.1 ms.
 _WORK_A_GRAIN = 8e6
 
 
@@ -49,11 +56,12 @@ class Fitness:
         matrix_reward: float,
         classifier_reward: float,
         threads: int,
-        window: int | None = None,
+        window: float | None = None,
     ) -> None:
         self.sample, self.threads, self.majority = sample, threads, k // 2 + 1
         self.matrix_reward, self.classifier_reward = matrix_reward, classifier_reward
         self.n_points, self.n_pairs = sample.points.shape
+        self.least_accuracy = -math.inf
         self.floor = FLOOR * max(float(sample.variances.mean()), 1.0)
         self.queries, self.weights = _deal(sample, window)
         blocks = _aligned((len(self.queries), self.n_pairs, _LANES))
@@ -82,14 +90,21 @@ class Fitness:
         totals = np.full((len(population), spans), -np.inf)
         grain = 1 + int(_WORK_A_GRAIN * spans / self.work(counts).mean())
         genes = np.ascontiguousarray(population).view(np.uint8)
-        with suppress(Cancelled):
-            run(self._margins.totals, totals.size, grain, self.threads, genes, totals)
+        job = self._margins.totals, totals.size, grain, self.threads, genes, totals
+        attempt(Timer(None), run, *job)
         matrices, pairs = self.kept(counts)
+        accuracy = (1 + totals.sum(axis=1)) / 2
         return (
-            (1 + totals.sum(axis=1)) / 2
+            accuracy
+            - PENALTY * (self.least_accuracy - accuracy.clip(0)).clip(0)
             + self.matrix_reward * (1 - matrices / self.sample.n_rows)
             + self.classifier_reward * (1 - (pairs / self.n_pairs) ** 3)
         )
+
+    def guard(self, unpruned_accuracy: float) -> None:
+        """From now on, penalise a soft accuracy that falls too far below this one."""
+        allowed = ALLOWED_LOSS * (self.matrix_reward + self.classifier_reward)
+        self.least_accuracy = unpruned_accuracy - allowed - ALLOWED_ROWS / self.sample.n_rows
 
     def margin(self, own: Any, other: Any) -> Any:
         """Squash the difference of two squared distances into (-1, 1)."""
@@ -121,7 +136,7 @@ class Fitness:
         return self.queries.size * (counts[:, :-1].sum(axis=1) + 16.0) * (counts[:, -1] + 4)
 
 
-def _deal(sample: Sample, window: int | None) -> tuple[NDArray[np.int32], Floats]:
+def _deal(sample: Sample, window: float | None) -> tuple[NDArray[np.int32], Floats]:
     """Deal the queries into blocks of one class. Each class keeps its share of the weight."""
     queries, weights = [], []
     share = 1.0 if window is None else min(1.0, window / len(sample.points))

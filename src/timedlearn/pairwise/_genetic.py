@@ -1,4 +1,4 @@
-"""The three stages of pruning: a greedy seed, CHC (Eshelman 1991), and a local search.
+"""The stages of pruning: thinning, a greedy seed, CHC (Eshelman 1991), and a local search.
 
 A stage is a generator. It yields a population and is sent the fitness of each member, which is
 -inf for one that ran out of time; _search.py keeps the time and the best. The seed is what lets
@@ -6,19 +6,22 @@ CHC work on 20,000 bits: from random bits it would spend every evaluation on thi
 """
 
 import math
-from collections.abc import Generator
+from collections.abc import Callable, Generator
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
-from timedlearn._engine.deadline import Cancelled
+from timedlearn._engine.deadline import Timer, attempt
 from timedlearn.pairwise._fitness import Fitness, Floats, Genes
 from timedlearn.pairwise._sample import slices
 
 Stage = Generator[Genes, Floats, None]
 
-# All set on bench/test_pairwise.py's KEEL sets and Letter.
+_FEWER_PAIRS = (0.5, 0.25)  # thinning drops these shares of the pairs kept, each until it fails,
+_FEWER_MATRICES = (0.3, 0.15)  # and then these of the matrices
 _GROWTH = (0.5, 0.12)  # a long and a short step of the seed: matrices added,
 _THINNING = (0.12, 0.03)  # and pairs dropped or restored, as shares of those kept
 _SEED_MOST = 0.15  # of the training rows
@@ -54,14 +57,61 @@ class Breeder:
             population[np.ix_(lacking[:, group], self._anchors[group])] = True
         return population
 
-    def seed(self, unpruned_margins: Floats, n_training_rows: int) -> Stage:
+    def thin_pairs(self, everything: Genes, value: float, neighbours: Any) -> Stage:
+        """Drop the least useful pairs, given the unpruned model's fitness and neighbours.
+
+        This earns most of the reward in a few evaluations, and makes all later ones cheaper.
+        """
+
+        def without(genes: Genes, share: float) -> Genes:
+            return self._without_pairs(genes, neighbours if genes is everything else None, share)
+
+        return self._thin(everything, value, without, _FEWER_PAIRS * self.frees_pairs)
+
+    def thin_matrices(self, genes: Genes, value: float, margins: Floats) -> Stage:
+        """Drop easy matrices from many, for when no set of a few is good enough."""
+        without = partial(self._without_matrices, margins)
+        return self._thin(genes, value, without, _FEWER_MATRICES * self.frees_matrices)
+
+    def _thin(
+        self, best: Genes, value: float, without: Callable[..., Genes], shares: tuple[float, ...]
+    ) -> Stage:
+        """Drop each share again and again, for as long as the fitness rises."""
+        while shares:
+            thinner = attempt(Timer(None), without, best, shares[0])
+            values = yield best[None][:0] if thinner is None else self.mend(thinner[None])
+            if thinner is not None and values[0] > value:
+                best, value = thinner, values[0]
+            elif np.isfinite(values).any():
+                shares = shares[1:]
+
+    def _without_matrices(self, margins: Floats, genes: Genes, share: float) -> Genes:
+        """Drop matrices at random, those with a wide margin sooner, so that no region empties."""
+        need = np.full(self.n, np.mean(1 - margins))
+        need[self.fitness.queries.ravel()] = 1 - margins
+        kept, thinner = self.sample.candidates[genes[self.sample.candidates]], genes.copy()
+        order = np.argsort(self.rng.exponential(size=len(kept)) / (need[kept] ** 2 + 1e-9))
+        thinner[: self.n] = False
+        thinner[kept[order[: int((1 - share) * len(kept))]]] = True
+        return thinner
+
+    def _without_pairs(self, genes: Genes, neighbours: Any, share: float) -> Genes:
+        pairs, thinner = genes[self.n :], genes.copy()
+        gains = self._with_each_flipped(pairs, *(neighbours or self.fitness.neighbours(genes)))
+        order = np.argsort(-gains, kind="stable")
+        spare = order[pairs[order]]
+        thinner[self.n + spare[: math.ceil(share * len(spare))]] = False
+        return thinner
+
+    def seed(self, start: Genes, margins: Floats, n_training_rows: int) -> Stage:
         """Learn from errors, doubling; then from the best size, take greedy steps while they help.
 
-        The doubling goes on through losses: each class's centre alone often beats the centres
-        with a few errors added, and yet is far behind a set of the right size.
+        It begins with the pairs of `start`, and a few matrices. The doubling goes on through
+        losses: each class's centre alone often beats the centres with a few errors added, and yet
+        is far behind a set of the right size.
         """
         most = int(min(_SEED_MOST * n_training_rows, self.sample.n_rows / 2))
-        population = self.mend(np.arange(self.n + self.fitness.n_pairs)[None] >= self.n)
+        population = self.mend(start[None] & (np.arange(len(start)) >= self.n))
         best = largest = population[0]
         best_value, failures, doubling = -math.inf, 0, self.frees_matrices
         while failures < 2:
@@ -70,17 +120,20 @@ class Breeder:
                 best, best_value, failures = population[values.argmax()], values.max(), 0
             elif np.isfinite(values).any() and not doubling:
                 failures += 1
-            try:
-                if doubling:
-                    distances, _ = self.fitness.neighbours(largest, identify=False)
-                    wanted = self._most_wanted(largest, distances, unpruned_margins, most)
-                    doubling, largest = len(wanted) > 0, largest.copy()
-                    largest[wanted[: np.count_nonzero(largest[: self.n])]] = True
-                population = (
-                    largest[None] if doubling else self._greedy_steps(best, unpruned_margins, most)
-                )
-            except Cancelled:
-                population = population[:0]
+            proposed = (
+                attempt(Timer(None), self._doubled, largest, margins, most) if doubling else None
+            )
+            if proposed is not None:
+                doubling, largest = bool((proposed != largest).any()), proposed
+            if not doubling:
+                proposed = attempt(Timer(None), self._greedy_steps, best, margins, most)
+            population = population[:0] if proposed is None else np.atleast_2d(proposed)
+
+    def _doubled(self, genes: Genes, unpruned_margins: Floats, most: int) -> Genes:
+        distances, _ = self.fitness.neighbours(genes, identify=False)
+        wanted, larger = self._most_wanted(genes, distances, unpruned_margins, most), genes.copy()
+        larger[wanted[: np.count_nonzero(genes[: self.n])]] = True
+        return larger
 
     def _greedy_steps(self, genes: Genes, unpruned_margins: Floats, most: int) -> Genes:
         distances, ids = self.fitness.neighbours(genes, identify=self.frees_pairs)

@@ -6,22 +6,25 @@ dropping a matrix is prototype selection, and one search (_search.py) does both.
 
 import math
 import warnings
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from timedlearn._engine import validation
+from timedlearn._engine.capabilities import Capabilities
 from timedlearn._engine.deadline import DeadlineWarning, Timer
-from timedlearn._engine.pauses import full_collections_deferred
+from timedlearn._engine.driver import drive
+from timedlearn._engine.fitting import adopt, drafting, seeded
 from timedlearn._engine.progress import progress
 from timedlearn._engine.threads import thread_count
 from timedlearn.classifiers import KNNClassifier
 from timedlearn.pairwise._base import OneVsOne
-from timedlearn.pairwise._pool import score_pool
-from timedlearn.pairwise._search import Search, Settings
+from timedlearn.pairwise._learner import Model, NearestLearner, at_least_one_column
+from timedlearn.pairwise._search import Settings
+from timedlearn.pairwise._training import Scored, Training
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,15 +44,16 @@ class NearestMatrixClassifier(OneVsOne):
         The stored matrices that vote.
     prune : {"both", "classifiers", "matrices", None}, default="both"
     time_limit : float or None, default=None
-        Seconds from entry to `fit`. The base classifiers are always trained; if that alone takes
-        longer, nothing is pruned and there is a `DeadlineWarning`.
+        Seconds for the whole of `fit`. If they are few, the base classifiers learn from fewer rows
+        or, at worst, fewer pairs are trained.
     iteration_time_limit : float or None, default=None
-        Seconds for each generation of the search. Members not scored by then are discarded.
+        Seconds for each batch of base classifiers, and for each generation of the search.
     population_size : int, default=50
     max_evaluations : int or None, default=None
         Chromosomes to score. None is 10,000; fewer on large data, if there is no `time_limit`.
     classifier_reward : float, default=0.1
-        The accuracy that dropping every classifier is worth; dropping half earns 7/8 of it.
+        The accuracy that dropping every classifier is worth; dropping half earns 7/8 of it. Pruning
+        gives up no more accuracy than a fortieth of the two rewards.
     matrix_reward : float, default=0.015
         The accuracy that dropping every matrix is worth.
     verbose : int, default=0
@@ -76,8 +80,18 @@ class NearestMatrixClassifier(OneVsOne):
         The unpruned model, then the best after each generation: ``stage``, ``evaluations``,
         ``fitness``, ``n_pairs``, ``n_references`` and ``elapsed``. Empty if no search ran.
     stop_reason_ : str or None
-        "max_evaluations", "converged", "time_limit", "iteration_time_limit" or "interrupted".
+        "max_evaluations", "converged", "time_limit", "iteration_time_limit", "cancelled" or
+        "interrupted". None if all was trained and there was nothing to prune.
+    elapsed_, overrun_ : float
+        The seconds that `fit` took, and those past `time_limit`.
     """
+
+    references_: NDArray[np.float64]
+    reference_labels_: NDArray[Any]
+    reference_indices_: NDArray[np.intp]
+    history_: list[dict[str, Any]]
+    stop_reason_: str | None
+    _nearest: KNNClassifier
 
     def __init__(
         self,
@@ -109,41 +123,81 @@ class NearestMatrixClassifier(OneVsOne):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Train every pair, then prune. Ctrl-C in the search leaves the best model so far."""
-        with full_collections_deferred(self.time_limit):
-            self._fit(X, y)
+        """Train the pairs, then prune. Ctrl-C or a `Deadline` leaves the best model so far.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,)
+
+        Returns
+        -------
+        self
+        """
+        settings = self._settings()
+        with (
+            drafting(self) as fitted,  # an error in a late pair must not leave the early ones
+            progress("Pruning", 100, unit="%", shown=self.verbose > 0) as show,
+        ):
+
+            def report(done: float, best: dict[str, Any]) -> None:
+                kept = {"pairs": best["n_pairs"], "matrices": best["n_references"]}
+                show(math.floor(100 * done), fitness=f"{best['fitness']:.4f}", **kept)
+
+            try:
+                drive(
+                    fitted,
+                    lambda draft, timer: draft._start(X, y, settings, timer, report),
+                    title=None,
+                    advice="a base classifier's fit cannot be cut short",
+                )
+            except KeyboardInterrupt:
+                adopt(self, fitted)
+                raise
+            if fitted.stop_reason_ == "converged" and not fitted.history_:
+                fitted.stop_reason_ = None
+        self._warn_if_unpruned()
         return self
 
-    def _fit(self, X: Any, y: Any) -> None:
-        validation.check_seconds("time_limit", self.time_limit)
-        deadline = Timer(self.time_limit)
-        settings = self._settings()
-        with self._whole_or_unchanged():
-            seed = None if self.random_state is None else settings.seed % 2**32
-            rows, codes = self._fit_ensemble(X, y, seed)
-            self.history_: list[dict[str, Any]] = []
-            self.stop_reason_: str | None = None
-            if self.prune and len(self.pairs_) and not deadline.expired():
-                self._prune(rows, codes, settings, deadline)
-            else:
-                self._store(np.array(self._vectors(rows)), codes, np.arange(len(rows)))
-                if self.prune and len(self.pairs_):
-                    self.stop_reason_ = "time_limit"
-        if self.stop_reason_ == "interrupted":
-            raise KeyboardInterrupt
-        self._warn_if_late(len(rows), deadline)
-
     def predict(self, X: Any) -> NDArray[Any]:
-        """Return a label for each row."""
+        """Give each row the class of the nearest stored score-matrices.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         codes = [self._nearest.predict(piece) for piece in self._queries(X)]
         return self.classes_[np.concatenate(codes)]
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Return each class's share of the `n_neighbors` nearest stored matrices."""
+        """Return each class's share of the `n_neighbors` nearest stored matrices.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
         return np.concatenate([self._nearest.predict_proba(piece) for piece in self._queries(X)])
 
     def plot_convergence(self, ax: "Axes | None" = None) -> "Figure":
-        """Draw the best fitness, and the shares of classifiers and matrices kept, by evaluation."""
+        """Draw the best fitness, and the shares of classifiers and matrices kept, by evaluation.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes or None, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        matplotlib Figure
+        """
         from timedlearn.pairwise import _plots
 
         validation.check_fitted(self)
@@ -152,7 +206,17 @@ class NearestMatrixClassifier(OneVsOne):
         return _plots.convergence(self.history_, ax)
 
     def plot_pairs(self, ax: "Axes | None" = None) -> "Figure":
-        """Draw the score-matrix's upper triangle, with the pairs that were kept filled in."""
+        """Draw the score-matrix's upper triangle, with the pairs that were kept filled in.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes or None, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        matplotlib Figure
+        """
         from timedlearn.pairwise import _plots
 
         validation.check_fitted(self)
@@ -165,85 +229,68 @@ class NearestMatrixClassifier(OneVsOne):
         validation.check_integer("max_evaluations", self.max_evaluations, optional=True)
         validation.check_number("matrix_reward", self.matrix_reward)
         validation.check_number("classifier_reward", self.classifier_reward)
-        validation.check_seconds("iteration_time_limit", self.iteration_time_limit)
         validation.check_verbose(self.verbose)
         return Settings(
-            str(self.prune),
+            self.prune,
             int(self.n_neighbors),
             int(self.population_size),
             self.max_evaluations,
             self.matrix_reward,
             self.classifier_reward,
-            self.iteration_time_limit,
             thread_count(self.n_jobs),
             validation.check_seed("random_state", self.random_state),
         )
 
-    def _prune(
-        self, rows: NDArray[Any], codes: NDArray[np.int32], settings: Settings, deadline: Timer
-    ) -> None:
-        scored, vectors, searched = score_pool(self._vectors, rows, codes, settings, deadline)
-        with progress("Pruning", 100, unit="%", shown=self.verbose > 0) as show:
-
-            def report(done: float, best: dict[str, Any]) -> None:
-                kept = {"pairs": best["n_pairs"], "matrices": best["n_references"]}
-                show(math.floor(100 * done), fitness=f"{best['fitness']:.4f}", **kept)
-
-            search = Search(settings, deadline, report)
-            with suppress(KeyboardInterrupt):  # raised again once the model is stored
-                search.run(vectors, codes[scored], searched, len(rows))
-            if search.history and search.stop_reason == "converged":
-                report(1, search.history[-1])
-        self.history_, self.stop_reason_ = search.history, search.stop_reason
-        kept, pairs = search.choice() or (None, np.arange(len(self.pairs_)))
-        if kept is None:
-            kept = np.argsort(scored)
-        else:  # larger classes first, so that ties go as they do in the aggregations
-            classes = codes[scored[kept]]
-            kept = kept[np.lexsort((scored[kept], classes, -np.bincount(codes)[classes]))]
-        self.pairs_ = self.pairs_[pairs]
-        if not self._precomputed:
-            self.estimators_ = [self.estimators_[position] for position in pairs]
-        references = (
-            vectors[kept] if len(pairs) == vectors.shape[1] else vectors[np.ix_(kept, pairs)]
+    def _start(
+        self, X: Any, y: Any, settings: Settings, timer: Timer, report: Callable[..., None]
+    ) -> NearestLearner:
+        rows, codes = self._take_in(X, y)
+        base = (
+            self.estimator if self.random_state is None else seeded(self.estimator, settings.seed)
         )
-        self._store(references, codes[scored[kept]], scored[kept])
-
-    def _store(self, references: NDArray[Any], codes: NDArray[Any], indices: NDArray[Any]) -> None:
-        self._nearest = KNNClassifier(self.n_neighbors, n_jobs=self.n_jobs)
-        self._nearest.fit(_at_least_one_column(references), codes)
-        self.references_, self.reference_indices_ = references, indices
-        self.reference_labels_ = self.classes_[codes]
+        training = Training(
+            # The plain logistic of an SVM's margins tells rows apart better than Platt's sigmoid.
+            partial(self._trainer, base, rows, codes, calibrate=False),
+            rows,
+            codes,
+            settings,
+            timer,
+            is_timed=timer.end < math.inf or self.iteration_time_limit is not None,
+            cancellable=self._capabilities().always_cancellable,
+        )
+        return NearestLearner(training, self.classes_, codes, settings, timer, report)
 
     def _queries(self, X: Any) -> Iterator[NDArray[np.float64]]:
         pieces = self._pieces(X, len(getattr(self, "pairs_", ())))
         self._nearest.n_jobs = self.n_jobs
-        return (_at_least_one_column(self._vectors(piece)) for piece in pieces)
+        return (at_least_one_column(self._vectors(piece)) for piece in pieces)
 
-    def _warn_if_late(self, n_rows: int, deadline: Timer) -> None:
-        reason = self.stop_reason_
-        if reason is None and deadline.expired():
-            message = f"fit took {deadline.elapsed():.3g} s, over time_limit={self.time_limit:g} s."
-            warnings.warn(f"{message} There was no search to cut short.", DeadlineWarning, 4)
-        if reason not in ("time_limit", "iteration_time_limit"):
+    def _warn_if_unpruned(self) -> None:
+        reason, history = self.stop_reason_, self.history_
+        if reason not in ("time_limit", "iteration_time_limit") or not getattr(self, reason):
             return
-        pruned = bool(self.history_) and self.history_[-1]["fitness"] > self.history_[0]["fitness"]
-        limit = f"{reason}={getattr(self, reason):g} s"
-        if reason == "iteration_time_limit":
-            message = f"Pruning stopped early: {limit} is too short to score one chromosome."
-        elif not pruned:
+        limit, m = f"{reason}={getattr(self, reason):g} s", len(self.classes_)
+        kept = (
+            f"The model has {len(self.pairs_):,} of {m * (m - 1) // 2:,} pairs and "
+            f"{len(self.references_):,} score-matrices."
+        )
+        if self.prune is None:
+            message = f"{limit} was too short to train every pair on every row. {kept}"
+        elif reason == "iteration_time_limit":
+            message = f"Pruning stopped early: {limit} is too short to score one chromosome. {kept}"
+        elif not history or history[-1]["fitness"] == history[0]["fitness"]:
             message = (
-                f"Pruning was skipped: training and running the base classifiers left too little "
-                f"of {limit}. The model keeps every pair and {len(self.references_):,} of "
-                f"{n_rows:,} score-matrices; fit took {deadline.elapsed():.3g} s."
+                f"Pruning was skipped: the base classifiers left too little of {limit}. {kept}"
             )
         else:
             return
-        warnings.warn(message, DeadlineWarning, stacklevel=4)
+        warnings.warn(message, DeadlineWarning, stacklevel=3)
+
+    def _capabilities(self) -> Capabilities:
+        return super()._capabilities()._replace(anytime=True)
 
     def _export(self) -> dict[str, Any]:
-        return {
-            "estimators": self.estimators_,
+        return self._ensemble.export() | {
             "pairs": self.pairs_.astype(np.int32),
             "references": self.references_,
             "labels": np.searchsorted(self.classes_, self.reference_labels_).astype(np.int32),
@@ -257,15 +304,13 @@ class NearestMatrixClassifier(OneVsOne):
         ascending = (np.diff(pairs[:, 0] * m + pairs[:, 1]) > 0).all()
         if not ascending or (pairs[:, 0] >= pairs[:, 1]).any() or (m > 1 and not len(pairs)):
             raise ValueError("The stored pairs are missing, repeated or out of order.")
-        self._restore_ensemble(state.get("estimators"), len(pairs))
+        self.pairs_ = pairs
+        self._restore_ensemble(state)
         references = stored(state, "references", "f", (None, len(pairs)), 0, 1)
         codes = stored(state, "labels", "i", (len(references),), 0, m - 1)
         if len(np.unique(codes)) != m:
             raise ValueError("The stored score-matrices lack a class.")
-        self.pairs_, self.history_, self.stop_reason_ = pairs, [], None
-        self._store(references, codes, stored(state, "indices", "i", (len(references),), 0))
-
-
-def _at_least_one_column(vectors: NDArray[np.float64]) -> NDArray[np.float64]:
-    """One class makes no pair, and k-NN needs a feature."""
-    return vectors if vectors.shape[1] else np.zeros((len(vectors), 1))
+        rows = stored(state, "indices", "i", (len(references),), 0)
+        kept = Scored(self._ensemble, pairs, rows, references)
+        model = Model.of(kept, codes, self.n_neighbors, self.n_jobs)
+        vars(self).update(model.attributes(self.classes_), history_=[], stop_reason_=None)

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from timedlearn._engine.pages import label, without_tex
+
 try:
     from matplotlib.axes import Axes
     from matplotlib.colors import ListedColormap
@@ -14,7 +16,6 @@ except ImportError as error:
     raise ImportError("Plots need Matplotlib: pip install 'timedlearn[plot]'") from error
 
 _MOST_CLASSES_NAMED = 40
-_LONGEST_NAME = 32
 _INCHES_A_LETTER = 0.08
 
 
@@ -24,9 +25,9 @@ def convergence(history: list[dict[str, Any]], axes: Axes | None) -> Any:
     columns = {name: np.array([row[name] for row in history]) for name in history[0]}
     evaluations, shares = columns["evaluations"], axes.twinx()
     lines = axes.step(evaluations, columns["fitness"], where="post", color="black", label="fitness")
-    for name, label in (("n_pairs", "classifiers kept"), ("n_references", "matrices kept")):
+    for name, legend in (("n_pairs", "classifiers kept"), ("n_references", "matrices kept")):
         lines += shares.step(
-            evaluations, columns[name] / columns[name][0], where="post", label=label
+            evaluations, columns[name] / columns[name][0], where="post", label=legend
         )
     axes.set(xlabel="evaluations", ylabel="best fitness")
     axes.set_xscale("symlog", linthresh=10)
@@ -36,13 +37,15 @@ def convergence(history: list[dict[str, Any]], axes: Axes | None) -> Any:
     shares.legend(
         handles=lines, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False
     )
+    without_tex(shares)
+    without_tex(axes)
     return axes.figure
 
 
 def pairs(classes: NDArray[Any], kept: NDArray[np.intp], axes: Axes | None) -> Any:
     """Draw a cell for each pair: dark if kept, pale if dropped."""
     m = len(classes)
-    named, names = m <= _MOST_CLASSES_NAMED, [_short(str(label)) for label in classes]
+    named, names = m <= _MOST_CLASSES_NAMED, [label(str(name)) for name in classes]
     margin = _INCHES_A_LETTER * max(0, max(map(len, names)) - 4) * named
     side = float(np.clip(1.5 + 0.2 * m, 3.6, 9)) + margin
     axes = axes or Figure(figsize=(side, side), layout="constrained").subplots()
@@ -66,10 +69,5 @@ def pairs(classes: NDArray[Any], kept: NDArray[np.intp], axes: Axes | None) -> A
     axes.set_title(f"{len(kept)} of {m * (m - 1) // 2} pairs kept (dark)")
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
+    without_tex(axes)
     return axes.figure
-
-
-def _short(name: str) -> str:
-    if len(name) > _LONGEST_NAME:
-        name = f"{name[: _LONGEST_NAME - 1]}…"
-    return name.replace("$", r"\$")

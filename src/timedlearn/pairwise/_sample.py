@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from timedlearn._engine import _copies
 from timedlearn._engine.deadline import checkpoint
+from timedlearn._engine.groups import rank_within_group
 from timedlearn._engine.threads import solo
 
 _MOST_STEPS = 512  # on either side of a pair's middle value
@@ -35,7 +36,7 @@ class Sample:
     """
 
     def __init__(self, vectors: NDArray[np.float64], codes: NDArray[np.int32], k: int) -> None:
-        self.n_rows, width = vectors.shape
+        (self.n_rows, width), self.k = vectors.shape, k
         if 4 * width > _EXACT_UP_TO:
             raise ValueError(f"{width:,} pairs are too many to prune.")
         low = high = vectors[0]
@@ -76,7 +77,7 @@ class Sample:
 
 def slices(size: int, width: int) -> Iterator[slice]:
     """Cut `size` rows of `width` values into pieces, with a checkpoint before each."""
-    step = max(1, _VALUES_A_STEP // width)
+    step = max(1, _VALUES_A_STEP // max(1, width))
     for top in range(0, size, step):
         checkpoint()
         yield slice(top, min(top + step, size))
@@ -88,10 +89,7 @@ def _few_copies(
     """Return the first k + 1 copies of each point, their counts, and which are the first k."""
     firsts, nexts, distinct = np.empty((3, len(points)), np.int32)
     _copies.link(solo(), points, firsts, nexts, distinct)
-    sizes = np.bincount(firsts)
-    copy_number = np.empty(len(points), np.intp)
-    grouped = np.argsort(firsts, kind="stable")
-    copy_number[grouped] = np.arange(len(points)) - np.repeat(sizes.cumsum() - sizes, sizes)
+    sizes, copy_number = np.bincount(firsts), rank_within_group(firsts)
     kept = np.flatnonzero(copy_number <= k)
     may_stay = copy_number[kept] < k
     return kept, np.where(may_stay, 1, sizes[firsts[kept]] - k), may_stay

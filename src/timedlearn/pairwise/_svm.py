@@ -1,7 +1,7 @@
-"""The default base learner: a Gaussian SVM on standardised features, for two classes.
+"""The default base learner: a Gaussian SVM with C = 10 on standardised features.
 
-LIBSVM trains it, and only its arrays are kept. NMC scores every row with every classifier, which
-takes a fraction of LIBSVM's time this way, and a saved model needs no foreign estimator.
+An ensemble of them is trained and run as one (_joint.py). `PairSVC` is a single pair, as
+`estimators_` shows it and as the files of timedlearn 0.1 hold it.
 """
 
 from typing import Any, Self
@@ -9,53 +9,85 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.svm import SVC
+from sklearn.base import BaseEstimator
 
-from timedlearn._engine.validation import check_labels, check_rows, check_stored
+from timedlearn._engine.classifier import AnyLabelsMixin
+from timedlearn._engine.fitting import draft_of, drafting
+from timedlearn._engine.validation import check_labels, check_rows
+from timedlearn.classifiers._svm import SVMClassifier
+from timedlearn.classifiers._svm._kernel import finite, pieces
+from timedlearn.pairwise._pairs import Floats
 
-_C = 10.0
-_LARGEST = np.finfo(np.float64).max
-_KERNEL_VALUES_AT_ONCE = 2**16  # stays in the cache
+#: The kernel's width, 1 / (features that vary), is folded into the scale.
+DEFAULT_SVM = SVMClassifier(C=10.0, gamma=1.0)
 
 
-class PairSVC(ClassifierMixin, BaseEstimator):
+def standardisation(rows: NDArray[Any], codes: NDArray[np.int32]) -> Floats:
+    """Return a centre and a scale that give the rows of an average pair a total variance of 1.
+
+    A pair has all the variance within the classes, and a share of that between them. A constant
+    feature gets a scale of 0.
+    """
+    low, high = rows.min(axis=0).astype(np.float64), rows.max(axis=0).astype(np.float64)
+    unit = np.ldexp(0.5, np.frexp(np.maximum(-low, high))[1])  # keeps the squares in range
+    sizes, origin = np.bincount(codes), rows[0] / unit
+    sums, squares = np.zeros((len(sizes), len(unit))), np.zeros(len(unit))
+    for part in pieces(*rows.shape):
+        values = rows[part] / unit - origin
+        np.add.at(sums, codes[part], values)
+        squares += np.einsum("ij,ij->j", values, values)
+    mean, m = sums.sum(axis=0) / len(rows), len(sizes)
+    between = sizes @ np.square(sums / sizes[:, None] - mean) / len(rows)
+    within = np.maximum(squares / len(rows) - np.square(mean) - between, 0)
+    spread = unit * np.sqrt(within + between * m / max(1, 2 * m - 2))
+    varies = (low < high) & (spread > 1e-300)
+    scale = np.divide(1, spread * varies.sum() ** 0.5, np.zeros_like(spread), where=varies)
+    return np.array([unit * (origin + mean), scale])
+
+
+class PairSVC(AnyLabelsMixin, BaseEstimator):
     """``make_pipeline(StandardScaler(), SVC(C=10))`` that ignores constant features."""
+
+    classes_: NDArray[Any]
+    n_features_in_: int
 
     def fit(self, X: Any, y: Any) -> Self:
         """Train on rows of exactly two classes."""
-        rows = check_rows(self, X, reset=True).astype(np.float64)
-        classes, codes = check_labels(y, len(rows))
-        if len(classes) != 2:
-            raise ValueError(f"PairSVC separates two classes, but y holds {len(classes)}.")
-        unit = np.ldexp(0.5, np.frexp(abs(rows).max(axis=0))[1])  # keeps the squares in range
-        centre, spread = unit * (rows / unit).mean(axis=0), unit * (rows / unit).std(axis=0)
-        varies = (np.ptp(rows, axis=0) > 0) & (spread > 1e-300)
-        # The kernel's width, 1 / (features that vary), is folded into the scale.
-        scale = np.divide(1, spread * varies.sum() ** 0.5, np.zeros_like(spread), where=varies)
-        points = (rows - centre) * scale
-        solver = SVC(C=_C, gamma=1.0, random_state=0).fit(points, codes)
-        self.centre_, self.scale_, self.support_vectors_ = centre, scale, points[solver.support_]
-        self.dual_coef_, self.intercept_ = solver.dual_coef_[0], float(solver.intercept_[0])
-        self.classes_ = classes
+        with drafting(self) as draft:
+            rows = check_rows(draft, X, reset=True)
+            draft.classes_, codes = check_labels(y, len(rows))
+            if len(draft.classes_) != 2:
+                raise ValueError(f"PairSVC separates two classes, not {len(draft.classes_)}.")
+            draft.centre_, draft.scale_ = standardisation(rows, codes)
+            points = (rows - draft.centre_) * draft.scale_
+            svm = draft_of(DEFAULT_SVM)._fit(points, codes, calibrate=False)
+            draft.support_vectors_, draft.dual_coef_ = svm.support_vectors_, svm.dual_coef_[0]
+            draft.intercept_ = float(svm.intercept_[0])
         return self
 
-    def decision_function(self, X: Any) -> NDArray[np.float64]:
+    def decision_function(self, X: Any) -> Floats:
         """Return each row's margin, which is positive for the second class."""
         points = (check_rows(self, X) - self.centre_) * self.scale_
         margins = np.empty(len(points))
-        step = max(1, _KERNEL_VALUES_AT_ONCE // len(self.support_vectors_))
-        for top in range(0, len(points), step):
-            kernel = cdist(points[top : top + step], self.support_vectors_, "sqeuclidean")
-            np.exp(np.negative(kernel, kernel), kernel)
+        for part in pieces(len(points), 4 * len(self.support_vectors_)):
+            kernel = np.exp(-cdist(points[part], self.support_vectors_, "sqeuclidean"))
             # Unlike BLAS, einsum starts no threads and sums a row alike in any batch.
-            margins[top : top + step] = np.einsum("ij,j", kernel, self.dual_coef_)
+            margins[part] = np.einsum("ij,j", kernel, self.dual_coef_)
         return margins + self.intercept_
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return a label for each row."""
         second = self.decision_function(X) > 0
         return self.classes_[second.astype(np.intp)]
+
+    @classmethod
+    def _of(cls, scaling: Floats, vectors: Floats, weights: Floats, intercept: float) -> Self:
+        """Make one pair of a joint ensemble, whose margins favour the first class."""
+        model = cls()
+        model.classes_, model.n_features_in_ = np.arange(2), vectors.shape[1]
+        model.centre_, model.scale_, model.support_vectors_ = *scaling, vectors
+        model.dual_coef_, model.intercept_ = -weights, -float(intercept)
+        return model
 
     def _export(self) -> dict[str, Any]:
         names = ("centre", "scale", "support_vectors", "dual_coef")
@@ -64,13 +96,10 @@ class PairSVC(ClassifierMixin, BaseEstimator):
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
-        def finite(name: str, *shape: int | None) -> NDArray[np.float64]:
-            return check_stored(state, name, "f", shape, -_LARGEST, _LARGEST)
-
         width = self.n_features_in_
-        self.centre_, self.scale_ = finite("centre", width), finite("scale", width)
-        self.support_vectors_ = finite("support_vectors", None, width)
-        self.dual_coef_ = finite("dual_coef", len(self.support_vectors_))
-        self.intercept_ = float(finite("intercept", 1)[0])
+        self.centre_, self.scale_ = finite(state, "centre", width), finite(state, "scale", width)
+        self.support_vectors_ = finite(state, "support_vectors", None, width)
+        self.dual_coef_ = finite(state, "dual_coef", len(self.support_vectors_))
+        self.intercept_ = float(finite(state, "intercept", 1)[0])
         if len(self.classes_) != 2 or not len(self.dual_coef_):
             raise ValueError("A stored SVM must have two classes and a support vector.")

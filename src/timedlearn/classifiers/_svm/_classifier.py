@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
 from timedlearn._engine import validation
-from timedlearn._engine.capabilities import Capabilities
+from timedlearn._engine.capabilities import Capabilities, overrides
 from timedlearn._engine.classifier import AnyLabelsMixin
 from timedlearn._engine.fitting import drafting
 from timedlearn._engine.threads import thread_count
@@ -182,8 +182,7 @@ class SVMClassifier(AnyLabelsMixin, BaseEstimator):
                 sigmoids = _probability.fit_sigmoids(held_margins, folds, data, threads)
             draft._adopt(machine, sigmoids, C, gamma)
         if not converged:
-            message = "The solver stopped short of its tolerance. Scale the features or lower C."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warn_of_stopping()
         return self
 
     def _smooth_scores(self, X: Any) -> Floats:
@@ -239,7 +238,15 @@ class SVMClassifier(AnyLabelsMixin, BaseEstimator):
         return np.concatenate([read(*machine.decide(rows[t : t + step], threads)) for t in tops])
 
     def _capabilities(self) -> Capabilities:
-        return Capabilities(cancellable=True, numeric=True)
+        is_usual = not overrides(self, SVMClassifier, "fit")
+        return Capabilities(cancellable=True, has_foreign_parts=not is_usual, numeric=is_usual)
+
+    def _shares_kernel(self) -> bool:
+        """Declare that a One-vs-One ensemble may train and run all its pairs as one."""
+        Cs, gammas, _ = self._checked_parameters()
+        methods = "fit", "predict_proba", "decision_function"
+        is_plain = len(Cs) == len(gammas) == 1 and not overrides(self, SVMClassifier, *methods)
+        return self.kernel == "rbf" and is_plain
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -262,6 +269,11 @@ class SVMClassifier(AnyLabelsMixin, BaseEstimator):
         else:
             machine = KernelMachine.restore(state, m, width, precomputed=self.kernel != "rbf")
             self._adopt(machine, sigmoids, float(C), machine.gamma)
+
+
+def warn_of_stopping() -> None:
+    message = "The solver stopped short of its tolerance. Scale the features or lower C."
+    warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
 
 def _with_winners_first(_: Floats, winners: NDArray[np.intp], scores: Floats) -> Floats:

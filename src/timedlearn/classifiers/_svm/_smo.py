@@ -56,14 +56,8 @@ class KernelSolver:
         self, C: float, gamma: float, folds: Folds | None
     ) -> tuple[_kernel.KernelMachine, Floats | None, bool]:
         """Return the model, any margins from holding out `folds`, and whether it converged."""
-        data, point = self.data, self._point(C, gamma)
-        held, path = None, [(*point, TOLERANCE, -1, 0)]
-        if folds is None:
-            folds = np.zeros(len(data.ids), np.int8)
-        else:
-            held = np.empty((data.n_classes - 1, len(folds)))
-            path[:0] = [(*point, _HELD_OUT_TOLERANCE, fold, -1) for fold in range(folds.max() + 1)]
-        (coefficients,), (intercepts,), unfinished = self._solve([path], folds, 1, held)
+        data = self.data
+        coefficients, intercepts, held, converged = self.solve(C, gamma, folds)
         chosen = np.flatnonzero(coefficients.any(axis=0)[data.member_of])
         chosen = chosen[np.lexsort((data.rows[chosen], data.codes[data.member_of[chosen]]))]
         support, members = data.rows[chosen], data.member_of[chosen]
@@ -76,7 +70,21 @@ class KernelSolver:
             self.centre,
             gamma,
         )
-        return machine, held, not unfinished.any()
+        return machine, held, converged
+
+    def solve(
+        self, C: float, gamma: float, folds: Folds | None
+    ) -> tuple[Floats, Floats, Floats | None, bool]:
+        """Like `fit`, with the members' coefficients and the intercepts in place of the model."""
+        point = self._point(C, gamma)
+        held, path = None, [(*point, TOLERANCE, -1, 0)]
+        if folds is None:
+            folds = np.zeros(len(self.data.ids), np.int8)
+        else:
+            held = np.empty((self.data.n_classes - 1, len(folds)))
+            path[:0] = [(*point, _HELD_OUT_TOLERANCE, fold, -1) for fold in range(folds.max() + 1)]
+        (coefficients,), (intercepts,), unfinished = self._solve([path], folds, 1, held)
+        return coefficients, intercepts, held, not unfinished.any()
 
     def held_out_answers(self, trials: Sequence[Trial], folds: Folds) -> Iterator[NDArray[np.intp]]:
         """Yield, for each trial, the classes given to its fold's members: a column for each C."""
