@@ -14,6 +14,7 @@ from scipy import sparse
 
 _ARRAY_CELLS = 2**16
 _OBJECT_CELLS = 2**10  # of a frame or of text, which are read one value at a time
+_OBJECT_COLUMNS = 16
 _LABELS = 2**14
 _PIECE = 4096  # bytes; for more, zlib would hand the GIL to any busy thread
 
@@ -54,12 +55,15 @@ def _sample_bytes(X: Any) -> bytes:
     width = max(1, int(np.prod(X.shape[1:])))
     if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
         return _spaced(X, _ARRAY_CELLS // width).data.tobytes()
-    rows = _spaced(X.iloc if hasattr(X, "iloc") else X, _OBJECT_CELLS // width, X.shape[0])
-    if hasattr(rows, "iloc") or isinstance(rows, np.ndarray):
-        return repr(np.asarray(rows).ravel()[:_OBJECT_CELLS].tolist()).encode()
-    return repr(nw.from_native(rows)[:, :_OBJECT_CELLS].rows()).encode()
+    if len(X.shape) != 2:
+        return repr(np.ravel(_spaced(X, _OBJECT_CELLS // width))[:_OBJECT_CELLS].tolist()).encode()
+    columns = _spaced(range(width), _OBJECT_COLUMNS)
+    rows = _spaced(range(X.shape[0]), _OBJECT_CELLS // len(columns))
+    cells = (slice(None, None, rows.step), slice(None, None, columns.step))
+    if hasattr(X, "iloc") or isinstance(X, np.ndarray):
+        return repr(np.asarray(getattr(X, "iloc", X)[cells]).tolist()).encode()
+    return repr(nw.from_native(X)[:, list(columns)][cells[0]].rows()).encode()
 
 
-def _spaced(values: Any, count: int, size: int | None = None) -> Any:
-    size = len(values) if size is None else size
-    return values[:: max(1, -(-size // max(1, count)))]
+def _spaced(values: Any, count: int) -> Any:
+    return values[:: max(1, -(-len(values) // max(1, count)))]
