@@ -7,6 +7,7 @@ is noted for the leaderboard.
 
 import math
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,6 +46,14 @@ class Standing:
         return replace(self, entries=list(self.entries))
 
 
+class Outlook(NamedTuple):
+    """The loss that a candidate may reach, if it falls as ``effort ** -pace``."""
+
+    hope: float
+    pace: float
+    is_early: bool = False
+
+
 class Contender:
     """Runs a candidate's settings one after another."""
 
@@ -78,16 +87,21 @@ class Contender:
     def is_finished(self) -> bool:
         return self.standing.n_settings_done >= self.n_settings
 
-    def hope(self, seconds: float, first_pace: float) -> tuple[float, float]:
-        """Return the loss that `seconds` more would bring, and the pace at which it falls.
+    @property
+    def next_seconds(self) -> float:
+        """The time that its next stage must have."""
+        trainer = self.trainer
+        return 0.0 if trainer is None else trainer.next_seconds
 
-        The loss is taken to be ``effort ** -pace``, with `first_pace` until one is measured.
-        """
-        pace = first_pace if self._pace is None else self._pace
-        if self._best is None or self.trainer is None:
-            return self.standing.loss, pace / (1 + self.standing.n_settings_done) ** 2
-        growth = self.trainer.growth(min(1 + seconds / max(self._seconds, 1e-4), _MOST_GROWTH))
-        return min(self.standing.loss, self._best.loss * growth**-pace), pace
+    def outlook(self, seconds: float, first_pace: float) -> Outlook:
+        """Look `seconds` ahead, at `first_pace` until its own has been measured."""
+        trainer, best, pace = self.trainer, self._best, self._pace  # another thread may run it
+        pace = first_pace if pace is None else pace
+        if best is None or trainer is None:
+            return Outlook(self.standing.loss, pace / (1 + self.standing.n_settings_done) ** 2)
+        growth = trainer.growth(min(1 + seconds / max(self._seconds, 1e-4), _MOST_GROWTH))
+        hope = min(self.standing.loss, best.loss * growth**-pace)
+        return Outlook(hope, pace, trainer.is_warming_up)
 
     def take_turn(
         self,

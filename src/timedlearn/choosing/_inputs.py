@@ -3,11 +3,16 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
+from timedlearn._columns.frame import Columns
 from timedlearn._engine.validation import column_names
+
+# narwhals loads its code for pandas at the first frame, which would take most of a short limit.
+Columns(pd.DataFrame({"a": pd.Categorical(["b"])})).kinds()
 
 
 def as_table(X: Any) -> Any:

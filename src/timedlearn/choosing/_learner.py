@@ -12,7 +12,7 @@ from sklearn.utils import _safe_indexing
 
 from timedlearn._columns.kinds import given_kinds
 from timedlearn._engine import validation, warm_start
-from timedlearn._engine.deadline import Timer, scope_end
+from timedlearn._engine.deadline import Timer, attempt, scope_end
 from timedlearn._engine.driver import Finished, Step
 from timedlearn._engine.threads import thread_count
 from timedlearn.choosing._assessment import Assessment
@@ -83,6 +83,8 @@ class Chooser:
         self.race: Race | None = None
         self.kinds = ["ignored"] * len(self.names)
         self.has_begun, self.obstacle = False, ""
+        if draft.iteration_time_limit:  # it may be too short for the encoding, which is no step
+            attempt(timer, self._prepare)
 
     def advance(self, seconds: float) -> Step | Finished:
         step = Timer(seconds)
@@ -91,8 +93,7 @@ class Chooser:
             return Step(self._first_model(), None)
         if self.race is None and not self.obstacle:
             self._prepare()
-            if self.race is None:
-                return Step(self._baseline(), None)
+            return Step(self._model(), None)
         if self.race is None or (self.race.is_finished and not self.race.has_news):
             return Finished("converged")
         if self.race.best and step.remaining() < 2.5 * self.race.blending_seconds:
@@ -106,14 +107,11 @@ class Chooser:
         return model
 
     def _first_model(self) -> dict[str, Any]:
-        if self.earlier:
-            return {}  # the draft holds the earlier model
-        if self.X.shape[0] * self.X.shape[1] > _BRIEF_CELLS or self.limit > _BRIEF_SECONDS:
-            return self._baseline()
-        self._prepare()
-        if self.race is None:
-            return self._baseline()
-        self.race.open(Timer(_BRIEF_SECONDS))
+        is_small = self.X.shape[0] * self.X.shape[1] <= _BRIEF_CELLS
+        if self.race is None and is_small and self.limit <= _BRIEF_SECONDS and not self.earlier:
+            self._prepare()
+            if self.race is not None:
+                self.race.open(Timer(_BRIEF_SECONDS))
         return self._model()
 
     def _prepare(self) -> None:
@@ -167,7 +165,8 @@ class Chooser:
         }
 
     def _model(self) -> dict[str, Any]:
-        assert self.race is not None
+        if self.race is None:
+            return {} if self.earlier else self._baseline()  # the draft holds the earlier model
         race, plan = self.race, self.race.data.plan
         standings, best = race.snapshot()
         seconds = self.timer.elapsed() + (self.earlier.seconds if self.earlier else 0.0)

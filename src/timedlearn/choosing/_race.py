@@ -1,9 +1,8 @@
-"""The race among the candidates, as an anytime learner.
+"""The race among the candidates.
 
 Each step gives some candidates a turn and then blends the best members so far. Time is shared in
-proportion to promise: a candidate's weight in the blend, plus how near it comes to the leader if
-its loss goes on falling at its present pace. With no time limit, or on a table too small to need
-one, candidates instead take whole turns in order, and the result does not depend on the clock.
+proportion to `promises`. With no time limit, or on a table too small to need one, candidates
+instead take whole turns in order, and the result does not depend on the clock.
 """
 
 import math
@@ -18,21 +17,19 @@ from timedlearn.choosing._calibration import Truth, safe_log
 from timedlearn.choosing._candidates import Candidate
 from timedlearn.choosing._contender import Contender, Standing
 from timedlearn.choosing._data import Data
-from timedlearn.choosing._decision import Rule
+from timedlearn.choosing._promise import promises
 from timedlearn.choosing._scoring import Scorer
 from timedlearn.choosing._stacking import Entry, Stack, stack
 
+# Steps double in length, up to a share of the limit, and turns grow with a candidate's time.
 _STEP_SHARE, _SHORTEST_STEP, _LONGEST_STEP = 1 / 4, 0.07, 0.5
 _TURN_SHARE, _SHORTEST_TURN = 1 / 30, 0.012
-_KEENNESS = 8  # a gain 8% below the leader's halves a candidate's promise
 _CORE_PROMISE = 0.15  # from which a serial candidate gets a core of its own
-_EARLY_PROMISE = 0.12
-_PLATEAU = 0.15  # a network that has gained less may not have begun to learn
-_LEAST_PROMISE = 0.03  # below it, a candidate tries no further setting
+_LEAST_PROMISE = 0.03  # below it, a candidate tries no third setting
 _SOLVED = 3e-3  # of the baseline's loss; the held-out rows could show no further gain
-_SCORER_SECONDS = 0.006
 _UNHURRIED_CELLS = 2000
-_PREDICTED_ROWS, _LEAST_PREDICTION_SECONDS, _PREDICTION_SHARE = 20_000, 0.25, 0.55
+# The members get this share of the time in which so many rows must be answered.
+_PREDICTED_ROWS, _LEAST_PREDICTION_SECONDS, _PREDICTION_SHARE = 20_000, 0.25, 0.5
 
 
 @dataclass(frozen=True)
@@ -78,8 +75,11 @@ class Race:
         to_predict = _PREDICTION_SHARE * max(limit, _LEAST_PREDICTION_SECONDS)
         #: The time that the blend may take to answer a row on one thread.
         self.slowest = to_predict * min(threads, 4) ** 0.7 / _PREDICTED_ROWS
+        #: The time to keep back for a blend: a guess, until one has been timed.
         self.blending_seconds = 1e-3 + 4e-8 * self.data.split.n_held * (self.data.n_classes + 8)
-        self.blending_seconds += 0 if scorer.is_counted else _SCORER_SECONDS
+        self.blending_seconds += 0 if scorer.is_counted else 0.006
+        if self.best is not None:  # a warm start may have another `scoring`
+            self._publish(self.best.entries, self.best.stack, timer)
 
     @property
     def is_finished(self) -> bool:
@@ -103,14 +103,8 @@ class Race:
                 pause = stop
             attempt(stop, self._share_time, pause, stop)
         elif waiting := self._running():
-            attempt(
-                stop,
-                self._turn,
-                min(waiting, key=lambda each: each.n_turns),
-                stop,
-                stop,
-                self.threads,
-            )
+            contender = min(waiting, key=lambda each: each.n_turns)
+            attempt(stop, self._turn, contender, stop, stop, self.threads)
         return [
             contender.candidate.name
             for contender, before in zip(self.contenders, turns_before, strict=True)
@@ -164,40 +158,15 @@ class Race:
         return [contender for contender in self.contenders if not contender.is_finished]
 
     def _promises(self) -> dict[Contender, float]:
-        """Say how much each running candidate deserves the time; the leader's is about 1."""
-        seconds = self.timer.remaining() / 2 if self.is_timed else 0.0
-        # Where little is left to chance, losses fall fast and far.
-        explained = 1 - min(
-            1.0, min(each.standing.loss for each in self.contenders) / self.baseline
-        )
-        hopes = {each: each.hope(seconds, 0.05 + 0.5 * explained**2) for each in self.contenders}
-        gains = {each: self._gain(loss) for each, (loss, _) in hopes.items()}
-        best_gain, weights, promises = max(gains.values()), self.weights(), {}
-        for contender in self._running():
-            candidate, (loss, pace) = contender.candidate, hopes[contender]
-            is_early = contender.trainer is not None and contender.trainer.is_warming_up
-            if loss == math.inf or (is_early and self._gain(contender.standing.loss) < _PLATEAU):
-                has_time = contender.trainer or self.timer.remaining() > candidate.least_seconds
-                promises[contender] = candidate.first_promise if has_time else 0.0
-            else:
-                nearness = (gains[contender] / best_gain) ** _KEENNESS
-                haste = math.sqrt(0.1 + 10 * pace)
-                promise = (weights.get(candidate.name, 0) + nearness) * haste
-                promises[contender] = max(promise, _EARLY_PROMISE * is_early)
-        return promises
-
-    def _gain(self, loss: float) -> float:
-        """Measure a loss against the baseline's. Gains that chance could give are all alike."""
-        return math.log(self.baseline / min(max(loss, 1e-9), self.baseline)) + 0.02
+        seconds_left = max(0.0, self.timer.remaining()) if self.is_timed else math.inf
+        return promises(self.contenders, self.weights(), self.baseline, seconds_left)
 
     def _claims(self) -> dict[Contender, float]:
         """Return each one's time after its next turn, for its promise. The least goes next."""
-        claims = {}
-        for contender, promise in self._promises().items():
-            needed = contender.trainer.next_seconds if contender.trainer else 0.0
-            after = contender.spent + max(needed, _SHORTEST_TURN)
-            claims[contender] = after / max(promise, _LEAST_PROMISE / 3)
-        return claims
+        return {
+            each: (each.spent + max(each.next_seconds, _SHORTEST_TURN)) / max(promise, 0.01)
+            for each, promise in self._promises().items()
+        }
 
     def _retire_the_hopeless(self) -> None:
         if any(not each.standing.entries for each in self._running()):
@@ -239,23 +208,22 @@ class Race:
         """Blend the entries, and keep the result if it is no worse than the best."""
         if not self.has_news:
             return
-        entries, timer, prior = self._entries(), Timer(None), self.data.split.prior
+        entries, timer = self._entries(), Timer(None)
         with unhurried():  # it is brief, and all of the step's work would be lost without it
-            stacked = stack(entries, self.truth, prior, self.slowest)
+            stacked = stack(entries, self.truth, self.data.split.prior, self.slowest)
             if self.best is None or stacked.loss <= self.best.stack.loss:
-                earlier = self.best.blend.rule if self.best else None
-                search = step.within(self.limit / 8)
-                rule, score = self.scorer.best_rule(
-                    stacked.proba, self.truth, prior, None, search, earlier
-                )
-                self.best = Result(self._blend_of(entries, stacked, rule), entries, stacked, score)
-                self.blending_seconds = max(1.3 * timer.elapsed(), 0.7 * self.blending_seconds)
+                self._publish(entries, stacked, step)
+        self.blending_seconds = max(1.3 * timer.elapsed(), 0.8 * self.blending_seconds)
         self._blended = entries
         self._retire_the_hopeless()
 
-    def _blend_of(self, entries: list[Entry], stacked: Stack, rule: Rule) -> Blend:
+    def _publish(self, entries: list[Entry], stacked: Stack, step: Timer) -> None:
+        prior, search = self.data.split.prior, step.within(self.limit / 8)
+        earlier = self.best.blend.rule if self.best else None
+        rule, score = self.scorer.best_rule(stacked.proba, self.truth, prior, None, search, earlier)
         chosen = np.flatnonzero(stacked.weights)
         members = [member for n in chosen if (member := entries[n].member)]
         is_scaled = any(member.models[0].view != "features" for member in members)
         scaler, weights = self.data.scaler if is_scaled else None, stacked.weights[chosen].tolist()
-        return Blend(self.data.split.prior, rule, self.data.plan.features, scaler, members, weights)
+        blend = Blend(prior, rule, self.data.plan.features, scaler, members, weights)
+        self.best = Result(blend, entries, stacked, score)

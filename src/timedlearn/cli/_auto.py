@@ -21,16 +21,8 @@ _COLUMNS = {
 
 def configure(parser: argparse.ArgumentParser) -> None:
     _options.add_data(parser)
+    _options.add_learning(parser)
     add = parser.add_argument
-    add("-o", "--output", metavar="MODEL", help="save the model here")
-    add(
-        "-t",
-        "--time-limit",
-        type=lambda text: None if text == "none" else _options.seconds(text),
-        default=1.0,
-        metavar="SECONDS",
-        help="for choosing and learning, apart from reading the file; or none (default: 1)",
-    )
     add("--report", metavar="FILE", help="write an HTML report here")
     add(
         "--scoring",
