@@ -52,6 +52,7 @@ def test_cancelling_keeps_the_best_model_so_far():
     X, y, _ = noisy(500)
     with Deadline() as deadline:
         model = quick(candidates=None, callback=lambda _: deadline.cancel()).fit(X, y)
+        assert model.scores_["beats_baseline"]
     assert (model.stop_reason_, model.n_iter_) == ("cancelled", 1)
     assert model.score(X, y) > 0.7
     assert (model.leaderboard_.note == "not tried").sum() == 6

@@ -39,6 +39,7 @@ def fitted(frame):
         ("store_id", SHUFFLED // 3, "number"),
         ("a", [f"{n:08x}" for n in SHUFFLED * 977], "ignored"),
         ("a", pd.Categorical([f"u{n}@example.org" for n in SHUFFLED]), "ignored"),
+        ("a", pd.Categorical(SHUFFLED % 40), "category"),
         ("a", [f"shop{n // 3}" for n in SHUFFLED], "category"),
         ("a", [f"0{n // 9}" for n in SHUFFLED], "category"),
         ("a", [f"very good indeed {n % 4}" for n in SHUFFLED], "category"),

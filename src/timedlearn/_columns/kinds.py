@@ -90,7 +90,7 @@ def spelled_numbers(words: list[str]) -> NDArray[np.float64]:
 
 def _of_words(cells: Words, n_rows: int, kind: str | None, dtype: str) -> Reading:
     words, counts = cells.words, np.bincount(cells.codes + 1)[1:]
-    kind = kind or _kind_of_words(words, counts, n_rows)
+    kind = kind or _kind_of_words(words, counts, n_rows, dtype)
     distinct_share = len(words) / len(cells.codes)
     cost = (1 if dtype == "category" else 6) + 100 * distinct_share**2
     if kind == "text":
@@ -100,7 +100,7 @@ def _of_words(cells: Words, n_rows: int, kind: str | None, dtype: str) -> Readin
     return IGNORED if kind == "ignored" else Reading(kind, cost, kind in ("number", "date"))
 
 
-def _kind_of_words(words: list[str], counts: NDArray[Any], n_rows: int) -> str:
+def _kind_of_words(words: list[str], counts: NDArray[Any], n_rows: int, dtype: str) -> str:
     n_cells = int(counts.sum())
     nearly_all = _NEARLY_ALL * n_cells
     some = words[:: max(1, len(words) // 50)]
@@ -115,8 +115,10 @@ def _kind_of_words(words: list[str], counts: NDArray[Any], n_rows: int) -> str:
     is_unique = n_cells - len(words) <= 0.1 * n_cells**2 / (2 * n_rows)
     numbers = spelled_numbers(words)
     is_number = counts[~np.isnan(numbers)].sum() >= nearly_all
-    is_code = any(re.match(r"0\d", word) for word in words[:50])  # as a postcode may begin
-    if is_number and not is_code and not (is_unique and (numbers == np.floor(numbers)).all()):
+    is_whole = (numbers == np.floor(numbers)).all()
+    is_code = is_whole and (is_unique or dtype == "category")
+    has_leading_zeros = any(re.match(r"0\d", word) for word in words[:50])  # as postcodes have
+    if is_number and not is_code and not has_leading_zeros:
         return "number"
     return "ignored" if is_unique else "category"
 

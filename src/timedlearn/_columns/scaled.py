@@ -88,7 +88,7 @@ class Scaler:
     @classmethod
     def restore(cls, state: dict[str, Any], n_categories: NDArray[Any]) -> Self:
         """Rebuild a scaler from its stored `state`."""
-        n_numbers, largest = np.count_nonzero(n_categories == 0), float(np.finfo(np.float64).max)
+        n_numbers, largest = int(np.sum(n_categories == 0)), float(np.finfo(np.float64).max)
         check_stored(state, "centres", "f", (n_numbers,), -largest, largest)
         check_stored(state, "spreads", "f", (n_numbers,), 0)
         check_stored(state, "flagged", "i", (None,), 0, n_numbers - 1)

@@ -5,6 +5,7 @@ good. For the score that is shown, both are chosen again without each fifth of t
 applied to that fifth. Its uncertainty comes from the bootstrap, by whole groups.
 """
 
+import contextvars
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -31,7 +32,8 @@ NO_TIME = "no candidate was ready in time"
 
 _PARTS = 5
 _RESAMPLES, _SLOW_RESAMPLES = 300, 60
-_CONVINCING = 7.0  # a log likelihood ratio that the best of the candidates seldom gets by chance
+# A log likelihood ratio that a blend seldom gets by chance, and more for each of its entries.
+_CONVINCING, _FOR_EACH_ENTRY = 6.0, 0.3
 _TIMED_ROWS = 20_000
 
 
@@ -92,10 +94,11 @@ class Assessment:
         if self.best is None:
             return False
         gain = self.truth.log_loss(self._baseline_proba()) - self.best.stack.loss
+        needed = _CONVINCING + _FOR_EACH_ENTRY * len(self.best.entries)
         if self.groups is None:
-            return gain * self.truth.size > _CONVINCING
+            return gain * self.truth.size > needed
         size = 1 / (np.bincount(self.groups, self.truth.weights) ** 2).sum()
-        if gain * size > _CONVINCING:
+        if gain * size > needed:
             return True
         # A group tells more than one row would, unless its rows are alike.
         ratios = safe_log(self.truth.of_label(self.best.stack.proba)) - safe_log(
@@ -103,7 +106,7 @@ class Assessment:
         )
         by_group = np.bincount(self.groups, self.truth.weights * (ratios - gain))
         is_steady = size > 2 and gain > 3 * math.sqrt((by_group**2).sum() * size / (size - 1))
-        return bool(is_steady and gain * self.truth.size > _CONVINCING)
+        return bool(is_steady and gain * self.truth.size > needed)
 
     def excuse(self) -> str:
         """Say why nothing beat the baseline."""
@@ -114,6 +117,10 @@ class Assessment:
 
     @cached_property
     def findings(self) -> Findings:
+        """Compute them outside any `Deadline`: one that ended the fit must not hide its figures."""
+        return contextvars.Context().run(self._find)
+
+    def _find(self) -> Findings:
         proba, predicted = self._answers_chosen_elsewhere()
         scores: dict[str, Any] = self._measures(proba, predicted)
         scores["uncertainty"] = self._uncertainty(proba, predicted) if self.best else math.nan
@@ -172,7 +179,7 @@ class Assessment:
 
     def _leaderboard(self) -> dict[str, list[Any]]:
         chosen = self.best.chosen() if self.best else []
-        blank = dict.fromkeys(COLUMNS, math.nan) | {"rows": 0, "weight": 0.0}
+        blank: dict[str, Any] = dict.fromkeys(COLUMNS, math.nan) | {"rows": 0, "weight": 0.0}
         proba = self._baseline_proba()
         baseline = blank | self._measures(proba, proba.argmax(axis=0))
         baseline |= {"candidate": BASELINE, "fit_time": 0.0, "predict_time": 0.0}

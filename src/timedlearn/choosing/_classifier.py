@@ -265,7 +265,7 @@ class AutoClassifier(AnyLabelsMixin, BaseEstimator):
 
     def _answer(self, X: Any) -> tuple[dict[str, Any], NDArray[np.float64]]:
         """Also return the state that answered, since another thread's fit may replace it."""
-        state, X = vars(self), self._checked(X)
+        state, X = self.__dict__, self._checked(X)
         threads = 1 if X.shape[0] == 1 else thread_count(self.n_jobs)
         return state, state["_blend"].proba(X, threads)
 
@@ -297,7 +297,7 @@ class AutoClassifier(AnyLabelsMixin, BaseEstimator):
         return _storage.export(self)
 
     def _restore(self, state: dict[str, Any]) -> None:
-        vars(self).update(_storage.restore(self, state))
+        self.__dict__.update(_storage.restore(self, state))
 
     def _capabilities(self) -> Capabilities:
         return Capabilities(cancellable=True, anytime=True)

@@ -214,5 +214,7 @@ def _read(X: Any, given: dict[int, str]) -> tuple[list[Reading], float]:
         return readings, sum(reading.cost for reading in readings)
     readings = [NUMBER] * X.shape[1]
     for column in given:
+        if given[column] not in ("number", "ignored"):
+            raise ValueError("A column of a sparse matrix can only be a 'number' or 'ignored'.")
         readings[column] = NUMBER if given[column] == "number" else IGNORED
     return readings, min(X.shape[1], MOST_SPARSE_COLUMNS) + 20 * X.nnz / X.shape[0]

@@ -90,7 +90,7 @@ def split_rows(
     table: Labelled,
     rows: NDArray[Any] | None,
     most: int,
-    most_held: int,
+    most_held: float,
     use_folds: bool,
     seed: int,
 ) -> tuple[Split, NDArray[Any]]:

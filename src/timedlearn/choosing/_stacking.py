@@ -47,7 +47,7 @@ class Stack(NamedTuple):
 def pooled(evidence: Sequence[NDArray[Any]], weights: Any, prior: NDArray[Any]) -> NDArray[Any]:
     """Return the probabilities that weighted evidence gives."""
     logits = np.tile(safe_log(prior).astype(np.float32)[:, None], evidence[0].shape[1])
-    for n in np.flatnonzero(weights):
+    for n in np.flatnonzero(weights).tolist():
         logits += float(weights[n]) * evidence[n]
     return softmax(logits)
 
@@ -105,7 +105,7 @@ def _favoured(losses: NDArray[Any], active: NDArray[Any], size: float) -> NDArra
 
 
 def _fits(weights: NDArray[Any], costs: NDArray[Any]) -> bool:
-    return np.count_nonzero(weights) <= 1 or bool((costs[weights > 0].sum(axis=0) <= 1).all())
+    return bool(np.count_nonzero(weights) <= 1 or (costs[weights > 0].sum(axis=0) <= 1).all())
 
 
 def _derivatives(
