@@ -9,59 +9,81 @@ from tests.opf_family.support import FEATURE_METRICS, blobs, tables
 from timedlearn import OPFClassifier, SemiSupervisedOPFClassifier, load, save
 
 
-def rounds(X, y, X_eval, y_eval, metric="log_euclidean"):
-    """List each round's rows and hits, walking every path one step at a time."""
-    kept, history = np.arange(len(y)), []
-    while not history or len(kept) < len(history[-1][0]):
-        among, table = oracles.sums(X[kept], X[kept], metric), oracles.sums(X_eval, X[kept], metric)
-        conquerors = oracles.conquerors(table, oracles.forest(among, y[kept])[1])
-        history.append((kept, np.sum(y[kept][conquerors] == y_eval)))
-        predecessors, needed = (
-            OPFClassifier(metric=metric).fit(X[kept], y[kept]).predecessors_,
-            set(),
-        )
-        for row in conquerors:
-            while row >= 0:
+def slowly_pruned(X, y, X_eval, y_eval, max_loss, metric="log_euclidean"):
+    """Return the rows that are kept, from full tables, walking each path a step at a time."""
+    among, table = oracles.sums(X, X, metric), oracles.sums(X_eval, X, metric)
+
+    def conquerors(kept):
+        costs = oracles.forest(among[np.ix_(kept, kept)], y[kept])[1]
+        return oracles.conquerors(table[:, kept], costs)
+
+    def guided(kept, guides):
+        # Optimum paths are not unique, so they are the model's own.
+        predecessors = OPFClassifier(metric=metric).fit(X[kept], y[kept]).predecessors_
+        needed = set()
+        for row, label in zip(conquerors(kept)[guides], y_eval[guides], strict=True):
+            is_right = y[kept][row] == label
+            while is_right and row >= 0:
                 needed.add(row)
                 row = predecessors[row]
-        kept = kept[sorted(needed)]
-    return history
+        fewer = kept[sorted(needed)] if needed else kept
+        return fewer if len(fewer) > 0.98 * len(kept) else guided(fewer, guides)
+
+    best = everything = np.arange(len(y))
+    was_right = y[conquerors(everything)] == y_eval
+    guides = np.random.default_rng(0).permutation(len(y_eval))
+    while was_right[guides].any():
+        kept = guided(everything, guides[was_right[guides]])
+        losses = was_right.astype(int) - (y[kept][conquerors(kept)] == y_eval)
+        if any(
+            len(part) and part.mean() > max_loss for part in (losses, np.delete(losses, guides))
+        ):
+            break
+        best, guides = min(best, kept, key=len), guides[: int(0.7 * len(guides))]
+    return best
 
 
 @pytest.mark.parametrize("metric", FEATURE_METRICS)
 def test_every_metric_equals_the_oracle(metric):
-    (X, y), (X_eval, y_eval) = blobs(seed=len(metric)), blobs(60, seed=99)
-    kept = rounds(X, y, X_eval, y_eval, metric)[-1][0]
+    (X, y), (X_eval, y_eval) = blobs(100, seed=len(metric)), blobs(60, seed=99)
+    kept = slowly_pruned(X, y, X_eval, y_eval, 0.01, metric)
     expected = OPFClassifier(metric=metric).fit(X[kept], y[kept]).predict(X)
-    small = OPFClassifier(metric=metric).fit(X, y).prune(X_eval, y_eval, max_loss=1)
+    small = OPFClassifier(metric=metric).fit(X, y).prune(X_eval, y_eval)
     assert_array_equal(small.kept_indices_, kept)
     assert_array_equal(small.predict(X), expected)
 
     among, table = tables(X, X_eval, metric)
     small = OPFClassifier(metric="precomputed").fit(pd.DataFrame(among), y)
-    small = small.prune(pd.DataFrame(table), y_eval, max_loss=1)
+    small = small.prune(pd.DataFrame(table), y_eval)
     assert_array_equal(small.kept_indices_, kept)
     assert_array_equal(small.predict(among[:, kept]), expected)
 
 
-def test_the_rounds_end_before_the_first_that_loses_too_much():
-    stopped_early = 0
-    for seed in range(12):
-        (X, y), (X_eval, y_eval) = blobs(80, seed, spread=2), blobs(80, seed + 50, spread=2)
-        history, model = rounds(X, y, X_eval, y_eval), OPFClassifier().fit(X, y)
-        for allowed in 0, 1:
-            is_within = [hits >= history[0][1] - allowed for _, hits in history] + [False]
-            small = model.prune(X_eval, y_eval, max_loss=allowed / 80)
-            assert_array_equal(small.kept_indices_, history[is_within.index(False) - 1][0])
-            stopped_early += not all(is_within[:-1])
-    assert stopped_early
+@pytest.mark.parametrize("seed", range(5))
+def test_no_more_is_lost_than_allowed_and_a_larger_loss_keeps_fewer_rows(seed):
+    model, evaluation = OPFClassifier().fit(*blobs(300, seed, 2)), blobs(200, seed + 50, 2)
+    sizes = [300]
+    for max_loss in 0, 0.02, 0.1, 1:
+        small = model.prune(*evaluation, max_loss=max_loss)
+        assert small.score(*evaluation) >= model.score(*evaluation) - max_loss - 1e-12
+        sizes.append(len(small.kept_indices_))
+    assert sizes == sorted(sizes, reverse=True)
+    assert sizes[-1] < sizes[1] < 300
 
 
 @pytest.mark.parametrize("name", ["grid", "duplicated", "all-equal", "one-feature"])
 def test_ties_and_long_paths_follow_the_oracle(name):
-    X, y, _ = awkward(name, n_train=300)
-    small = OPFClassifier().fit(X[:250], y[:250]).prune(X[250:], y[250:], max_loss=1)
-    assert_array_equal(small.kept_indices_, rounds(X[:250], y[:250], X[250:], y[250:])[-1][0])
+    X, y, _ = awkward(name, n_train=200)
+    parts = X[:150], y[:150], X[150:], y[150:]
+    small = OPFClassifier().fit(*parts[:2]).prune(*parts[2:])
+    assert_array_equal(small.kept_indices_, slowly_pruned(*parts, 0.01))
+
+
+def test_nothing_is_dropped_if_no_row_is_classified_rightly():
+    model = OPFClassifier().fit([[0], [1], [9]], [0, 0, 1])
+    small = model.prune([[0]], [1])
+    assert small is not model
+    assert small.kept_indices_.tolist() == [0, 1, 2]
 
 
 def test_the_result_is_a_new_model_that_saves_and_grows(tmp_path):

@@ -1,7 +1,8 @@
 """Drop the rows of an optimum-path forest that no evaluation row needs (Papa et al. 2010).
 
-Each round keeps the rows on the paths that classify the evaluation rows, and fits them anew. A
-round costs one fit and one prediction, and the rows only ever get fewer.
+Each round keeps the rows on the paths that classify the evaluation rows, and fits them anew, at the
+cost of one fit and one prediction. The paper's rounds soon drop nothing more, and lose nothing on
+the rows that guide them. So they are run anew with fewer guides, and the other rows show the loss.
 """
 
 from typing import Any, Self
@@ -18,6 +19,9 @@ from timedlearn._engine.precomputed import PrecomputedPaths
 from timedlearn._engine.threads import thread_count
 from timedlearn.classifiers._base import IndexedClassifier
 
+_SETTLED = 0.98  # a round that keeps more than this share is the last
+_FEWER_GUIDES = 0.7
+
 
 class PrunableForest(IndexedClassifier):
     """A classifier whose answers come along paths of training rows."""
@@ -29,9 +33,10 @@ class PrunableForest(IndexedClassifier):
     def prune(self, X_eval: ArrayLike, y_eval: ArrayLike, *, max_loss: float = 0.01) -> Self:
         """Return a smaller model, without the samples that the evaluation rows do not need.
 
-        Each round keeps the samples on the optimum paths that classify the evaluation rows, and is
-        fitted on those. The rounds end when none is dropped, or before the first that loses more
-        than `max_loss`. This model is not changed.
+        The samples on the optimum paths that classify evaluation rows rightly are kept and fitted
+        anew, again and again. That is tried with all evaluation rows as guides, and then with ever
+        fewer, until more than `max_loss` is lost: on all of them, or on those that were no guides.
+        This model is not changed.
 
         Parameters
         ----------
@@ -51,20 +56,34 @@ class PrunableForest(IndexedClassifier):
         validation.check_number("max_loss", max_loss, most=1)
         queries = self._queries(X_eval)
         truth = self._positions_of(y_eval, len(queries))
-        model, kept = draft_of(self), np.arange(len(self._labels), dtype=np.int32)
-        model.metric = self._fitted_metric
-        conquerors = model._conquerors(queries, kept)
-        first_hits = np.count_nonzero(model._labels[conquerors] == truth)
-        while len(needed := _on_paths(model.predecessors_, conquerors)) < len(kept):
-            smaller = model._on_rows(needed)
-            conquerors = smaller._conquerors(queries, kept[needed])
-            hits = np.count_nonzero(smaller._labels[conquerors] == truth)
-            if (first_hits - hits) / len(truth) > max_loss:
+        whole = best = draft_of(self)
+        whole.metric, whole.kept_indices_ = self._fitted_metric, np.arange(len(self._labels))
+        conquerors = whole._conquerors(queries)
+        was_right = self._labels[conquerors] == truth
+        order = guides = np.random.default_rng(0).permutation(len(truth))  # they may be sorted
+        while len(followed := guides[was_right[guides]]):
+            model = whole._guided(queries[followed], truth[followed], conquerors[followed])
+            is_right = model._labels[model._conquerors(queries)] == truth
+            losses = (was_right.astype(np.int8) - is_right)[order]
+            unbiased = losses[len(guides) :]
+            if losses.mean() > max_loss or (len(unbiased) and unbiased.mean() > max_loss):
                 break
-            model, kept = smaller, kept[needed]
-        model.kept_indices_ = kept.astype(np.intp)
-        if model.metric == "precomputed":
-            validation.check_names(model, model._index.rows, reset=True)
+            best = min(best, model, key=lambda each: len(each._labels))
+            guides = guides[: int(_FEWER_GUIDES * len(guides))]
+        if best.metric == "precomputed":
+            validation.check_names(best, best._index.rows, reset=True)
+        return best
+
+    def _guided(self, queries: NDArray[Any], truth: NDArray[np.intp], ends: Ids) -> Self:
+        """Keep the paths to `ends`, which classify the queries rightly; refit, and repeat."""
+        model = self
+        while 0 < len(needed := _on_paths(model.predecessors_, ends)) < len(model._labels):
+            earlier, model = model, model._on_rows(needed)
+            model.kept_indices_ = earlier.kept_indices_[needed]
+            if len(needed) > _SETTLED * len(earlier._labels):
+                break
+            ends = model._conquerors(queries)
+            ends = ends[model._labels[ends] == truth]
         return model
 
     def _positions_of(self, y: ArrayLike, n_rows: int) -> NDArray[np.intp]:
@@ -79,14 +98,16 @@ class PrunableForest(IndexedClassifier):
             )
         return positions.take(codes)
 
-    def _conquerors(self, queries: NDArray[Any], columns: Ids) -> Ids:
-        """Return the sample that classifies each query; if precomputed, by its `columns`."""
+    def _conquerors(self, queries: NDArray[Any]) -> Ids:
+        """Return the sample that classifies each query, given as for the unpruned model."""
+        columns = self.kept_indices_ if self.metric == "precomputed" else None
 
         def search(chunk: Matrix, threads: int) -> tuple[Ids]:
-            chunk = chunk.take(columns, axis=1) if self.metric == "precomputed" else chunk
-            return self._paths.cheapest(chunk, threads)[1:]
+            return self._paths.cheapest(chunk if columns is None else chunk[:, columns], threads)[
+                1:
+            ]
 
-        return self._answer(queries, search, len(columns) if self.metric == "precomputed" else 1)[0]
+        return self._answer(queries, search, 1 if columns is None else len(columns))[0]
 
     def _on_rows(self, members: Ids) -> Self:
         """Return a supervised forest of the samples `members` alone."""
