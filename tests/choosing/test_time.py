@@ -110,7 +110,7 @@ def test_a_member_too_slow_to_predict_stays_out_of_the_blend(clock):
     board = model.leaderboard_.set_index("candidate")
     assert board.log_loss["Ponderous"] < board.log_loss["opf"]
     assert board.weight["Ponderous"] == 0
-    assert board.predict_time["Ponderous"] == pytest.approx(5 * 20_000 * 1e-4)
+    assert board.predict_time["Ponderous"] == pytest.approx(5 * 20_000 * 1e-4, rel=0.02)
 
 
 @pytest.mark.parametrize("is_pickled", [False, True])

@@ -50,7 +50,9 @@ def _knn(k: int) -> Setting:
 
 def _opf(data: Data, seed: int) -> Trainer:
     estimator = OPFClassifier()
-    return EstimatorTrainer(data, seed, estimator, method="predict", most_rows=_MOST_NEIGHBOURS)
+    return EstimatorTrainer(
+        data, seed, estimator, method="predict", power=1.4, most_rows=_MOST_NEIGHBOURS
+    )
 
 
 def _linear_svm(C: float) -> Setting:

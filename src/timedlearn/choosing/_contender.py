@@ -7,9 +7,10 @@ is noted for the leaderboard.
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from timedlearn._engine.deadline import Timer, attempt, checkpoint, is_cancelled
 from timedlearn.choosing._blend import Member
@@ -197,17 +198,20 @@ class Contender:
         return not self.trainer.is_exhausted and stage.effort < patience
 
     def _time_to_predict(self, stage: Stage, slowest: float) -> float:
-        """Time one fold's model on a few rows; once more if a stall could decide its fate."""
+        """Return the seconds for a row, from one fold's time for a few."""
         data, model = self.data, stage.models[0]
         size = min(_PROBE_ROWS, max(8, _PROBE_CELLS // (data.values.shape[1] + data.n_classes)))
         rows = data.view(model.view, size)
         rows = rows[np.arange(size) % len(rows)]
-        seconds = math.inf
-        for _ in range(2):
+
+        def timed(some: NDArray[Any]) -> float:
             checkpoint()
             timer = Timer(None)
-            model.scores(model.outputs(rows))
-            seconds = min(seconds, timer.elapsed() * len(stage.models) / size)
-            if seconds < slowest / 8:
-                break
+            model.scores(model.outputs(some))
+            return timer.elapsed() * len(stage.models) / size
+
+        seconds = timed(rows)
+        if seconds > slowest / 8:  # it matters, so allow for a stall and for the call's fixed cost
+            seconds = min(seconds, timed(rows))
+            seconds = max(seconds - timed(rows[:1]), seconds / 8)
         return seconds

@@ -29,6 +29,7 @@ from timedlearn.choosing._models import Model, Stage, Trainer, Unsuited
 _FIRST_ROWS, _FEWEST_ROWS = 800, 50
 _CELLS_PER_SECOND = 3e7  # that a first fit is taken to manage
 _GROWTH = 4
+_FIRST_POWER, _POWER_MARGIN = 0.7, 0.3  # much of a small fit's time does not grow at all
 _POLL_SECONDS = 2e-3
 #: The best first. The first is the SVM's margins, with which it needs no calibration of its own.
 _METHODS = ("_smooth_scores", "predict_proba", "decision_function", "predict")
@@ -95,7 +96,7 @@ class Fitted(Model):
 
 
 class EstimatorTrainer(Trainer):
-    """Effort is counted in rows. A fit's time is taken to grow as their `power`.
+    """Effort is counted in rows. A fit's time grows as their `power`, or as measured.
 
     If it gives probabilities or labels, `doubt` is shared among the classes before their logarithm.
     """
@@ -109,11 +110,12 @@ class EstimatorTrainer(Trainer):
         estimator: Any,
         *,
         method: str | None = None,
-        power: float = 1.5,
+        power: float | None = None,
         doubt: float = 0.02,
         most_rows: int | None = None,
     ) -> None:
-        self.data, self.estimator, self.power = data, seeded(estimator, seed), power
+        self.data, self.estimator = data, seeded(estimator, seed)
+        self.power, self._is_power_known = power or _FIRST_POWER, power is not None
         self.method = method or next(name for name in _METHODS if hasattr(estimator, name))
         is_margin = self.method in ("_smooth_scores", "decision_function")
         self.floor = None if is_margin else doubt / data.n_classes
@@ -161,10 +163,17 @@ class EstimatorTrainer(Trainer):
         else:
             results = map_on_threads(fit, folds, threads)
         self.is_exhausted = n_rows == self.most_rows
-        self._last, self.n_rows = (n_rows, timer.elapsed()), self._rounded(_GROWTH * n_rows)
-        self.next_seconds = timer.elapsed() * (self.n_rows / n_rows) ** self.power
+        self._plan_next(n_rows, max(timer.elapsed(), 1e-6))
         models, outputs = zip(*results, strict=True)
         return Stage(models, np.hstack(outputs), n_rows, n_rows)
+
+    def _plan_next(self, n_rows: int, seconds: float) -> None:
+        if self._last is not None and not self._is_power_known:
+            rows, took = self._last
+            measured = math.log(seconds / took) / math.log(n_rows / rows)
+            self.power = min(max(measured + _POWER_MARGIN, _FIRST_POWER), 2.5)
+        self._last, self.n_rows = (n_rows, seconds), self._rounded(_GROWTH * n_rows)
+        self.next_seconds = seconds * (self.n_rows / n_rows) ** self.power
 
     def _fit(
         self, rows: NDArray[Any], fold: int, n_rows: int, threads: int

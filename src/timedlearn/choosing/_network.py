@@ -76,7 +76,7 @@ class NetworkTrainer(Trainer):
         self.n_rows = min(split.n_train, _MOST_CELLS // width)
         self.batch = int(np.clip(2 ** int(np.log2(self.n_rows / 6 + 1)), 16, 256))
         self.least_effort = min(_SLOW_START, 40 + 3 * self.n_rows // self.batch)
-        if self.n_rows < 500 or width > 1000:
+        if self.n_rows < 8 * hidden[0] or width > 1000:
             hidden = tuple(size // 2 for size in hidden)
         self.sizes = list(itertools.pairwise([width, *hidden, data.n_classes]))
         n_weights = split.n_folds * sum((fan_in + 1) * fan_out for fan_in, fan_out in self.sizes)
