@@ -22,6 +22,7 @@ from timedlearn.choosing._stacking import Entry
 
 _PATIENCE = 1.8  # times the effort of the last real gain
 _REAL_GAIN = 5e-3  # of the loss
+_CHANCE_GAIN = 0.4  # in the log likelihood of all held-out rows
 _MOST_PACE, _MOST_GROWTH = 0.7, 30
 _FAIR_CHANCE_SECONDS = 0.02
 _FOREIGN_LATENCY = 4  # the time to answer one row, in calls of a native model
@@ -192,7 +193,7 @@ class Contender:
             self._pace = pace if self._pace is None else (self._pace + 2 * pace) / 3
         if stage.effort > 1.15 * effort:
             self._last_stage = stage.effort, loss
-        if loss < self._last_gain[1] * (1 - _REAL_GAIN) - 0.1 / self.truth.size:
+        if loss < self._last_gain[1] * (1 - _REAL_GAIN) - _CHANCE_GAIN / self.truth.size:
             self._last_gain = stage.effort, loss
         patience = _PATIENCE * self._last_gain[0] + self.trainer.least_effort
         return not self.trainer.is_exhausted and stage.effort < patience
