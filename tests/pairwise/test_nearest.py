@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 from tests import oracles
 from tests.pairwise.support import Counting, Slow, blobs
 from timedlearn import Deadline, NearestMatrixClassifier, PairwiseClassifier
-from timedlearn._engine.deadline import Cancelled, DeadlineWarning, Timer, checkpoint
+from timedlearn._engine.deadline import Cancelled, DeadlineWarning, checkpoint
 from timedlearn.pairwise import _training
 from timedlearn.pairwise._fitness import Fitness
 from timedlearn.pairwise._genetic import Breeder
@@ -199,7 +199,7 @@ def test_base_classifiers_too_slow_for_every_pair_train_only_some(clock):
 
 
 @pytest.mark.parametrize("limit", ["time_limit", "iteration_time_limit"])
-@pytest.mark.parametrize("cost", [{"square_seconds": 2e-7}, {"row_seconds": 1e-3}])
+@pytest.mark.parametrize("cost", [{"square_seconds": 2e-7}, {"row_seconds": 5e-4}])
 def test_a_short_limit_trains_on_fewer_rows_and_is_kept(clock, limit, cost):
     X, y = blobs(3, 6000)
     model = nearest(Slow(**cost), n_jobs=1, max_evaluations=50, **{limit: 2}).fit(X, y)

@@ -26,6 +26,7 @@ _MULTIPLY_ADDS_A_SECOND = 1e10  # at this speed a thread
 _EMPTY_GENERATIONS = 5  # in a row, before the iteration limit is taken to be too short
 _HOPELESS = 0.02 * PENALTY  # the fitness that two points of accuracy past the allowed loss cost
 _CHC_UNTIL = 0.5  # of the budget; the local search has the rest
+_CATCHING_UP_UNTIL = 0.9
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,9 @@ class Search:
         # A seed of few matrices has the most to gain, so it is followed even from behind.
         if self._lead_value > self._best_value - _HOPELESS:
             yield "chc", _CHC_UNTIL, breeder.chc(self._lead, self._lead_value)
-        if self._lead_value < self._best_value - self.settings.matrix_reward:
+            if self._lead_value < self._best_value:
+                yield "local", _CATCHING_UP_UNTIL, breeder.climb(self._lead, self._lead_value)
+        if self._lead_value < self._best_value:
             self._lead, self._lead_value = self.best, self._best_value
             yield "seed", 1.0, breeder.thin_matrices(self._lead, self._lead_value, margins)
         yield "local", 1.0, breeder.climb(self._lead, self._lead_value)

@@ -104,7 +104,7 @@ class Training:
         self.best: Progress
 
     def step(self, seconds: float, finish: Callable[[Scored], Any]) -> bool:
-        """Take a step and pass a new best to `finish`, or return False if no step is left or fits."""
+        """Take a step, passing a new best to `finish`; return False if none is left or fits."""
         before, self._lost_steps = self._latest, self._lost_steps + 1
         if before is None:
             self._begin(finish)
