@@ -17,7 +17,7 @@ from scipy.special import expit
 from timedlearn._engine.validation import check_stored
 from timedlearn.classifiers._svm import SVMClassifier
 from timedlearn.classifiers._svm._kernel import LARGEST, Expansion, finite, pieces, points_of
-from timedlearn.classifiers._svm._pairs import PairSolver, binary_classifier
+from timedlearn.classifiers._svm._pairs import PairSolver, binary_classifier, binary_machine
 from timedlearn.pairwise._pairs import Floats, Indices
 from timedlearn.pairwise._svm import DEFAULT_SVM, PairSVC, standardisation
 
@@ -36,28 +36,30 @@ class Joint:
     intercepts: Floats
     sigmoids: Floats
 
-    def __post_init__(self) -> None:
+    @cached_property
+    def _margins(self) -> Expansion:
         points = points_of(self.support_vectors, self.centre, self.gamma)
-        vars(self)["_margins"] = Expansion(points, self.weights, self.intercepts)
+        return Expansion(points, self.weights, self.intercepts)
 
     @cached_property
     def members(self) -> list[Any]:
         columns, members = self.weights.tocsc(), []
         for place, own in enumerate(map(slice, columns.indptr, columns.indptr[1:])):
             rows, weights = columns.indices[own], columns.data[own]
-            machine = self.support_vectors[rows], weights, self.intercepts[place]
-            if self.scaling is None:
-                extras = self.gamma, self.ids[rows], self.centre, self.sigmoids[place]
-                members.append(binary_classifier(self.estimator, *machine, *extras))
-            else:
-                members.append(PairSVC._of(self.scaling, *machine))
+            vectors, intercept = self.support_vectors[rows], self.intercepts[place]
+            if self.scaling is not None:
+                members.append(PairSVC._of(self.scaling, vectors, weights, intercept))
+                continue
+            terms = self.ids[rows], vectors, weights, intercept
+            machine = binary_machine(*terms, self.centre, self.gamma)
+            members.append(binary_classifier(self.estimator, machine, self.sigmoids[place]))
         return members
 
     def vectors(self, rows: NDArray[Any], threads: int) -> Floats:
         vectors, (slopes, offsets) = np.empty((len(rows), len(self.intercepts))), self.sigmoids.T
         for part in pieces(len(rows), min(rows.shape[1] + len(slopes), 2048)):
             points = points_of(_scaled(rows[part], self.scaling), self.centre, self.gamma)
-            expit(vars(self)["_margins"](points, threads) * slopes + offsets, out=vectors[part])
+            expit(self._margins(points, threads) * slopes + offsets, out=vectors[part])
         return vectors
 
     def only(self, places: Indices) -> "Joint":

@@ -313,4 +313,4 @@ class NearestMatrixClassifier(OneVsOne):
         rows = stored(state, "indices", "i", (len(references),), 0)
         kept = Scored(self._ensemble, pairs, rows, references)
         model = Model.of(kept, codes, self.n_neighbors, self.n_jobs)
-        vars(self).update(model.attributes(self.classes_), history_=[], stop_reason_=None)
+        self.__dict__.update(model.attributes(self.classes_), history_=[], stop_reason_=None)

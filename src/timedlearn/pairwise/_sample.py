@@ -88,7 +88,7 @@ def _few_copies(
 ) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.bool_]]:
     """Return the first k + 1 copies of each point, their counts, and which are the first k."""
     firsts, nexts, distinct = np.empty((3, len(points)), np.int32)
-    _copies.link(solo(), points, firsts, nexts, distinct)
+    _copies.link(solo(), points, False, firsts, nexts, distinct)
     sizes, copy_number = np.bincount(firsts), rank_within_group(firsts)
     kept = np.flatnonzero(copy_number <= k)
     may_stay = copy_number[kept] < k

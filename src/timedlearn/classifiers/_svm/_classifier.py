@@ -215,8 +215,8 @@ class SVMClassifier(AnyLabelsMixin, BaseEstimator):
         self, machine: KernelMachine | LinearMachine, sigmoids: Floats, C: float, gamma: float
     ) -> None:
         for name in _KERNEL_ATTRIBUTES:
-            vars(self).pop(name, None)
-        vars(self).update(machine.attributes())
+            self.__dict__.pop(name, None)
+        self.__dict__.update(machine.attributes())
         self._machine, self._sigmoids, self._fitted_kernel = machine, sigmoids, self.kernel
         self.best_params_ = {"C": C, "gamma": gamma} if self.kernel == "rbf" else {"C": C}
 

@@ -80,7 +80,8 @@ def class_factors(
     """Return what `class_weight` multiplies each class's weights by."""
     totals = np.bincount(codes, weights, len(classes))
     weighed = validation.weigh_classes(class_weight, classes, np.arange(len(classes)), totals)
-    return np.divide(weighed, totals, np.ones(len(classes)), where=totals > 0)
+    factors = np.ones(len(classes))
+    return factors if weighed is None else np.divide(weighed, totals, factors, where=totals > 0)
 
 
 def resolve_gamma(value: Any, rows: NDArray[Any], data: TrainingSet) -> float:

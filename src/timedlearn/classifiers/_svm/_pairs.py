@@ -57,22 +57,25 @@ class PairSolver:
         return data.ids[used], weights[used], intercepts, sigmoids
 
 
-def binary_classifier(
-    estimator: Any,
+def binary_machine(
+    support: NDArray[Any],
     vectors: NDArray[Any],
     weights: Floats,
     intercept: float,
-    gamma: float,
-    support: NDArray[Any],
     centre: Floats,
-    sigmoid: Floats,
-) -> SVMClassifier:
-    """Return a fitted clone of `estimator` that is one pair's machine, with classes 0 and 1."""
+    gamma: float,
+) -> KernelMachine:
+    """Return one pair's machine. The support vectors of its first class have positive weights."""
     order = np.argsort(weights < 0, kind="stable")
     counts = np.bincount(weights < 0, minlength=2).astype(np.int32)
     terms = weights[None, order], np.array([intercept]), vectors[order]
-    machine = KernelMachine(support[order].astype(np.int32), counts, *terms, centre, gamma)
+    return KernelMachine(support[order].astype(np.int32), counts, *terms, centre, gamma)
+
+
+def binary_classifier(estimator: Any, machine: KernelMachine, sigmoid: Floats) -> SVMClassifier:
+    """Return a clone of `estimator` that holds `machine`, with classes 0 and 1."""
     model = clone(estimator)
-    model.classes_, model.n_features_in_ = np.arange(2), vectors.shape[1]
-    model._adopt(machine, sigmoid[None], model._checked_parameters()[0][0], gamma)
+    (C,), _, _ = model._checked_parameters()
+    model.classes_, model.n_features_in_ = np.arange(2), np.size(machine.centre)
+    model._adopt(machine, sigmoid[None], C, machine.gamma)
     return model

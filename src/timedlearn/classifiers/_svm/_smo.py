@@ -58,7 +58,7 @@ class KernelSolver:
         """Return the model, any margins from holding out `folds`, and whether it converged."""
         data = self.data
         coefficients, intercepts, held, converged = self.solve(C, gamma, folds)
-        chosen = np.flatnonzero(coefficients.any(axis=0)[data.member_of])
+        chosen = np.flatnonzero(np.take(coefficients.any(axis=0), data.member_of))
         chosen = chosen[np.lexsort((data.rows[chosen], data.codes[data.member_of[chosen]]))]
         support, members = data.rows[chosen], data.member_of[chosen]
         machine = _kernel.KernelMachine(
