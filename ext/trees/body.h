@@ -4,9 +4,6 @@
 
 #define INLINE TARGET TL_INLINE
 #define KERNEL TARGET static
-#ifdef _MSC_VER
-#define restrict __restrict
-#endif
 
 #include "binning.h"
 #include "leaves.h"

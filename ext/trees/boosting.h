@@ -39,11 +39,9 @@ INLINE int merging_step(const tl_column *column, ptrdiff_t max_bins) {
 INLINE void merge_bins(tree_column *column, ptrdiff_t max_bins, uint64_t *random) {
     column->step = merging_step(column->source, max_bins);
     column->shift = tl_below(tl_random(random), column->step);
-    const int32_t reciprocal = 65536 / column->step + 1, shift = column->shift;
-    for (int bin = 0; bin < TL_BINS; bin++)
-        column->merged[bin] = (uint8_t)(((bin + shift + column->step - 1) * reciprocal) >> 16);
-    column->merged[0] = 0;
-    column->n_bins = column->merged[column->source->n_bins - 1] + 1;
+    column->reciprocal = (uint16_t)(65536 / column->step + 1);
+    const uint8_t last = (uint8_t)(column->source->n_bins - 1);
+    column->n_bins = 1 + (column->step == 1 ? last : merged_bin(column, last));
 }
 
 /* Draw the tree's columns, in their own order, and deal them into groups. */
@@ -84,16 +82,15 @@ KERNEL void choose_lanes(tl_round *round, uint64_t *random) {
 KERNEL int reserve_tree(tl_round *round) {
     const ptrdiff_t n_scores = round->booster->n_scores, max_leaves = round->booster->settings.max_leaves;
     const size_t capacity = (size_t)round->capacity, size = ((size_t)round->n_cells * round->n_lanes + 7) / 8 * 8;
-    char *memory = tl_reserve(round->buffers + HISTOGRAMS, max_leaves * size * sizeof(pair) + 64);
-    if (!memory) return 0;
-    pair *histograms = (pair *)(memory + (0 - (uintptr_t)memory) % 64);
+    pair *histograms = reserve_aligned(round->buffers + HISTOGRAMS, max_leaves * size * sizeof(pair));
+    if (!histograms) return 0;
     for (round->n_unused = 0; round->n_unused < max_leaves; round->n_unused++)
         round->unused_histograms[round->n_unused] = histograms + (max_leaves - 1 - round->n_unused) * size;
     return RESERVE(round, cells, CELLS, capacity * round->n_lanes) &&
            RESERVE(round, all_pairs, ALL_PAIRS, n_scores > MOST_LANES ? capacity * n_scores : 0) &&
            RESERVE(round, represented, REPRESENTED, capacity) &&
            RESERVE(round, bins, BINS, capacity * round->n_groups * GROUP) &&
-           RESERVE(round, order, ORDER, capacity) && RESERVE(round, spare, SPARE, capacity) &&
+           RESERVE(round, order, ORDER, capacity + AHEAD) && RESERVE(round, spare, SPARE, capacity) &&
            RESERVE(round, proposals, PROPOSALS, (max_leaves + 1) * round->n_groups);
 }
 
@@ -112,6 +109,7 @@ KERNEL void plant_root(tl_round *round) {
         root->count += sums.count;
         squares += (double)sums.squares;
     }
+    memset(round->order + root->count, 0, AHEAD * sizeof(int32_t));
     for (int k = 0; k < round->n_lanes; k++) hessian += hessian_of(root->total[k]);
     const double n_free = (double)TL_MIN(TL_MAX(booster->n_classes - 1, 1), MOST_LANES);
     round->noise = (float)(squares / hessian);
@@ -150,7 +148,7 @@ KERNEL int boost(tl_booster *booster, tl_team *team, ptrdiff_t n_trees, double s
     round->n_lanes = (int)TL_MIN(booster->n_scores, MOST_LANES);
     if (!(RESERVE(round, pulls, PULLS, n_rows) && RESERVE(round, blocks, BLOCKS, tl_count_blocks(n_rows)) &&
           RESERVE(round, held_losses, HELD_LOSSES, tl_count_blocks(booster->held.table.n_rows)) &&
-          RESERVE(round, odds, ODDS, team->n_seats * TL_BLOCK * booster->n_scores) &&
+          RESERVE(round, odds, ODDS, team->n_seats * 2 * TL_BLOCK * booster->n_scores) &&
           RESERVE(round, scans, SCANS, team->n_seats) && RESERVE(round, columns, COLUMNS, booster->n_columns) &&
           RESERVE(round, lane_of, LANES, booster->n_classes)))
         return TL_NO_MEMORY;

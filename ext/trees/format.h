@@ -13,6 +13,10 @@
 
 #include "portable.h"
 
+#ifdef _MSC_VER
+#define restrict __restrict
+#endif
+
 enum { TL_BLOCK = 512, TL_BINS = 256, TL_MOST_SWEPT_LEAVES = 256 };
 
 /* What a column's bins mean.

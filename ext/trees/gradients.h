@@ -30,7 +30,7 @@ KERNEL void catch_up_block(void *context, ptrdiff_t block, int seat) {
 INLINE float *odds_in_block(const tl_round *round, const tl_scored *rows, ptrdiff_t block,
                             const int32_t *chosen, int count, int seat, float *against) {
     const ptrdiff_t n_scores = round->booster->n_scores, first = block * TL_BLOCK;
-    float *odds = round->odds + seat * TL_BLOCK * n_scores;
+    float *odds = round->odds + seat * 2 * TL_BLOCK * n_scores;
     find_odds(rows->scores + first * n_scores, rows->table.labels + first, chosen, count, n_scores,
               odds, against);
     return odds;
@@ -118,13 +118,22 @@ INLINE pair quantise(float error, float size) {
     return pair_of(-gradient, (int32_t)(p * (1 - p) * size + 0.5f));
 }
 
-INLINE void quantise_rows(const float *restrict odds, const float *against, const float *sizes,
-                          int count, ptrdiff_t n_scores, pair *restrict pairs) {
-    for (int i = 0; i < count; i++) {
-        const float share = 1 / (1 + against[i]), size = sizes[i];
-        for (ptrdiff_t k = i * n_scores; k < (i + 1) * n_scores; k++)
-            pairs[k] = quantise(odds[k] * share, size);
-    }
+/* Spread each row's number over all its scores. */
+INLINE const float *spread(const float *numbers, int count, ptrdiff_t n_scores, float *room) {
+    if (n_scores == 1) return numbers;
+    for (ptrdiff_t i = 0; i < count; i++) fill_floats(room + i * n_scores, numbers[i], n_scores);
+    return room;
+}
+
+/* `odds` is followed by as much room again. */
+INLINE void quantise_rows(float *odds, float *against, const float *sizes, int count,
+                          ptrdiff_t n_scores, pair *restrict pairs) {
+    float *room = odds + TL_BLOCK * n_scores;
+    for (ptrdiff_t i = 0; i < count; i++) against[i] = 1 / (1 + against[i]);
+    const float *shares = spread(against, count, n_scores, room);
+    for (ptrdiff_t k = 0; k < count * n_scores; k++) odds[k] *= shares[k];
+    sizes = spread(sizes, count, n_scores, room);
+    for (ptrdiff_t k = 0; k < count * n_scores; k++) pairs[k] = quantise(odds[k], sizes[k]);
 }
 
 INLINE void share_lanes(const tl_round *round, const pair *pairs, int count, pair *restrict cells) {
@@ -143,8 +152,7 @@ INLINE void sum_cells(pair *restrict cells, int count, int n_lanes, block_sums *
     int64_t squares = 0;
     /* No row has a Hessian of 0 in the first lane, so that shows whether a bin is empty. */
     for (int i = 0; i < count; i++) cells[i * n_lanes] += !hessian_of(cells[i * n_lanes]);
-    for (int i = 0; i < count; i++)
-        for (int k = 0; k < n_lanes; k++) total[k] += cells[i * n_lanes + k];
+    for (ptrdiff_t i = 0; i < count; i++) add_cells(total, total, cells + i * n_lanes, n_lanes);
     for (int i = 0; i < count * n_lanes; i++)
         squares += (int64_t)gradient_of(cells[i]) * gradient_of(cells[i]);
     memcpy(sums->total, total, sizeof total);
@@ -152,14 +160,23 @@ INLINE void sum_cells(pair *restrict cells, int count, int n_lanes, block_sums *
     sums->count = count;
 }
 
+/* Merge and transpose whole blocks, which vectors do, so that a chosen row is one word to copy. */
 INLINE void copy_bins(const tl_round *round, ptrdiff_t block, const int32_t *chosen, int count) {
     const tl_table *table = &round->booster->train.table;
-    for (ptrdiff_t j = 0; j < round->n_columns; j++) {
-        const tree_column *column = round->columns + j;
-        const uint8_t *from = table->bins + block * table->block_bytes + (ptrdiff_t)column->number * TL_BLOCK;
-        const ptrdiff_t first = j / round->group_size * round->capacity + round->blocks[block].start;
-        uint8_t *restrict to = round->bins + first * GROUP + j % round->group_size;
-        for (int i = 0; i < count; i++) to[i * GROUP] = column->merged[from[chosen[i]]];
+    uint8_t by_column[GROUP][TL_BLOCK] = {{0}}, by_row[TL_BLOCK][GROUP];
+    for (ptrdiff_t group = 0; group < round->n_groups; group++) {
+        for (int j = 0; j < columns_in_group(round, group); j++) {
+            const tree_column column = round->columns[group * round->group_size + j];
+            const uint8_t *restrict bins = table->bins + block * table->block_bytes + (ptrdiff_t)column.number * TL_BLOCK;
+            if (column.step == 1)
+                memcpy(by_column[j], bins, TL_BLOCK);
+            else
+                for (ptrdiff_t i = 0; i < TL_BLOCK; i++) by_column[j][i] = merged_bin(&column, bins[i]);
+        }
+        for (ptrdiff_t i = 0; i < TL_BLOCK; i++)
+            for (int j = 0; j < GROUP; j++) by_row[i][j] = by_column[j][i];
+        uint8_t *restrict to = round->bins + (group * round->capacity + round->blocks[block].start) * GROUP;
+        for (ptrdiff_t i = 0; i < count; i++) memcpy(to + i * GROUP, by_row[chosen[i]], GROUP);
     }
 }
 

@@ -117,7 +117,7 @@ KERNEL void write_values(void *context, ptrdiff_t number, int seat) {
     const leaf *node = round->leaves + number;
     const pair *sums = node->total;
     if (n_scores > MOST_LANES) {
-        pair *all = (pair *)(round->odds + seat * TL_BLOCK * n_scores);
+        pair *all = (pair *)(round->odds + seat * 2 * TL_BLOCK * n_scores);
         memset(all, 0, n_scores * sizeof(pair));
         for (ptrdiff_t i = node->start; i < node->start + node->count; i++)
             for (ptrdiff_t k = 0; k < n_scores; k += 8)

@@ -4,11 +4,6 @@
  * The sums on the passing side of every candidate are listed first, so that one flat loop of vector
  * arithmetic scores them all. */
 
-INLINE void add_cells(pair *to, const pair *a, const pair *b, int n_lanes) {
-    if (n_lanes == 1) *to = *a + *b;
-    for (int k = 0; k + 4 <= n_lanes; k += 4) quad_store(to + k, quad_add(quad_load(a + k), quad_load(b + k)));
-}
-
 INLINE void fill_columns(const tl_round *round, const leaf *node, ptrdiff_t group, int n_lanes,
                          int n_columns) {
     const uint8_t *bins = round->bins + group * round->capacity * GROUP;
@@ -19,6 +14,8 @@ INLINE void fill_columns(const tl_round *round, const leaf *node, ptrdiff_t grou
     for (const int32_t *row = round->order + node->start, *end = row + node->count; row < end; row++) {
         const uint8_t *own = bins + (ptrdiff_t)*row * GROUP;
         const pair *cell = cells + (ptrdiff_t)*row * n_lanes;
+        tl_prefetch(bins + (ptrdiff_t)row[AHEAD] * GROUP);
+        tl_prefetch(cells + (ptrdiff_t)row[AHEAD] * n_lanes);
         if (n_lanes == 1) {
             const pair only = *cell;
             TL_UNROLL for (int j = 0; j < n_columns; j++) sums[j][own[j]] += only;

@@ -9,7 +9,6 @@ INLINE void sweep(const tl_tree *tree, const uint8_t *bins, ptrdiff_t stride, in
                   int32_t *restrict leaves) {
     uint8_t places[TL_BLOCK] = {0}, place_of[TL_MOST_SWEPT_LEAVES] = {0};
     int32_t leaf_at[TL_MOST_SWEPT_LEAVES];
-    const int padded = (count + 63) & -64;
     leaf_at[0] = 0;
     for (int i = 0; i < tree->n_splits; i++) {
         const tl_split split = tl_splits_of(tree)[i];
@@ -21,18 +20,12 @@ INLINE void sweep(const tl_tree *tree, const uint8_t *bins, ptrdiff_t stride, in
         leaf_at[next] = TL_MAX(~split.child[1], 0);
         if (split.test < 0) {
             const tl_set set = tl_sets_of(tree)[~split.test];
-            for (int row = 0; row < padded; row += 64)
-                move_outsiders(places + row, column + row, &set, at, next);
-            continue;
+            for (ptrdiff_t row = 0; row < count; row += 64)
+                move_from_set(places + row, column + row, &set, at, next);
+        } else {
+            for (ptrdiff_t row = 0; row < count; row += 64)
+                move_from_range(places + row, column + row, split.test, at, next);
         }
-        const uint8_t low = (uint8_t)(split.test ^ 128);
-        const int8_t last = (int8_t)(split.test >> 8 ^ 128);
-        for (int top = 0; top < padded; top += 64)
-            for (int row = top; row < top + 64; row++) {
-                const uint8_t fails = (int8_t)(column[row] - low) > last ? next : 0;
-                const uint8_t moved = places[row] == at ? fails : 0;
-                places[row] = TL_MAX(places[row], moved);
-            }
     }
     for (int row = 0; row < count; row++) leaves[row] = leaf_at[places[row]];
 }
@@ -67,34 +60,36 @@ INLINE void walk(const tl_tree *tree, const uint8_t *bins, ptrdiff_t stride, int
     for (int row = 0; row < count; row++) leaves[row] = ~leaves[row];
 }
 
-INLINE void add_rows(const float *restrict values, const int32_t *leaves, int count,
-                     float *restrict scores, ptrdiff_t n_scores) {
-    for (int row = 0; row < count; row++) {
-        const float *restrict leaf = values + leaves[row] * n_scores;
-        for (ptrdiff_t k = 0; k < n_scores; k++) scores[row * n_scores + k] += leaf[k];
+INLINE void add_rows(const float *values, const int32_t *leaves, int count, float *scores,
+                     ptrdiff_t n_scores) {
+    for (ptrdiff_t row = 0; row < count; row++)
+        add_floats(scores + row * n_scores, values + leaves[row] * n_scores, n_scores);
+}
+
+INLINE void add_votes(const tl_tree *tree, const int32_t *leaves, int count, float *restrict votes,
+                      ptrdiff_t n_classes) {
+    for (int row = 0; row < count; row++, votes += n_classes) {
+        const ptrdiff_t mixed = leaves[row] - tree->n_pure;
+        if (mixed < 0)
+            votes[leaves[row]] += 1;
+        else
+            for (ptrdiff_t k = 0; k < n_classes; k++) votes[k] += tl_values_of(tree)[mixed * n_classes + k];
     }
 }
 
-INLINE void add_values(const tl_tree *tree, const int32_t *leaves, int count, float *scores,
+INLINE void add_values(const tl_tree *tree, const int32_t *leaves, int count, float *restrict scores,
                        ptrdiff_t n_scores) {
-    const float *values = tl_values_of(tree);
-    if (tree->n_pure) {
-        for (int row = 0; row < count; row++, scores += n_scores) {
-            const int32_t mixed = leaves[row] - tree->n_pure;
-            if (mixed < 0)
-                scores[leaves[row]] += 1;
-            else
-                add_rows(values, &mixed, 1, scores, n_scores);
-        }
-    } else if (n_scores == 1) {
-        add_rows(values, leaves, count, scores, 1);
-    } else if (n_scores == 4) {
+    const float *restrict values = tl_values_of(tree);
+    if (tree->n_pure)
+        add_votes(tree, leaves, count, scores, n_scores);
+    else if (n_scores == 1)
+        for (ptrdiff_t row = 0; row < count; row++) scores[row] += values[leaves[row]];
+    else if (n_scores == 4)
         add_rows(values, leaves, count, scores, 4);
-    } else if (n_scores == 8) {
+    else if (n_scores == 8)
         add_rows(values, leaves, count, scores, 8);
-    } else {
+    else
         add_rows(values, leaves, count, scores, n_scores);
-    }
 }
 
 /* One row walks many trees at once, as many rows do one tree. */

@@ -8,6 +8,8 @@
 
 enum { MOST_LANES = 8, GROUP = 8, BUCKETS = 16, MOST_CANDIDATES = GROUP * 2 * TL_BINS };
 
+enum { AHEAD = 16 }; /* rows whose memory is asked for before it is needed */
+
 typedef uint64_t pair;
 
 INLINE pair pair_of(int32_t gradient, int32_t hessian) {
@@ -16,14 +18,26 @@ INLINE pair pair_of(int32_t gradient, int32_t hessian) {
 INLINE int32_t gradient_of(pair sums) { return (int32_t)(sums >> 32); }
 INLINE int32_t hessian_of(pair sums) { return (int32_t)sums; }
 
+INLINE void add_cells(pair *to, const pair *a, const pair *b, int n_lanes) {
+    if (n_lanes == 1) *to = *a + *b;
+    for (int k = 0; k + 4 <= n_lanes; k += 4) quad_store(to + k, quad_add(quad_load(a + k), quad_load(b + k)));
+}
+
 /* A column as one tree sees it. Neighbouring bins of a number are merged, differently for each tree,
  * which makes histograms small and still lets the model use every edge. */
 typedef struct {
     const tl_column *source;
     int32_t number, n_bins, first_cell;
     int32_t step, shift; /* bins in a merged bin, and how many fewer the first has */
-    uint8_t merged[TL_BINS];
+    uint16_t reciprocal; /* of the step, times 2^16, rounded up */
 } tree_column;
+
+/* For a step of 2 to 128. Gaps keep bin 0 to themselves. */
+INLINE uint8_t merged_bin(const tree_column *column, uint8_t bin) {
+    const uint16_t shifted = (uint16_t)(bin + column->shift + column->step - 1);
+    const uint8_t merged = (uint8_t)((uint32_t)shifted * column->reciprocal >> 16);
+    return TL_MIN(merged, bin);
+}
 
 /* The best split of a leaf among some columns; there is none if the gain is 0. */
 typedef struct {
@@ -74,7 +88,7 @@ typedef struct tl_round {
     int n_lanes;
     tl_scored *scored; /* the rows that are being brought up to `n_wanted` trees */
     ptrdiff_t n_wanted;
-    float *odds;       /* a block's worth for each seat */
+    float *odds;       /* two blocks' worth for each seat */
     scan_space *scans; /* one for each seat */
     double *held_losses;
 
@@ -109,8 +123,18 @@ typedef struct tl_round {
     tl_tree *tree;
 } tl_round;
 
+/* Point a field at room for `count` items, on a line of the cache; false if there is no memory. */
 #define RESERVE(round, field, buffer, count) \
-    ((round)->field = tl_reserve((round)->buffers + (buffer), (size_t)(count) * sizeof *(round)->field))
+    ((round)->field = reserve_aligned((round)->buffers + (buffer), (size_t)(count) * sizeof *(round)->field))
+
+INLINE void *reserve_aligned(tl_buffer *buffer, size_t size) {
+    if (size + 64 > buffer->size) { /* its contents are not worth copying */
+        free(buffer->data);
+        *buffer = (tl_buffer){NULL, 0};
+    }
+    char *memory = tl_reserve(buffer, size + 64);
+    return memory ? memory + (0 - (uintptr_t)memory) % 64 : NULL;
+}
 
 INLINE int rows_in_block(const tl_table *table, ptrdiff_t block) {
     return (int)TL_MIN(TL_BLOCK, table->n_rows - block * TL_BLOCK);

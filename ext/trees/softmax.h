@@ -56,8 +56,9 @@ INLINE void odds_of_rows(const float *scores, const int32_t *labels, const int32
                          ptrdiff_t n_scores, float *restrict odds, float *restrict against) {
     for (int i = 0; i < count; i++) {
         const int32_t row = rows ? rows[i] : i;
-        const float *restrict own = scores + row * n_scores, right = own[labels[row]];
-        for (ptrdiff_t k = 0; k < n_scores; k++) odds[i * n_scores + k] = own[k] - right;
+        const float *own = scores + row * n_scores;
+        fill_floats(odds + i * n_scores, -own[labels[row]], n_scores);
+        add_floats(odds + i * n_scores, own, n_scores);
         odds[i * n_scores + labels[row]] = -INFINITY;
     }
     for (ptrdiff_t i = 0; i < count * n_scores; i++) odds[i] = exponential(odds[i]);

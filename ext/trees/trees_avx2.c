@@ -18,6 +18,17 @@ typedef __m256i quad;
 #define quad_store store
 #define quad_add _mm256_add_epi64
 
+TARGET TL_INLINE void add_floats(float *to, const float *from, ptrdiff_t count) {
+    if (count == 4) _mm_storeu_ps(to, _mm_add_ps(_mm_loadu_ps(to), _mm_loadu_ps(from)));
+    for (ptrdiff_t i = 0; i + 8 <= count; i += 8)
+        _mm256_storeu_ps(to + i, _mm256_add_ps(_mm256_loadu_ps(to + i), _mm256_loadu_ps(from + i)));
+}
+
+TARGET TL_INLINE void fill_floats(float *to, float value, ptrdiff_t count) {
+    if (count == 4) _mm_storeu_ps(to, _mm_set1_ps(value));
+    for (ptrdiff_t i = 0; i + 8 <= count; i += 8) _mm256_storeu_ps(to + i, _mm256_set1_ps(value));
+}
+
 TARGET TL_INLINE int count_below(const float *values, float x) {
     const __m256 limit = _mm256_set1_ps(x);
     const __m256 first = _mm256_cmp_ps(_mm256_loadu_ps(values), limit, _CMP_LT_OQ);
@@ -37,13 +48,26 @@ TARGET TL_INLINE __m256i outside_set(__m256i bins, const tl_set *set) {
     return _mm256_cmpeq_epi8(_mm256_and_si256(byte, bit), bytes(0));
 }
 
-TARGET TL_INLINE void move_outsiders(uint8_t *places, const uint8_t *bins, const tl_set *set,
-                                     uint8_t at, uint8_t new_place) {
-    for (int i = 0; i < 64; i += 32) {
-        const __m256i old = load(places + i), are_there = _mm256_cmpeq_epi8(old, bytes(at));
-        const __m256i move = _mm256_and_si256(are_there, outside_set(load(bins + i), set));
-        store(places + i, _mm256_blendv_epi8(old, bytes(new_place), move));
-    }
+/* Shifted so that the range begins at -128, one signed comparison tests both of its ends. */
+TARGET TL_INLINE __m256i outside_range(__m256i bins, int32_t test) {
+    return _mm256_cmpgt_epi8(_mm256_add_epi8(bins, bytes(128 - test)), bytes(test >> 8 ^ 128));
+}
+
+TARGET TL_INLINE void move(uint8_t *places, __m256i failing, uint8_t at, uint8_t later) {
+    const __m256i old = load(places), moving = _mm256_and_si256(failing, _mm256_cmpeq_epi8(old, bytes(at)));
+    store(places, _mm256_blendv_epi8(old, bytes(later), moving));
+}
+
+TARGET TL_INLINE void move_from_range(uint8_t *places, const uint8_t *bins, int32_t test, uint8_t at,
+                                      uint8_t later) {
+    move(places, outside_range(load(bins), test), at, later);
+    move(places + 32, outside_range(load(bins + 32), test), at, later);
+}
+
+TARGET TL_INLINE void move_from_set(uint8_t *places, const uint8_t *bins, const tl_set *set, uint8_t at,
+                                    uint8_t later) {
+    move(places, outside_set(load(bins), set), at, later);
+    move(places + 32, outside_set(load(bins + 32), set), at, later);
 }
 
 TARGET TL_INLINE uint64_t bits_of(__m256i first, __m256i second) {
@@ -52,10 +76,7 @@ TARGET TL_INLINE uint64_t bits_of(__m256i first, __m256i second) {
 }
 
 TARGET TL_INLINE uint64_t bits_in_range(const uint8_t *bins, int32_t test) {
-    /* Moved so that the range begins at -128, one signed comparison tests both of its ends. */
-    const __m256i low = bytes(test ^ 128), last = bytes(test >> 8 ^ 128);
-    return ~bits_of(_mm256_cmpgt_epi8(_mm256_sub_epi8(load(bins), low), last),
-                    _mm256_cmpgt_epi8(_mm256_sub_epi8(load(bins + 32), low), last));
+    return ~bits_of(outside_range(load(bins), test), outside_range(load(bins + 32), test));
 }
 
 TARGET TL_INLINE uint64_t bits_in_set(const uint8_t *bins, const tl_set *set) {

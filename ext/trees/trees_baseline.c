@@ -25,6 +25,15 @@ TL_INLINE quad quad_add(quad a, quad b) {
     return a;
 }
 
+/* These two take 4 floats, or a multiple of 8. */
+TL_INLINE void add_floats(float *restrict to, const float *restrict from, ptrdiff_t count) {
+    for (ptrdiff_t i = 0; i < count; i++) to[i] += from[i];
+}
+
+TL_INLINE void fill_floats(float *to, float value, ptrdiff_t count) {
+    for (ptrdiff_t i = 0; i < count; i++) to[i] = value;
+}
+
 /* Count those of 16 values that are below x. */
 TL_INLINE int count_below(const float *values, float x) {
     int count = 0;
@@ -32,13 +41,21 @@ TL_INLINE int count_below(const float *values, float x) {
     return count;
 }
 
-/* Of 64 rows, give those that are `at` a place and whose bin is not in the set a `new_place`. */
-TL_INLINE void move_outsiders(uint8_t *places, const uint8_t *bins, const tl_set *set, uint8_t at,
-                              uint8_t new_place) {
-    for (int i = 0; i < 64; i++) {
-        const int moves = (places[i] == at) & !tl_in_set(set, bins[i]);
-        places[i] = moves ? new_place : places[i];
+/* Of 64 rows, give a later place to those that are `at` one and whose bin fails a test. */
+TL_INLINE void move_from_range(uint8_t *restrict places, const uint8_t *bins, int32_t test,
+                               uint8_t at, uint8_t later) {
+    const uint8_t low = (uint8_t)test, span = (uint8_t)(test >> 8);
+    for (ptrdiff_t i = 0; i < 64; i++) {
+        const uint8_t fails = (uint8_t)(bins[i] - low) > span ? 255 : 0;
+        const uint8_t is_there = places[i] == at ? 255 : 0;
+        places[i] ^= fails & is_there & (at ^ later);
     }
+}
+
+TL_INLINE void move_from_set(uint8_t *restrict places, const uint8_t *bins, const tl_set *set,
+                             uint8_t at, uint8_t later) {
+    for (ptrdiff_t i = 0; i < 64; i++)
+        if (places[i] == at) places[i] = tl_in_set(set, bins[i]) ? at : later;
 }
 
 /* Pack 64 bytes that are 0 or 1 into bits. */

@@ -18,27 +18,7 @@ from timedlearn.classifiers._trees.table import BinnedRows, values_per_row
 
 MOST_LEAVES = 256
 
-T = {
-    "rate": 0.5,
-    "decay": 0.5,
-    "stages": 3,
-    "patience": 4,
-    "last": 20,
-    "l2": 0.1,
-    "noise_l2": 4.0,
-    "gain": 6.0,
-    "gain_decay": 1.0,
-    "cat": 0.5,
-    "share": 1.0,
-    "per_leaf": 64,
-    "sample": 0.4,
-    "power": 0.75,
-    "bins": 64,
-    "step": 2.0,
-    "first": 8192,
-    "rounds": 25,
-    "cells": 2**17,
-}
+T = dict(rate=0.16, rp=0.3, decay=0.5, stages=1, patience=8, last=15, l2=0.1, noise_l2=10.0, gain=1.0, gain_decay=1.0, cat=2.0, share=0.85, leaves=40, lp=.65, kp=.3, sample=0.6, power=0.7, bins=64, step=2.0, first=8192, rounds=25, cells=2**17)
 
 
 class Boosting:
@@ -206,8 +186,8 @@ class Boosting:
         n_rows, n_lanes = self.n_rows, min(len(self._base), 8)
         stage = min(self.n_stalls, T["stages"])
         settings = {
-            "learning_rate": T["rate"] * T["decay"] ** stage if len(self.held) else 0.1,
-            "max_leaves": min(max(8, n_rows // T["per_leaf"]), MOST_LEAVES),
+            "learning_rate": min(.5,T["rate"]*max(1,len(self.train)/20000)**T["rp"]) * T["decay"] ** stage if len(self.held) else 0.1,
+            "max_leaves": min(max(8, int(T["leaves"]*(n_rows/20000)**T["lp"]*(self.train.table.n_classes-1)**T["kp"])), MOST_LEAVES),
             "l2": T["l2"],
             "noise_l2": T["noise_l2"],
             "least_gain": T["gain"] * T["gain_decay"] ** stage,
