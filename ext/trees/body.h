@@ -7,6 +7,7 @@
 
 #include "binning.h"
 #include "leaves.h"
+#include "parting.h"
 #include "softmax.h"
 
 #include "round.h"

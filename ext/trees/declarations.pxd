@@ -97,6 +97,7 @@ cdef extern from "trees.h" nogil:
     const tl_tree_kernels tl_trees_baseline, tl_trees_avx2
 
     size_t tl_tree_bytes(const tl_tree*, Py_ssize_t n_scores)
+    Py_ssize_t tl_count_blocks(Py_ssize_t n_rows)
     uint64_t tl_stream(uint64_t seed, Py_ssize_t number)
     void tl_help(tl_team*)
     void tl_ordered_set(int64_t*, int64_t)

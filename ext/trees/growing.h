@@ -36,23 +36,18 @@ KERNEL void divide(void *context, ptrdiff_t number, int seat) {
     const division *cut = round->divisions + number;
     leaf *own = cut->own, *other = cut->other;
     const proposal *best = &own->best;
-    uint8_t passes[TL_BINS] = {0};
+    const int32_t test = cut->set ? -1 : tl_range(best->low, best->high);
     (void)seat;
-    if (cut->set)
-        for (int bin = 0; bin < round->columns[best->column].n_bins; bin++)
-            passes[bin] = (uint8_t)tl_in_set(&best->set, (uint8_t)bin);
-    else
-        memset(passes + best->low, 1, best->high - best->low + 1);
-
     const uint8_t *bins = round->bins + best->column / round->group_size * round->capacity * GROUP +
                           best->column % round->group_size;
     int32_t *rows = round->order + own->start, *failing = round->spare + own->start;
     const ptrdiff_t count = own->count;
     ptrdiff_t n_passing = 0;
-    for (ptrdiff_t i = 0; i < count; i++) {
-        const int32_t row = rows[i];
-        rows[n_passing] = failing[i - n_passing] = row;
-        n_passing += passes[bins[(ptrdiff_t)row * GROUP]];
+    uint8_t gathered[64] = {0};
+    for (ptrdiff_t top = 0; top < count; top += 64) {
+        const int size = (int)TL_MIN(64, count - top);
+        TL_UNROLL for (ptrdiff_t i = 0; i < size; i++) gathered[i] = bins[(ptrdiff_t)rows[top + i] * GROUP];
+        n_passing = part_by_bits(rows, top, size, passing_bits(gathered, size, test, &best->set), n_passing, failing);
     }
     memcpy(rows + n_passing, failing, (count - n_passing) * sizeof(int32_t));
 

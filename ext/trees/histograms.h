@@ -12,18 +12,19 @@ INLINE void fill_columns(const tl_round *round, const leaf *node, ptrdiff_t grou
     for (int j = 0; j < n_columns; j++)
         sums[j] = node->histogram + round->columns[group * round->group_size + j].first_cell * n_lanes;
     for (const int32_t *row = round->order + node->start, *end = row + node->count; row < end; row++) {
-        const uint8_t *own = bins + (ptrdiff_t)*row * GROUP;
+        uint64_t own;
+        memcpy(&own, bins + (ptrdiff_t)*row * GROUP, GROUP);
         const pair *cell = cells + (ptrdiff_t)*row * n_lanes;
         tl_prefetch(bins + (ptrdiff_t)row[AHEAD] * GROUP);
         tl_prefetch(cells + (ptrdiff_t)row[AHEAD] * n_lanes);
         if (n_lanes == 1) {
             const pair only = *cell;
-            TL_UNROLL for (int j = 0; j < n_columns; j++) sums[j][own[j]] += only;
+            TL_UNROLL for (int j = 0; j < n_columns; j++) sums[j][own >> 8 * j & 255] += only;
             continue;
         }
         const quad first = quad_load(cell), second = quad_load(cell + n_lanes - 4);
         TL_UNROLL for (int j = 0; j < n_columns; j++) {
-            pair *sum = sums[j] + (ptrdiff_t)own[j] * n_lanes;
+            pair *sum = sums[j] + (own >> 8 * j & 255) * n_lanes;
             quad_store(sum, quad_add(quad_load(sum), first));
             if (n_lanes == 8) quad_store(sum + 4, quad_add(quad_load(sum + 4), second));
         }

@@ -31,12 +31,14 @@ INLINE void sweep(const tl_tree *tree, const uint8_t *bins, ptrdiff_t stride, in
 }
 
 INLINE int32_t descend(const tl_split *split, const tl_set *sets, uint8_t bin, int has_sets) {
-    int passes = tl_in_range(split->test, bin);
+    const int32_t test = split->test, is_set = test >> 31; /* all ones or all zeros */
+    int32_t passes = tl_in_range(test, bin);
     if (has_sets) {
-        const int32_t is_set = -(split->test < 0);
-        passes = (passes & ~is_set) | (tl_in_set(sets + (~split->test & is_set), bin) & is_set);
+        uint32_t word;
+        memcpy(&word, sets[~test & is_set].bits + (bin >> 5) * 4, 4);
+        passes ^= (passes ^ (int32_t)(word >> (bin & 31) & 1)) & is_set;
     }
-    return split->child[!passes];
+    return split->child[1 - passes];
 }
 
 INLINE void walk(const tl_tree *tree, const uint8_t *bins, ptrdiff_t stride, int count,

@@ -54,7 +54,8 @@ INLINE ptrdiff_t offset_of(const tl_table *table, int32_t row) {
 INLINE void gather(const grower *g, int32_t column, uint8_t *restrict bins) {
     const uint8_t *from = g->forest->table.bins + (ptrdiff_t)column * TL_BLOCK;
     const ptrdiff_t *offsets = g->offsets;
-    for (int i = 0, count = g->n_offsets; i < count; i++) bins[i] = from[offsets[i]];
+    const ptrdiff_t count = g->n_offsets;
+    TL_UNROLL for (ptrdiff_t i = 0; i < count; i++) bins[i] = from[offsets[i]];
 }
 
 /* Move a random column from the places `first` and after to `first`, and return it. */
@@ -87,8 +88,8 @@ INLINE void draw_test(grower *g, int low, int high, int some, uint64_t bits, ran
     }
 }
 
-INLINE uint64_t passing_bits(const random_split *split, const uint8_t *bins) {
-    return split->test < 0 ? bits_in_set(bins, &split->set) : bits_in_range(bins, split->test);
+INLINE uint64_t passing_in_tile(const random_split *split, const uint8_t *bins) {
+    return passing_bits(bins, TILE, split->test, &split->set);
 }
 
 /* Sums over classes, from which the Gini impurity follows. */
@@ -131,9 +132,9 @@ KERNEL void draw_sample(grower *g, const int32_t *rows, ptrdiff_t count, const c
 /* Count each class's rows that pass; return the number in all. */
 INLINE int tally_sample(const grower *g, const random_split *split, int n_parts, tally *sums) {
     int before = 0, counted = 0, top = 0;
-    uint64_t bits = passing_bits(split, g->sample_bins);
+    uint64_t bits = passing_in_tile(split, g->sample_bins);
     for (int k = 0; k < n_parts; k++) {
-        for (; g->parts[k].end > top + TILE; bits = passing_bits(split, g->sample_bins + (top += TILE)))
+        for (; g->parts[k].end > top + TILE; bits = passing_in_tile(split, g->sample_bins + (top += TILE)))
             before += count_bits(bits);
         const int so_far = before + count_bits(bits << (top + TILE - g->parts[k].end));
         count_class(sums, g->parts + k, so_far - counted);
@@ -198,7 +199,7 @@ INLINE uint64_t split_tile(grower *g, uint64_t rows, const class_part *parts, in
         }
         const uint64_t later = rows & ~(uint64_t)0 << (bits & 63);
         draw_test(g, low, high, bins[tl_lowest_bit(later ? later : rows)], bits, &split);
-        const uint64_t passing = passing_bits(&split, bins) & rows;
+        const uint64_t passing = passing_in_tile(&split, bins) & rows;
         const int n_passing = count_bits(passing);
         if (TL_MIN(n_passing, count - n_passing) < forest->least_leaf) continue;
         tally sums = {0, 0, 0, 0};

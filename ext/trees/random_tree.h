@@ -114,19 +114,19 @@ INLINE void part_rows(grower *g, const pending *node, const random_split *chosen
                       pending *sides) {
     const tl_table table = g->forest->table;
     const uint8_t *bins = table.bins + (ptrdiff_t)chosen->column * TL_BLOCK;
-    const random_split split = *chosen;
     int32_t *rows = g->order + node->start, *failing = g->spare;
-    ptrdiff_t i = 0, n_passing = 0;
+    uint8_t gathered[TILE] = {0};
+    ptrdiff_t top = 0, n_passing = 0;
     sides[0].n_runs = sides[1].n_runs = 0;
     for (int k = 0; k < node->n_runs; k++) {
         const class_run run = node->runs[k];
-        const ptrdiff_t before = n_passing;
-        for (const ptrdiff_t end = i + run.count; i < end; i++) {
-            const int32_t row = rows[i];
-            const uint8_t bin = bins[offset_of(&table, row)];
-            rows[n_passing] = failing[i - n_passing] = row;
-            if (is_seen) is_seen[bin] = 1;
-            n_passing += is_seen ? tl_in_set(&split.set, bin) : tl_in_range(split.test, bin);
+        const ptrdiff_t before = n_passing, end = top + run.count;
+        for (int size; top < end; top += size) {
+            size = (int)TL_MIN(TILE, end - top);
+            for (ptrdiff_t i = 0; i < size; i++) gathered[i] = bins[offset_of(&table, rows[top + i])];
+            for (ptrdiff_t i = 0; is_seen && i < size; i++) is_seen[gathered[i]] = 1;
+            const uint64_t bits = passing_bits(gathered, size, chosen->test, &chosen->set);
+            n_passing = part_by_bits(rows, top, size, bits, n_passing, failing);
         }
         const int32_t counts[2] = {(int32_t)(n_passing - before), run.count - (int32_t)(n_passing - before)};
         for (int side = 0; side < 2; side++) {

@@ -43,8 +43,10 @@ typedef struct {
 } tl_scored;
 
 typedef struct {
-    double learning_rate, l2, noise_l2, largest_step;
-    double least_gain;       /* of a split, in units of what chance gives one that is fixed */
+    double learning_rate, largest_step;
+    double l2;               /* added to the Hessians of a leaf */
+    double noise_l2;         /* and this too, in units of the gain that chance gives a fixed split */
+    double least_gain;       /* of a split, in those units */
     double category_penalty; /* in those units, for each category that a set was chosen from */
     double column_share;
     ptrdiff_t max_leaves, sample_size, max_bins;

@@ -205,28 +205,36 @@ cdef class Scorer:
         self.trees, self.n_trees = <const tl_tree**> address(listing), len(trees)
         self.base, self.n_scores = <float*> address(base), len(base)
 
-    cdef int add(self, Worker* worker, const uint8_t* bins, Py_ssize_t stride, Py_ssize_t count,
-                 float* scores) except -1 nogil:
-        cdef Py_ssize_t first = 0, step = 1 + WORK_BETWEEN_POLLS // (count * (4 + self.n_scores // 8))
+    cdef int add(self, Worker* worker, const uint8_t* bins, Py_ssize_t stride,
+                 Py_ssize_t block_bytes, Py_ssize_t count, float* scores) except -1 nogil:
+        """Add the trees' values to `count` rows, a few trees at a time for all their blocks."""
+        cdef Py_ssize_t step = 1 + WORK_BETWEEN_POLLS // (count * (8 + self.n_scores // 8))
+        cdef Py_ssize_t block, first = 0
         while first < self.n_trees:
             if first:
                 pace(worker)
-            self.binner.kernels.add_trees(
-                self.trees + first, min(step, self.n_trees - first), bins, stride, count, scores,
-                self.n_scores,
-            )
+            for block in range(tl_count_blocks(count)):
+                self.binner.kernels.add_trees(
+                    self.trees + first, min(step, self.n_trees - first), bins + block * block_bytes,
+                    stride, min(TL_BLOCK, count - block * TL_BLOCK),
+                    scores + block * TL_BLOCK * self.n_scores, self.n_scores,
+                )
             first += step
         return 0
 
     cdef int answer(self, Worker* worker, const tl_matrix* X, Py_ssize_t stride, uint8_t* bins,
                     float* scores, double* spare, double* probabilities) except -1 nogil:
-        cdef Py_ssize_t start, stop, row
+        cdef Py_ssize_t start, stop, row, block, block_bytes = self.binner.binning.n_columns * stride
         while claim(worker, &start, &stop):
             for row in range(stop - start):
                 memcpy(scores + row * self.n_scores, self.base, self.n_scores * sizeof(float))
-            if self.n_trees:
-                self.binner.fill(worker, X, NULL, start, stop - start, bins, stride, spare)
-                self.add(worker, bins, stride, stop - start, scores)
+            for block in range(tl_count_blocks(stop - start) if self.n_trees else 0):
+                row = start + block * TL_BLOCK
+                self.binner.fill(
+                    worker, X, NULL, row, min(TL_BLOCK, stop - row), bins + block * block_bytes,
+                    stride, spare,
+                )
+            self.add(worker, bins, stride, block_bytes, stop - start, scores)
             self.binner.kernels.normalise(
                 scores, stop - start, self.n_scores, self.n_classes, self.are_votes,
                 probabilities + start * self.n_classes,
@@ -234,15 +242,16 @@ cdef class Scorer:
         return 0
 
     def predict(self, job, X, probabilities, bint is_brief):
-        """Fill in the rows of X, which are the job's items, up to a block at a time."""
+        """Fill in the probabilities of the rows of X, which are the job's items."""
         cdef Worker worker = join(job)
         cdef tl_matrix matrix = matrix_of(X)
         cdef double* answers = <double*> address(probabilities)
         cdef Py_ssize_t count = min(worker.size, worker.grain)
-        cdef Py_ssize_t stride = 1 if count == 1 else (count + 63) // 64 * 64
+        cdef Py_ssize_t stride = 1 if count == 1 else min(TL_BLOCK, (count + 63) // 64 * 64)
         cdef Py_ssize_t spare_bytes = self.binner.binning.n_placed * sizeof(double)
         cdef Py_ssize_t score_bytes = count * self.n_scores * sizeof(float)
-        memory = np.empty(spare_bytes + score_bytes + self.binner.binning.n_columns * stride, "B")
+        cdef Py_ssize_t bin_bytes = tl_count_blocks(count) * self.binner.binning.n_columns * stride
+        memory = np.empty(spare_bytes + score_bytes + bin_bytes, "B")
         cdef uint8_t* spare = <uint8_t*> address(memory)
         cdef float* scores = <float*> (spare + spare_bytes)
         cdef uint8_t* bins = spare + spare_bytes + score_bytes
@@ -255,13 +264,13 @@ cdef class Scorer:
     def add_to(self, job, const uint8_t[:, :, ::1] blocks, float[:, ::1] scores):
         """Add the trees' values to the scores of binned rows; the job's items are the blocks."""
         cdef Worker worker = join(job)
-        cdef Py_ssize_t block, stop, first
+        cdef Py_ssize_t start, stop
         with nogil:
-            while claim(&worker, &block, &stop):
-                first = block * TL_BLOCK
+            while claim(&worker, &start, &stop):
                 self.add(
-                    &worker, &blocks[block, 0, 0], TL_BLOCK, min(TL_BLOCK, scores.shape[0] - first),
-                    &scores[first, 0],
+                    &worker, &blocks[start, 0, 0], TL_BLOCK, blocks.strides[0],
+                    min(stop * TL_BLOCK, scores.shape[0]) - start * TL_BLOCK,
+                    &scores[start * TL_BLOCK, 0],
                 )
 
     def normalise(self, scores):

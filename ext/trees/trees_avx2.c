@@ -83,6 +83,27 @@ TARGET TL_INLINE uint64_t bits_in_set(const uint8_t *bins, const tl_set *set) {
     return ~bits_of(outside_set(load(bins), set), outside_set(load(bins + 32), set));
 }
 
+/* For each byte, the places of its set bits, a byte each. */
+#define THEN(bits, place, later) ((bits) >> (place) & 1 ? (later) << 8 | (place) : (later))
+#define FOUR(bits, at, later) THEN(bits, at, THEN(bits, at + 1, THEN(bits, at + 2, THEN(bits, at + 3, later))))
+#define ONES(bits) (((bits) & 1) + ((bits) >> 1 & 1) + ((bits) >> 2 & 1) + ((bits) >> 3 & 1))
+#define PLACES(bits) (FOUR(bits, 4, (uint64_t)0) << 8 * ONES(bits) | FOUR(bits, 0, (uint64_t)0))
+#define PLACES_4(n) PLACES(n), PLACES(n + 1), PLACES(n + 2), PLACES(n + 3)
+#define PLACES_16(n) PLACES_4(n), PLACES_4(n + 4), PLACES_4(n + 8), PLACES_4(n + 12)
+#define PLACES_64(n) PLACES_16(n), PLACES_16(n + 16), PLACES_16(n + 32), PLACES_16(n + 48)
+static const uint64_t PLACES_OF[256] = {PLACES_64(0), PLACES_64(64), PLACES_64(128), PLACES_64(192)};
+
+TARGET TL_INLINE __m256i compress(__m256i rows, uint8_t bits) {
+    const __m128i places = _mm_loadl_epi64((const __m128i *)(PLACES_OF + bits));
+    return _mm256_permutevar8x32_epi32(rows, _mm256_cvtepu8_epi32(places));
+}
+
+TARGET TL_INLINE void part_eight(const int32_t *rows, uint8_t bits, int32_t *passing, int32_t *failing) {
+    const __m256i eight = load(rows);
+    store(passing, compress(eight, bits));
+    store(failing, compress(eight, (uint8_t)~bits));
+}
+
 typedef struct {
     __m256i left_out[2];
 } choice;

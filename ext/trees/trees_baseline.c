@@ -81,6 +81,13 @@ TL_INLINE uint64_t bits_in_set(const uint8_t *bins, const tl_set *set) {
     return bits_of(flags);
 }
 
+/* List those of 8 rows whose bit is set, and the others. Each list may be written to its eighth
+ * place, and `passing` may overlap `rows` from below. */
+TL_INLINE void part_eight(const int32_t *rows, uint8_t bits, int32_t *passing, int32_t *failing) {
+    for (int i = 0, n_passing = 0; i < 8; n_passing += bits >> i++ & 1)
+        passing[n_passing] = failing[i - n_passing] = rows[i];
+}
+
 /* A choice among 64 rows, in the form that `find_extremes` takes. */
 typedef struct {
     uint8_t chosen[64];

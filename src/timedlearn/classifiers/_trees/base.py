@@ -16,12 +16,15 @@ from timedlearn._engine.classifier import AnyLabelsMixin
 from timedlearn._engine.deadline import Timer
 from timedlearn._engine.driver import STOP_REASONS, drive
 from timedlearn._engine.threads import thread_count
-from timedlearn.classifiers._trees.fitting import Fitted, Grower, TreeFit
+from timedlearn.classifiers._trees.fitting import Fitted, TreeFit
 from timedlearn.classifiers._trees.frames import Categories, EncodedFrame
+from timedlearn.classifiers._trees.grower import Grower
 from timedlearn.classifiers._trees.model import TreeModel
 from timedlearn.classifiers._trees.order import SpreadOrder
 from timedlearn.classifiers._trees.table import TreeTable
 
+#: Parameters that a warm start may change and still go on with the same grower.
+_LIMITS = ("time_limit", "max_iter", "n_trees", "callback", "n_jobs")
 _RECORDED = ("history_", "elapsed_", "overrun_", "stop_reason_", "_rows_seen", "_seed")
 
 
@@ -110,6 +113,10 @@ class TreesClassifier(AnyLabelsMixin, BaseEstimator, ABC):
     ) -> Grower:
         """Make the learner for the rows in `order`, to go on from any `earlier` trees."""
 
+    @abstractmethod
+    def _set_limits(self, grower: Any) -> None:
+        """Give an earlier fit's grower this one's threads and number of trees."""
+
     def _start(self, X: Any, y: Any, sample_weight: Any, timer: Timer) -> TreeFit:
         self._check_parameters()
         thread_count(self.n_jobs)
@@ -136,7 +143,29 @@ class TreesClassifier(AnyLabelsMixin, BaseEstimator, ABC):
             make=self._grower,
             earlier=self._fitted if is_warm else None,
             every_round=self.callback is not None,
+            shelf=self._shelf(is_warm, timer.remaining()),
         )
+
+    def _shelf(self, is_warm: bool, seconds: float) -> list[Grower] | None:
+        """Return where this fit leaves its grower, with the last fit's if that one can go on.
+
+        That saves binning the rows again and running the trees over them. But a grower that began
+        under a much shorter limit holds out too few rows for this one.
+        """
+        shelf, old_settings, old_seconds = vars(self).pop("_shelved", ([], None, 0.0))
+        growers, shelf[:] = shelf[:], []  # copies of this model share the old shelf
+        if not self.warm_start:
+            return None
+        settings = repr({k: v for k, v in self.get_params().items() if k not in _LIMITS})
+        if is_warm and growers and settings == old_settings and seconds <= 4 * old_seconds:
+            self._set_limits(growers[0])
+            self._shelved = (growers, settings, old_seconds)
+        else:
+            self._shelved = ([], settings, seconds)
+        return self._shelved[0]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_shelved"}
 
     def _checked(self, X: Any, *, reset: bool) -> Any:
         """Return X as a 2-D array, a CSR matrix or a frame, without reading its values."""
@@ -146,9 +175,7 @@ class TreesClassifier(AnyLabelsMixin, BaseEstimator, ABC):
                 return X
         elif sparse.issparse(X):
             X = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
-        elif hasattr(X, "columns") and len(X.shape) == 2 and 0 not in X.shape:
-            pass
-        else:
+        elif not hasattr(X, "columns") or 0 in X.shape:
             X = _as_array(X)
         validation.check_names(self, X, reset=reset)
         return X

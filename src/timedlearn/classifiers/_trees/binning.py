@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from timedlearn._engine import _edges, _trees, threads
+from timedlearn._engine.deadline import checkpoint
 from timedlearn._engine.validation import check_stored
 
 BINS = 256
@@ -45,6 +46,15 @@ class Binning:
     def empty(cls) -> Self:
         """Make the binning of a model that has no trees."""
         return cls(np.zeros(1, np.int64), np.zeros(0), np.zeros(0, np.int32), np.zeros(0, bool))
+
+    def spaced(self, spacing: int, n_features: int) -> "Binning":
+        """Make these features one in every `spacing` of a wider table, whose others are unused."""
+        if spacing == 1:
+            return self
+        is_category = np.zeros(n_features, bool)
+        is_category[::spacing] = self.is_category
+        starts = self.starts[-(-np.arange(n_features + 1) // spacing)]
+        return Binning(starts, self.edges, self.slots, is_category)
 
     def owners(self) -> NDArray[np.intp]:
         """Return the feature that writes each bin of each column."""
@@ -121,6 +131,7 @@ def plan(rows: Any, n_categories: NDArray[np.int64], *, is_whole: bool) -> Binni
     sizes = is_number * (n_edges + 2) + is_category * (n_codes + 1)
     starts = np.concatenate([[0], np.cumsum(sizes)])
 
+    checkpoint()
     feature = np.repeat(np.arange(len(sizes)), sizes)
     rank = np.arange(starts[-1]) - starts[feature]
     is_gap = rank == sizes[feature] - 1
@@ -131,6 +142,7 @@ def plan(rows: Any, n_categories: NDArray[np.int64], *, is_whole: bool) -> Binni
         above = ranks - usual_rank[own]
         in_runs = first_bin[own] + np.where(above < 0, ranks, n_edges[own] - above)
         bins[shared] = np.where(above == 0, 0, in_runs)
+    checkpoint()
     all_edges = np.full(starts[-1], np.inf)
     all_edges[is_number[feature] & (rank < n_edges[feature])] = edges
     return Binning(starts, all_edges, (column[feature] * BINS + bins).astype(np.int32), is_category)

@@ -8,11 +8,12 @@ import numpy as np
 from timedlearn._engine import validation
 from timedlearn._engine.threads import thread_count
 from timedlearn.classifiers._trees.base import TreesClassifier
-from timedlearn.classifiers._trees.boosting import MOST_LEAVES, Boosting
+from timedlearn.classifiers._trees.boosting import Boosting
 from timedlearn.classifiers._trees.fitting import FEW_ROWS
 from timedlearn.classifiers._trees.forest import RandomTrees
 from timedlearn.classifiers._trees.model import TreeModel
 from timedlearn.classifiers._trees.order import Rows, SpreadOrder
+from timedlearn.classifiers._trees.settings import MOST_LEAVES
 from timedlearn.classifiers._trees.table import TreeTable, values_per_row
 
 _MOST_HELD = 10_000
@@ -35,8 +36,8 @@ class BoostedTreesClassifier(TreesClassifier):
     max_iter : int, default=1000
         The most rounds in all, those of an earlier fit included if `warm_start`.
     learning_rate : float or "auto", default="auto"
-        "auto" starts at 0.5 and falls whenever the held-out loss stalls. It is 0.1 if no rows are
-        held out.
+        "auto" is from 0.16 to 0.5, higher for many rows or little time, and is halved when the
+        held-out loss stalls. It starts from 0.1 if no rows are held out.
     max_leaves : int or "auto", default="auto"
         From 2 to 256. "auto" grows with the rows. A tree stops sooner if no split beats chance.
     early_stopping : bool, default=True
@@ -131,6 +132,9 @@ class BoostedTreesClassifier(TreesClassifier):
             seconds=seconds,
             earlier=earlier,
         )
+
+    def _set_limits(self, grower: Boosting) -> None:
+        grower.threads, grower.max_iter = thread_count(self.n_jobs), self.max_iter
 
 
 def _hold_out(
@@ -240,3 +244,6 @@ class RandomTreesClassifier(TreesClassifier):
             seconds=seconds,
             earlier=earlier,
         )
+
+    def _set_limits(self, grower: RandomTrees) -> None:
+        grower.threads, grower.n_trees = thread_count(self.n_jobs), self.n_trees

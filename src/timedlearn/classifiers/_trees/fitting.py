@@ -15,9 +15,8 @@ from scipy import sparse
 from timedlearn._columns.frame import ALL, Columns
 from timedlearn._engine.deadline import Timer
 from timedlearn._engine.driver import Finished, Step
-from timedlearn.classifiers._trees.boosting import Boosting
-from timedlearn.classifiers._trees.forest import RandomTrees
 from timedlearn.classifiers._trees.frames import Categories, EncodedFrame
+from timedlearn.classifiers._trees.grower import Grower
 from timedlearn.classifiers._trees.model import TreeModel
 from timedlearn.classifiers._trees.order import SpreadOrder, spread_order
 from timedlearn.classifiers._trees.table import TreeTable, class_shares
@@ -29,8 +28,6 @@ _FRAME_CELLS_A_SECOND = 2e6  # of the time limit, that are read to find the cate
 _MOST_FRAME_CELLS = 2**22
 _MOST_MERGED_VALUES = 2**16
 _LONGEST_STEP = 0.25  # seconds, and so the most work that a cancellation can lose
-
-Grower = Boosting | RandomTrees
 
 
 class Fitted(NamedTuple):
@@ -44,7 +41,8 @@ class TreeFit:
     """Grow trees on X, which is an array, a CSR matrix or `Columns`.
 
     ``make(table, order, seconds, earlier)`` returns the grower. A step is one round if
-    `every_round`, and else adds about half to the rounds so far.
+    `every_round`, and else adds about half to the rounds so far. If there is a `shelf`, the
+    grower is left on it for the next fit, and one that is found there goes on.
     """
 
     def __init__(
@@ -59,6 +57,7 @@ class TreeFit:
         make: Callable[[TreeTable, SpreadOrder, float | None, TreeModel | None], Grower],
         earlier: Fitted | None,
         every_round: bool,
+        shelf: list[Grower] | None,
     ) -> None:
         self.X, self.labels, self.n_classes, self.weights = X, labels, n_classes, weights
         self.seed, self.timer, self.make, self.every_round = seed, timer, make, every_round
@@ -67,7 +66,8 @@ class TreeFit:
         self.order = spread_order(len(labels), seed, among)
         self.categories = self.earlier.categories if self.earlier else Categories({})
         self.grower: Grower | None = None
-        self.has_answered = False
+        self.n_shown = len(self.earlier.trees.trees) if self.earlier else 0  # trees, in a step
+        self.shelf, self.has_answered = shelf, False
 
     def advance(self, seconds: float) -> Step | Finished:
         if not self.has_answered:
@@ -75,12 +75,17 @@ class TreeFit:
             shares = class_shares(self.labels, self.weights, self.n_classes, self.order)
             return Step(self.earlier or Fitted(TreeModel.of_shares(shares), self.categories), None)
         if self.grower is None:
-            self.grower = self._start()
+            self.grower = self.shelf[0] if self.shelf else self._start()
+            seconds = self._seconds()
+            self.grower.seconds = seconds and seconds + self.grower.spent
+            if self.shelf is not None and not self.grower.train.table.weights_are_counts:
+                self.shelf[:] = [self.grower]
         grower = self.grower
-        if grower.finished:
+        if grower.finished and grower.n_iter == self.n_shown:
             return Finished(grower.finished)
         rounds = 1 if self.every_round else max(2, grower.n_iter // 2)
         grower.work(min(_LONGEST_STEP, self.timer.remaining()), rounds)
+        self.n_shown = grower.n_iter
         return Step(Fitted(grower.model(), self.categories), grower.record())
 
     def attributes(self, model: Fitted) -> Mapping[str, Any]:

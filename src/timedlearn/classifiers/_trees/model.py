@@ -10,9 +10,16 @@ from timedlearn._engine import threads as team
 from timedlearn._engine.validation import check_stored
 from timedlearn.classifiers._trees import storage
 from timedlearn.classifiers._trees.binning import Binning
-from timedlearn.classifiers._trees.table import COPIED_VALUES, is_readable, readable, values_per_row
+from timedlearn.classifiers._trees.table import (
+    COPIED_VALUES,
+    BinnedRows,
+    is_readable,
+    readable,
+    values_per_row,
+)
 
 _BRIEF_WORK = 20_000  # rows times trees and features: less than is worth a thread
+_TASK_BYTES = 2**18
 _PADDING_SCORE = -1e4
 
 
@@ -72,8 +79,19 @@ class TreeModel:
         if n_rows * (len(self.trees) + self.binning.n_columns) < _BRIEF_WORK:
             self.native.predict(team.solo(n_rows, _trees.BLOCK), X, probabilities, True)
         else:
-            grain = min(_trees.BLOCK, -(-n_rows // (64 * threads)) * 64)
+            grain = min(self._rows_a_task(), -(-n_rows // (64 * threads)) * 64)
             team.run(self.native.predict, n_rows, grain, threads, X, probabilities, False)
+
+    def _rows_a_task(self) -> int:
+        """Random trees are large, so each should meet many rows while it is in the cache."""
+        row_bytes = self.binning.n_columns + 4 * len(self.base)
+        n_blocks = _TASK_BYTES // (_trees.BLOCK * row_bytes) if self.are_votes else 1
+        return _trees.BLOCK * min(max(1, n_blocks), 10)
+
+    def add_scores(self, rows: BinnedRows, scores: NDArray[np.float32], threads: int) -> None:
+        """Add the leaves' values to the scores of rows that are all binned."""
+        grain = min(self._rows_a_task() // _trees.BLOCK, max(1, -(-len(rows.bins) // threads)))
+        team.run(self.native.add_to, len(rows.bins), grain, threads, rows.bins, scores)
 
     def importances(self, n_features: int | None = None) -> NDArray[np.float64]:
         """Return each feature's share of the gain of all splits."""

@@ -23,6 +23,8 @@ COPIED_VALUES = 2**18
 
 _SAMPLED_VALUES_A_SECOND = 3e6  # of the time limit, which gives the edges about a twentieth of it
 _MOST_SAMPLED_VALUES = 2**21
+_LEAST_SAMPLED_ROWS = 64
+_WIDE = 256  # features
 _PRIOR_ROWS = 2**14
 
 
@@ -63,7 +65,8 @@ class TreeTable:
     sample : shuffled row numbers or None
         The edges come from the first of these.
     seconds : float or None
-        The time limit, if there is one. A short one makes the sample smaller.
+        The time limit, if there is one. A short one makes the sample smaller, and leaves out
+        some of thousands of features.
     binning : Binning or None
         An earlier model's, to go on with.
     """
@@ -89,9 +92,14 @@ class TreeTable:
             self.weight_unit = weights.sum() / np.count_nonzero(weights)
         if binning is None:
             order = spread_order(X.shape[0], 0) if sample is None else sample
-            rows = order[: _sample_size(X, len(order), seconds)]
+            n_sampled, spacing = _sample_shape(X, len(order), seconds)
             counts = np.zeros(X.shape[1]) if n_categories is None else n_categories
-            binning = plan(X[rows], np.asarray(counts, np.int64), is_whole=len(rows) == len(order))
+            rows, counts = X[order[:n_sampled]], np.asarray(counts, np.int64)
+            if spacing > 1:
+                rows, counts = rows[:, ::spacing], counts[::spacing]
+            binning = plan(rows, counts, is_whole=n_sampled == len(order)).spaced(
+                spacing, X.shape[1]
+            )
         self.binning = binning
 
     def rows(self, order: Rows | SpreadOrder) -> "BinnedRows":
@@ -157,9 +165,14 @@ def class_shares(
     return totals / totals.sum()
 
 
-def _sample_size(X: Any, n_rows: int, seconds: float | None) -> int:
-    values = min(_MOST_SAMPLED_VALUES, _SAMPLED_VALUES_A_SECOND * (seconds or math.inf))
-    affordable = max(32, int(values) // values_per_row(X))
-    if sparse.issparse(X) and X.shape[1] > 2 * values_per_row(X) > 0 and X.shape[1] > 256:
-        return min(n_rows, affordable)  # rare features show only in many rows
-    return min(n_rows, affordable, max(2048, min(n_rows // 16, 2**14)))
+def _sample_shape(X: Any, n_rows: int, seconds: float | None) -> tuple[int, int]:
+    """Count the rows that edges come from, and say which features are used: one in how many."""
+    values = _SAMPLED_VALUES_A_SECOND * (seconds or math.inf)
+    width = values_per_row(X)
+    if sparse.issparse(X) and X.shape[1] > _WIDE:  # rare features show only in many rows
+        affordable = min(4 * _MOST_SAMPLED_VALUES, 4 * values) / width
+        return min(n_rows, max(_LEAST_SAMPLED_ROWS, int(affordable))), 1
+    least = min(n_rows, _LEAST_SAMPLED_ROWS)
+    affordable = max(least, int(min(_MOST_SAMPLED_VALUES, values)) // width)
+    spacing = max(1, int(width * least / max(values, _WIDE * least)))
+    return min(n_rows, affordable, max(2048, min(n_rows // 16, 2**14))), spacing
