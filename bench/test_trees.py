@@ -129,7 +129,7 @@ def against(rival, data, goal, seconds):
 @each_table
 @pytest.mark.parametrize("rivals", ["lightgbm_alone", "xgboost_and_catboost"])
 def test_time_to_loss(benchmark, record, name, rivals):
-    X, y, X_test, y_test = data = numbered(name)
+    X, y, X_test, _ = data = numbered(name)
     booster, goal, theirs = lightgbm_in_100_rounds(*data)
     rounds = our_rounds(*data, goal)
     assert rounds, "the goal was never reached"
