@@ -23,7 +23,7 @@ CORRECTIONS = 5
 
 
 @functools.cache
-def cases(strokes):
+def published(strokes):
     """Return (image, markers, truth) by file name. The even ones are the tuning half."""
     folder = shared_folder() / "data" / "scribbles"
     return [
@@ -80,7 +80,7 @@ def correct(markers, found, truth):
 def corrections(strokes):
     """Return the method and seconds of each corrective stroke, and the mean IoU after them."""
     updates, scores = [], []
-    for image, markers, truth in cases(strokes):
+    for image, markers, truth in published(strokes):
         segmenter = Segmenter(image)
         labels = segmenter.update(markers)
         for _ in range(CORRECTIONS):
@@ -93,9 +93,9 @@ def corrections(strokes):
 
 @pytest.mark.parametrize("strokes", STROKES)
 def test_scribbles(benchmark, record, strokes):
-    benchmark.pedantic(ours, cases(strokes)[0][:2], rounds=5, warmup_rounds=1)
+    benchmark.pedantic(ours, published(strokes)[0][:2], rounds=5, warmup_rounds=1)
     runs = {method: [] for method in (ours, grabcut, random_walker)}
-    for image, markers, truth in cases(strokes):  # in turn, so that all meet the same machine
+    for image, markers, truth in published(strokes):  # in turn, so that all meet the same machine
         for method, results in runs.items():
             found, taken = timed(method, image, markers)
             results.append((iou(found, truth), taken))
@@ -132,7 +132,7 @@ def test_scribbles(benchmark, record, strokes):
 
 def camera_session():
     """Print what a session on 12 megapixels takes; run in a process of its own, for its memory."""
-    image, markers, truth = cases("fuller")[2]
+    image, markers, truth = published("fuller")[2]
     size, rng = (4000, 3000), np.random.default_rng(0)
     image = np.array(Image.fromarray(image).resize(size, Image.Resampling.BICUBIC))
     for row in image:  # a sensor's noise

@@ -16,7 +16,7 @@ from job cimport Worker, join, pace, tl_lowest_bit, tl_prefetch
 cdef enum:
     LEVELS = 4096      # weights lie below this
     UNREACHED = 65535
-    CACHED_PIXELS = 1 << 18  # these two are set by bench/test_segmentation.py
+    CACHED_PIXELS = 1 << 18  # a larger grid is fetched ahead, by this many pixels:
     LOOKAHEAD = 6
     # A link byte holds 1 + the direction of the step that entered the pixel (0: none), then flags.
     STEP = 7

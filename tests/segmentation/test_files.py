@@ -11,8 +11,7 @@ from PIL import Image, ImageDraw, ImageFilter
 from scipy import ndimage
 
 from timedlearn.cli import main
-from timedlearn.segmentation._files import read_image
-from timedlearn.segmentation._strokes import read_strokes
+from timedlearn.segmentation import read_image, read_strokes
 
 pytestmark = pytest.mark.usefixtures("clock")
 
@@ -203,10 +202,10 @@ def test_ids_over_255():
 def test_remarks(capsys):
     PHOTO.save("pages.tif", save_all=True, append_images=[PHOTO])
     Image.fromarray(ids((1, 0, 0))).save("strokes.png")
-    with pytest.warns(UserWarning, match="holds 2 images"):
-        read_image("pages.tif")
-    assert segment() == 0
-    assert "holds one label" in capsys.readouterr().err
+    assert segment(image="pages.tif") == 0
+    remarks = capsys.readouterr().err
+    assert "holds 2 images" in remarks
+    assert "holds one label" in remarks
 
 
 def claim_size(folder, side):

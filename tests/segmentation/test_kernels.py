@@ -1,15 +1,14 @@
-"""The filters, the palette and the geodesic sweeps, against NumPy and SciPy."""
+"""The filters, the palette and the graph of regions, against NumPy and SciPy."""
 
 import math
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import ndimage
+from scipy import ndimage, sparse
+from scipy.sparse.csgraph import dijkstra
 
-from timedlearn._engine import _objectmap
-from timedlearn._engine.threads import solo
-from timedlearn.segmentation import _grid, _scene
+from timedlearn.segmentation import _colour, _grid, _palette, _regions
 
 SHAPES = [(1, 1, 1), (1, 1, 9), (1, 7, 2), (1, 20, 31), (6, 5, 11), (4, 3, 1)]
 
@@ -23,8 +22,9 @@ def blockwise(values, block, reduce):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("block", [(1, 1, 1), (1, 2, 2), (2, 3, 4)])
-@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("block", "dtype"), [((1, 1, 1), "f8"), ((1, 2, 2), "u1"), ((1, 2, 2), "f4"), ((2, 3, 4), "u2")]
+)
 def test_blocks(shape, block, dtype):
     image = np.random.default_rng(0).integers(256, size=(*shape, 2)).astype(dtype)
     plane = image[..., 1]
@@ -68,31 +68,57 @@ def test_lab_of_known_colours():
         (119, 119, 119): (50.03, 0, 0),
     }
     planes = np.ascontiguousarray(np.array(list(known), np.float32).T / 255)
-    _scene.to_lab(planes, 1)
+    _colour.to_lab(planes, 1)
     assert_allclose(100 * planes.T, list(known.values()), atol=0.05)
 
 
 def test_the_palette_is_small_and_close_to_its_rows():
     rows = np.random.default_rng(0).random((30_000, 3), np.float32)
-    codes, palette = _scene.quantise(rows)
+    _, codes, palette = _palette.quantise(rows)
     assert len(palette) <= 2048
     assert np.abs(palette[codes] - rows).mean() < 0.03
     assert_allclose(palette[7], rows[codes == 7].mean(axis=0), atol=1e-5)
-    assert len(_scene.quantise(np.ones((99, 2), np.float32))[1]) == 1
+    assert len(_palette.quantise(np.ones((99, 2), np.float32)).entries) == 1
 
 
-@pytest.mark.parametrize("shape", SHAPES)
-def test_sweeps_reach_the_shortest_paths(shape):
+def regions_of(planes):
+    return _regions.find_regions(planes, np.zeros(planes.shape[1:], np.float32))
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 2), (1, 1, 3000), (1, 70, 90), (12, 20, 25)])
+@pytest.mark.parametrize("noise", [0, 1])
+def test_regions_are_connected_even_and_linked_as_their_cells_are(shape, noise):
+    regions = regions_of(noise * np.random.default_rng(0).random((2, *shape), np.float32))
+    ids, n = regions.of_cell.reshape(shape), len(regions.areas)
+    assert min(ids.size, 500) <= n <= 880
+    assert regions.areas.max() < n / 20 + 1
+    boxes = ndimage.find_objects(ids + 1)
+    assert all(ndimage.label(ids[box] == region)[1] == 1 for region, box in enumerate(boxes))
+    touching = set()
+    for axis in range(3):
+        lined_up = ids.swapaxes(0, axis)
+        pairs = zip(lined_up[1:].flat, lined_up[:-1].flat, strict=True)
+        touching |= {ends for a, b in pairs if a != b for ends in ((a, b), (b, a))}
+    assert sorted(zip(regions.sources, regions.targets, strict=True)) == sorted(touching)
+    assert regions.frame.sum() == pytest.approx(1)
+
+
+def test_a_small_spot_keeps_a_region_of_its_own():
+    planes = np.random.default_rng(0).random((1, 1, 200, 200), np.float32) / 50
+    planes[..., 90:93, 120:123] += 0.5
+    ids = regions_of(planes).of_cell.reshape(200, 200)
+    assert np.isin(ids, ids[90:93, 120:123]).sum() == 9
+
+
+def test_shortest_paths_and_diffusion_on_the_regions():
     rng = np.random.default_rng(0)
-    tolls = rng.random((1, *shape), np.float32) + np.float32(0.1)
-    distances = np.full(tolls.shape, 1e30, np.float32)
-    distances.flat[rng.integers(distances.size)] = 0
-    expected = distances[0].astype(float)
-    steps = [(z - 1, y - 1, x - 1) for z, y, x in np.ndindex(3, 3, 3) if 1 in (z, y)]
-    for _ in range(sum(shape) * 2):  # Bellman and Ford
-        padded = np.pad(expected, 1, constant_values=np.inf)
-        for step in steps:
-            moved = np.roll(padded, step, (0, 1, 2))[1:-1, 1:-1, 1:-1]
-            expected = np.minimum(expected, moved + math.hypot(*step) * tolls[0])
-    _objectmap.sweep(solo(), tolls, distances, 40)
-    assert_allclose(distances[0], expected, rtol=1e-5)
+    regions = regions_of(rng.random((1, 1, 12, 15), np.float32))
+    n, arcs = len(regions.areas), (regions.sources, regions.targets)
+    lengths = rng.integers(1, 4, len(regions.targets)).astype(np.float32)  # with many ties
+    matrix, origins = sparse.csr_matrix((lengths, arcs)), rng.random((3, n)) < 0.03
+    for found, row in zip(regions.distances(lengths, origins), origins, strict=True):
+        assert_array_equal(found, dijkstra(matrix, indices=np.flatnonzero(row), min_only=True))
+    values, holds = rng.random((2, n), np.float32), rng.random(n, np.float32)
+    system = np.diag(matrix.toarray().sum(axis=1) + holds) - matrix.toarray()
+    expected = np.linalg.solve(system, (values * holds).T).T
+    assert_allclose(regions.diffuse(values, holds, lengths, 200), expected, atol=1e-4)

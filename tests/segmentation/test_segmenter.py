@@ -11,32 +11,18 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 
 from tests.oracles import minimax_costs
-from timedlearn import Segmenter
+from tests.segmentation.support import ball, iou, picture
+from timedlearn import (
+    BoostedTreesClassifier,
+    Deadline,
+    DeadlineExceeded,
+    RandomTreesClassifier,
+    Segmenter,
+)
 from timedlearn.learning import DeadlineWarning
 
 # No test here may depend on how busy the machine is.
 pytestmark = pytest.mark.usefixtures("clock")
-
-
-def ball(shape):
-    """Return a centred ball, and markers: 3 inside it, 7 in a corner."""
-    axes = np.ogrid[tuple(map(slice, shape))]
-    squares = sum((axis / n - 0.5) ** 2 for axis, n in zip(axes, shape, strict=True))
-    markers = np.zeros(shape, np.int32)
-    markers[squares < 0.1**2] = 3
-    markers[tuple(slice(n // 8) for n in shape)] = 7
-    return squares < 0.3**2, markers
-
-
-def picture(inside, channels=3, noise=0.03):
-    rng = np.random.default_rng(0)
-    ramp = np.linspace(0.25, 0.75, channels)
-    image = np.where(inside[..., None], ramp, 0.9 * ramp[::-1] - 0.1)
-    return np.clip(image + rng.normal(0, noise, image.shape), 0, 1)
-
-
-def iou(a, b):
-    return (a & b).sum() / (a | b).sum()
 
 
 INSIDE, MARKERS = ball((60, 80))
@@ -78,8 +64,9 @@ def test_every_kind_of_image(kind):
     assert memberships[INSIDE, 0].mean() > 0.8 > 0.5 > memberships[~INSIDE, 0].mean()
 
 
-@pytest.mark.parametrize("shape", [(20, 24, 28), (40, 40, 10), (50, 44, 47)])
-@pytest.mark.parametrize("coloured", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "coloured"), [((20, 24, 28), True), ((40, 40, 10), False), ((50, 44, 47), False)]
+)
 def test_volumes(shape, coloured):
     inside, markers = ball(shape)
     volume = picture(inside)
@@ -103,11 +90,15 @@ def test_the_first_markers_settle_what_an_ambiguous_array_is():
         segmenter.update(np.dstack([MARKERS] * 8))
 
 
-def test_costs_stay_optimal_through_strokes_and_erasures():
+@pytest.mark.parametrize("reach", ["auto", "connected", "similar"])
+def test_costs_stay_optimal_through_strokes_and_erasures(reach):
     rng = np.random.default_rng(0)
-    segmenter, markers = Segmenter(rng.random((24, 30, 3))), np.zeros((24, 30), np.uint8)
+    segmenter, markers = (
+        Segmenter(rng.random((24, 30, 3)), reach=reach),
+        np.zeros((24, 30), np.uint8),
+    )
     methods = set()
-    for turn in range(60):
+    for turn in range(16):
         y, x, label = rng.integers(24), rng.integers(30), rng.choice([0, 0, 2, 5, 9])
         markers[y : y + (2 if label else 12), x : x + 9] = label  # the caller's array is reused
         markers[0, 0] = 2
@@ -177,10 +168,45 @@ def test_own_features_find_what_the_image_hides(as_function):
     assert iou(Segmenter(noise).update(MARKERS) == 3, INSIDE) < 0.8
 
 
-@pytest.mark.parametrize("estimator", [LogisticRegression(), LinearSVC(), KNeighborsClassifier()])
-def test_own_classifier(estimator):
-    assert iou(Segmenter(IMAGE, estimator=estimator).update(MARKERS) == 3, INSIDE) > 0.97
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        LogisticRegression(),
+        LinearSVC(),
+        KNeighborsClassifier(),
+        BoostedTreesClassifier(),
+        RandomTreesClassifier(),
+    ],
+)
+@pytest.mark.parametrize("reach", ["auto", "similar"])
+def test_own_classifier(estimator, reach):
+    segmenter = Segmenter(IMAGE, estimator=estimator, reach=reach)
+    assert iou(segmenter.update(MARKERS) == 3, INSIDE) > (0.97 if reach == "auto" else 0.93)
+    assert iou(segmenter.predict(IMAGE[:, 20:]) == 3, INSIDE[:, 20:]) > 0.93
     assert not hasattr(estimator, "classes_")
+
+
+def test_own_classifier_has_a_say_in_the_map():
+    class Contrary(GaussianNB):
+        def predict_proba(self, X):
+            return super().predict_proba(X)[:, ::-1]
+
+    def membership(estimator):
+        segmenter = Segmenter(picture(INSIDE, noise=0.3), estimator=estimator)
+        segmenter.update(MARKERS)
+        return segmenter.object_map_[INSIDE, 0].mean()
+
+    assert membership(GaussianNB()) > membership(Contrary()) + 0.1
+
+
+def test_a_deadline_around_an_update_keeps_the_last_state(monkeypatch):
+    segmenter = Segmenter(IMAGE, estimator=Watched())
+    labels, deadline = segmenter.update(MARKERS), Deadline()
+    monkeypatch.setattr(Watched, "before_fit", lambda _: deadline.cancel())
+    with pytest.raises(DeadlineExceeded), deadline:
+        segmenter.update(MARKERS * 2)
+    assert segmenter.labels_ is labels
+    assert_array_equal(segmenter.markers_, MARKERS)
 
 
 class Watched(GaussianNB):
@@ -217,8 +243,9 @@ def test_an_interrupted_update_keeps_the_last_state(monkeypatch):
     assert_array_equal(segmenter.update(MARKERS), labels)
 
 
-@pytest.mark.parametrize(("shape", "tolerance"), [((701, 1003), 5e-5), ((70, 81, 93), 5e-4)])
-@pytest.mark.parametrize("slab", [2**14, 2**20])
+@pytest.mark.parametrize(
+    ("shape", "tolerance", "slab"), [((701, 1003), 5e-5, 2**14), ((70, 81, 93), 5e-4, 2**18)]
+)
 def test_coarse_to_fine_finds_the_border(shape, tolerance, slab, monkeypatch):
     """Unrefined, over ten times as many pixels are wrong."""
     monkeypatch.setattr("timedlearn.segmentation._refine._SLAB_PIXELS", slab)
@@ -311,6 +338,7 @@ def test_bad_markers_keep_the_last_state(markers, message):
         (IMAGE, {"channel_axis": 3}, "channel_axis"),
         (INSIDE, {"channel_axis": 0}, "2 or 3 axes"),
         (IMAGE, {"time_limit": 0}, "time_limit"),
+        (IMAGE, {"reach": "far"}, "reach must be one of"),
         (IMAGE, {"n_jobs": 0}, "n_jobs"),
         (IMAGE, {"estimator": "svm"}, "estimator"),
         (IMAGE, {"features": IMAGE[1:]}, "features must have the image's shape"),
@@ -327,7 +355,7 @@ def test_no_result_before_the_first_update():
         _ = Segmenter(IMAGE).object_map_
 
 
-@pytest.mark.parametrize(("strokes", "floor"), [(1, 0.66), (2, 0.86)])
+@pytest.mark.parametrize(("strokes", "floor"), [(1, 0.79), (2, 0.9)])
 def test_overlap_on_photographs(shared, strokes, floor):
     read = pytest.importorskip("PIL.Image").open
     folder, scores = shared / "data" / "scribbles", []

@@ -38,13 +38,14 @@ def display():
 
 
 @pytest.fixture
-def window(display, tmp_path, monkeypatch, clock):
+def window(request, display, tmp_path, monkeypatch, clock):
     from timedlearn.segmentation._window import Window
 
     monkeypatch.setenv("DISPLAY", display)
     monkeypatch.chdir(tmp_path)
     Image.fromarray(PHOTO).save("photo.png")
-    drawing = Drawing(PHOTO, Segmenter(PHOTO), None, {})
+    image = getattr(request, "param", PHOTO)
+    drawing = Drawing(image, Segmenter(image), None, {})
     window = Window(drawing, "photo.png", None, lambda path: write_mask(path, drawing.labels, {}))
     failures = []
     window.root.report_callback_exception = lambda *info: failures.append(info[1])
@@ -68,7 +69,7 @@ def is_open(window):
 
 
 def drag(window, points):
-    view = window.views[0]
+    view = window.views.canvases[0]
     view.event_generate("<Button-1>", x=points[0][0], y=points[0][1])
     for x, y in points[1:]:
         view.event_generate("<B1-Motion>", x=x, y=y)
@@ -83,10 +84,10 @@ def draw_both(window):
 
 
 def on_screen(window, which):
-    view = window.views[which]
+    view = window.views.canvases[which]
     window.root.update()
     x, y = view.winfo_rootx(), view.winfo_rooty()
-    box = x, y, x + window.size[0], y + window.size[1]
+    box = x, y, x + window.views.viewport.size[0], y + window.views.viewport.size[1]
     return np.array(ImageGrab.grab(box, xdisplay=os.environ["DISPLAY"]), int)
 
 
@@ -132,10 +133,48 @@ def test_third_brush_eraser_and_undo(window):
 def test_strokes_land_in_place_after_resizing(window):
     window.root.geometry("1200x700")
     window.root.update()
-    zoom = window.size[0] / 400
+    zoom = window.views.viewport.size[0] / 400
     assert zoom > 1.3
     drag(window, [(round(300 * zoom), round(100 * zoom))])
     assert np.abs(np.argwhere(window.drawing.markers).mean(axis=0) - (100, 300)).max() < 1.5
+
+
+def test_zooming_and_panning(window):
+    canvas = window.views.canvases[0]
+    for _ in range(6):
+        canvas.event_generate("<Button-4>", x=120, y=150)  # on the disc's left edge
+    zoomed = on_screen(window, 0)
+    assert tuple(zoomed[150, 110]) == tuple(PHOTO[0, 0])
+    assert tuple(zoomed[150, 130]) == tuple(zoomed[150, 390]) == tuple(PHOTO[150, 200])
+    canvas.event_generate("<Button-3>", x=200, y=200)
+    canvas.event_generate("<B3-Motion>", x=260, y=180)
+    assert_array_equal(on_screen(window, 0)[130, 100:300], zoomed[150, 40:240])
+    drag(window, [(180, 130)])
+    marked = np.argwhere(window.drawing.markers)
+    assert np.abs(marked.mean(axis=0) - (150, 120)).max() < 1.5
+    assert len(marked) < 10  # the brush keeps its size on the screen
+    window.undo()
+    window.root.event_generate("0")
+    assert_array_equal(on_screen(window, 0), PHOTO)
+
+
+def test_the_uncertainty_view_is_dark_where_the_map_is_sure(window):
+    draw_both(window)
+    window.root.event_generate("u")
+    doubts = on_screen(window, 1)
+    assert doubts[150, 200].max() < 10 < doubts[150, 120].min()
+
+
+@pytest.mark.parametrize("window", [np.stack([0 * PHOTO, PHOTO, PHOTO])], indirect=True)
+def test_a_volume_is_drawn_a_slice_at_a_time(window):
+    assert_array_equal(on_screen(window, 0), PHOTO)
+    draw_both(window)
+    assert window.drawing.markers.any(axis=(1, 2)).tolist() == [False, True, False]
+    assert ((window.drawing.labels[2] == 1) == INSIDE).mean() > 0.99
+    window.root.event_generate("<Prior>")
+    assert np.median(on_screen(window, 0)) < 60
+    window.undo()
+    assert window.drawing.depth == 1
 
 
 def test_saving(window, monkeypatch):
@@ -166,20 +205,22 @@ def test_closing_offers_to_save(window, monkeypatch):
     assert_array_equal(np.array(Image.open("mask.png")) == 1, INSIDE)
 
 
-def test_undo_reaches_past_the_results_that_are_kept(clock):
+def test_undo_reaches_past_the_results_that_are_kept(clock, monkeypatch):
+    monkeypatch.setattr("timedlearn.segmentation._segmenter._UNDO_STEPS", 2)
     drawing = Drawing(PHOTO, Segmenter(PHOTO), None, {})
     drawing.stroke(ON_OBJECT, 3, 300)
     drawing.stroke(ON_BACKGROUND, 3, 2)
     markers = drawing.markers.copy()
     assert not drawing.stroke([(-50, -50)], 3, 2)
-    for x in range(10):
+    for x in range(5):
         assert drawing.stroke([(30 * x, 280)], 0.5, 5)
-    for _ in range(10):
+    for _ in range(5):
         assert drawing.undo()
     assert_array_equal(drawing.markers, markers)
     assert_array_equal(drawing.labels, np.where(INSIDE, 300, 2))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("xdotool"), reason="needs xdotool")
 def test_the_command_with_a_real_pointer_and_keyboard(display, tmp_path):
     Image.fromarray(PHOTO).save(tmp_path / "disc.png")
@@ -202,6 +243,7 @@ def test_the_command_with_a_real_pointer_and_keyboard(display, tmp_path):
     assert_array_equal(np.array(Image.open(tmp_path / "mask.png")) == 1, INSIDE)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
 def test_no_display_is_one_clear_line(tmp_path):
     Image.fromarray(PHOTO).save(tmp_path / "disc.png")

@@ -1,34 +1,35 @@
-"""What the window edits and shows, with no toolkit: strokes, their undoing, and the two views."""
+"""What the window edits and shows, with no toolkit: strokes, their undoing, and the views."""
 
-import copy
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from timedlearn.segmentation import _grid
+from timedlearn.segmentation import _grid, _objectmap
 from timedlearn.segmentation._files import Colour, as_seen, colour_of
 from timedlearn.segmentation._segmenter import Segmenter
+from timedlearn.segmentation._viewport import Point, Viewport
 
-Point = tuple[float, float]
-
-_KEPT_RESULTS = 6  # each takes about 25 MB for a camera's photograph; older ones are recomputed
 _TINT = 0.25
 
 
 class _Step(NamedTuple):
     """What a stroke replaced."""
 
+    depth: int
     box: tuple[slice, slice]
     markers: NDArray[Any]
-    segmenter: Segmenter | None
 
 
 class Drawing:
-    """The markers on one image, and the segmentation that follows from them."""
+    """The markers on one image, and the segmentation that follows from them.
+
+    A volume is drawn on one slice at a time, the one at `depth`.
+    """
 
     def __init__(
         self,
@@ -38,9 +39,11 @@ class Drawing:
         colours: Mapping[int, Colour],
     ) -> None:
         self.segmenter, self.colours = segmenter, colours
-        self.markers = np.zeros(image.shape[:2], np.uint8) if markers is None else markers
-        self._photo = Image.fromarray(as_seen(image))
-        self._scaled = self._photo
+        self.markers = np.zeros(image.shape[:-1], np.uint8) if markers is None else markers.copy()
+        self._slices = as_seen(image).reshape(-1, *image.shape[-3:-1], 3)
+        self.n_slices, height, width = self._slices.shape[:3]
+        self.size, self.depth = (width, height), self.n_slices // 2
+        self._backdrop: tuple[Any, Image.Image] | None = None
         self._steps: list[_Step] = []
         self._segment()
 
@@ -53,62 +56,73 @@ class Drawing:
         """Paint through the (x, y) `points`; label 0 erases. Return whether anything changed."""
         path = np.floor(points)
         left, top = np.maximum(path.min(axis=0) - math.ceil(radius), 0).astype(int)
-        right, bottom = np.minimum(path.max(axis=0) + radius + 2, self._photo.size).astype(int)
+        right, bottom = np.minimum(path.max(axis=0) + radius + 2, self.size).astype(int)
         if left >= right or top >= bottom:
             return False
         brush = Image.new("1", (right - left, bottom - top))
         pen, path = ImageDraw.Draw(brush), path - (left, top)
         pen.line(path.ravel().tolist(), 1, max(1, round(2 * radius)))
         for x, y in path:
-            pen.ellipse((x - radius, y - radius, x + radius, y + radius), 1)
+            pen.point((x, y), 1)
+            if radius >= 1:
+                pen.ellipse((x - radius, y - radius, x + radius, y + radius), 1)
         box, painted = np.s_[top:bottom, left:right], np.asarray(brush)
-        if (self.markers[box][painted] == label).all():
+        before = self._slice(self.markers)[box].copy()
+        if (before[painted] == label).all():
             return False
-        self._steps.append(_Step(box, self.markers[box].copy(), copy.copy(self.segmenter)))
-        if len(self._steps) > _KEPT_RESULTS:
-            old = -_KEPT_RESULTS - 1
-            self._steps[old] = self._steps[old]._replace(segmenter=None)
+        self._steps.append(_Step(self.depth, box, before))
         wide_enough = np.promote_types(self.markers.dtype, np.min_scalar_type(label))
         self.markers = self.markers.astype(wide_enough, copy=False)
-        self.markers[box][painted] = label
+        self._slice(self.markers)[box][painted] = label
         self._segment()
         return True
 
     def undo(self) -> bool:
-        """Take back the last stroke. Return whether there was one."""
+        """Take back the last stroke, and go to its slice. Return whether there was one."""
         if not self._steps:
             return False
-        step = self._steps.pop()
-        self.markers[step.box] = step.markers
-        if step.segmenter is None:
+        self.depth, box, before = self._steps.pop()
+        self._slice(self.markers)[box] = before
+        with suppress(ValueError):  # strokes are remembered further back than results
+            self.segmenter.undo()
+        if not np.array_equal(self.segmenter.markers_, self.markers):
             self._segment()
-        else:
-            self.segmenter = step.segmenter
         return True
 
-    def outline_view(self, size: tuple[int, int]) -> Image.Image:
+    def outline_view(self, view: Viewport) -> Image.Image:
         """Draw the photograph with its regions tinted and outlined, and the strokes on top."""
-        if self._scaled.size != size:
-            self._scaled = self._photo.resize(size, Image.Resampling.BILINEAR)
+        if self._backdrop is None or self._backdrop[0] != (view, self.depth):
+            photo = Image.fromarray(self._slices[self.depth])
+            smoothing = Image.Resampling.NEAREST if view.scale > 3 else Image.Resampling.BILINEAR
+            self._backdrop = (view, self.depth), photo.resize(view.size, smoothing, view.box)
         if (labels := self.labels) is None:
-            return self._scaled
-        labels = _sample(labels, size)
-        view = np.array(Image.blend(self._scaled, Image.fromarray(self._paint(labels)), _TINT))
-        view[_grid.borders(labels[None])[0]] = 255
-        side = math.ceil(self.markers.shape[1] / size[0])  # so that no thin stroke drops out
-        markers = _sample(_grid.block_max(self.markers[None], (1, side, side))[0], size)
-        view[markers > 0] = self._paint(markers[markers > 0])
-        return Image.fromarray(view)
+            return self._backdrop[1]
+        labels = _sample(self._slice(labels), view)
+        seen = np.array(Image.blend(self._backdrop[1], Image.fromarray(self._paint(labels)), _TINT))
+        seen[_grid.borders(labels[None])[0]] = 255
+        side = math.ceil(1 / view.scale)  # so that no thin stroke drops out
+        thick = _grid.block_max(self._slice(self.markers)[None], (1, side, side))[0]
+        markers = _sample(thick, view, side)
+        seen[markers > 0] = self._paint(markers[markers > 0])
+        return Image.fromarray(seen)
 
-    def map_view(self, size: tuple[int, int]) -> Image.Image:
-        """Draw the object map, mixing the labels' colours by their memberships."""
+    def map_view(self, view: Viewport, uncertainty: bool = False) -> Image.Image:
+        """Draw the object map, mixing the labels' colours by their memberships, or its doubts."""
         if (labels := self.labels) is None:
-            return Image.new("RGB", size, "grey")
+            return Image.new("RGB", view.size, "grey")
         planes = self.segmenter._map_cells()
         if planes is None:
-            return Image.fromarray(self._paint(_sample(labels, size)))
-        mixed = np.einsum("kyx,kc->yxc", planes[:, 0], self._paint(self.segmenter.classes_))
-        return Image.fromarray(mixed.astype(np.uint8)).resize(size, Image.Resampling.BILINEAR)
+            return Image.fromarray(self._paint(_sample(self._slice(labels), view)))
+        colours = self._paint(self.segmenter.classes_)
+        if uncertainty:
+            planes, colours = _objectmap.doubt(planes, 1)[None], np.full((1, 3), 255, np.uint8)
+        cells = planes[:, self.depth * planes.shape[1] // self.n_slices]
+        mixed = Image.fromarray(np.einsum("kyx,kc->yxc", cells, colours).astype(np.uint8))
+        left, top, right, bottom = np.divide(view.box, 2 * self.size) * (2 * mixed.size)
+        return mixed.resize(view.size, Image.Resampling.BILINEAR, (left, top, right, bottom))
+
+    def _slice(self, values: NDArray[Any]) -> NDArray[Any]:
+        return values if values.ndim == 2 else values[self.depth]
 
     def _segment(self) -> None:
         if self.markers.any():
@@ -120,8 +134,11 @@ class Drawing:
         return table.reshape(-1, 3).take(np.searchsorted(present, labels), axis=0)
 
 
-def _sample(values: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
-    """Resize to (width, height) by taking the nearest value."""
-    for axis, length in enumerate(size[::-1]):
-        values = values.take((2 * np.arange(length) + 1) * values.shape[axis] // (2 * length), axis)
+def _sample(values: NDArray[Any], view: Viewport, side: int = 1) -> NDArray[Any]:
+    """Give each pixel of the screen the nearest value; one stands for `side` of the picture's."""
+    left, top, right, bottom = view.box
+    for axis, (start, stop) in enumerate([(top, bottom), (left, right)]):
+        count = view.size[1 - axis]
+        positions = start + (np.arange(count) + 0.5) * (stop - start) / count
+        values = values.take(positions.astype(np.intp) // side, axis)
     return values

@@ -28,10 +28,22 @@ class Forest(NamedTuple):
         return markers.ravel().take(self.roots)
 
 
+def to_levels(weights: NDArray[np.float32]) -> NDArray[np.uint16]:
+    """Round to the queue's levels, overwriting `weights`. The root keeps faint edges apart."""
+    np.sqrt(weights, out=weights)
+    if (top := weights.max()) > 0:
+        weights *= (_ift.WEIGHT_LEVELS - 1) / top
+    return weights.astype(np.uint16)
+
+
 def grow(weights: NDArray[np.uint16], marked: NDArray[np.bool_]) -> Forest:
     """Run the full IFT from the pixels `marked`."""
     forest = _bare(weights)
-    _ift.repair(solo(), *forest, True, _NONE, _positions(marked))
+    if 2 * np.count_nonzero(marked) < marked.size:
+        _ift.repair(solo(), *forest, True, _NONE, _positions(marked))
+    else:  # it is cheaper to make every pixel a root, and erase the few that are not
+        forest.roots.ravel()[:] = np.arange(marked.size, dtype=np.int32)
+        _ift.repair(solo(), *forest, False, _positions(~marked), _NONE)
     return forest
 
 

@@ -17,7 +17,7 @@ from timedlearn._engine.validation.images import Shape
 
 Planes = NDArray[np.float32]
 
-#: Values that are worth waking a thread for; set by bench/test_segmentation.py.
+#: Values that are worth waking a thread for.
 GRAIN = 2**17
 _SHORTEST_AXIS = 16  # cells; a thin stack keeps its slices while the other axes shrink
 

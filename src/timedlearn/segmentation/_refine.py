@@ -13,46 +13,35 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timedlearn._engine.deadline import checkpoint
-from timedlearn._engine.validation.images import Pixels
 from timedlearn.segmentation import _forest, _grid
-from timedlearn.segmentation._objectmap import to_levels
-from timedlearn.segmentation._scene import Scene, unit_gain
+from timedlearn.segmentation._colour import unit_gain
+from timedlearn.segmentation._forest import to_levels
+from timedlearn.segmentation._scene import Scene
 
-# Set by the timings of bench/test_segmentation.py.
 _SLAB_PIXELS = 2**20
 _OVERLAP = 2  # working pixels that a slab sees of each neighbour
 _VALUES_A_STEP = 2**16
 
 
-def compact(image: Pixels) -> Pixels:
-    """Copy the image for `refine`, to which 16 bits a value are plenty."""
-    if image.values.itemsize <= 2:
-        return image._replace(values=image.values.copy())
-    source, gain = image.values.ravel(), np.float64(unit_gain(image))
-    levels = np.empty(source.shape, np.uint16)
-    for start in range(0, len(source), _VALUES_A_STEP):
-        part = slice(start, start + _VALUES_A_STEP)
-        levels[part] = np.clip(gain * source[part] - gain * image.low, 0, 1) * 65535
-    return Pixels(levels.reshape(image.values.shape), 0, 65535)
-
-
 def refine(
-    scene: Scene, image: Pixels, coarse: NDArray[Any], marked: NDArray[np.bool_], out: NDArray[Any]
-) -> None:
+    scene: Scene, coarse: NDArray[Any], marked: NDArray[np.bool_], out: NDArray[Any]
+) -> NDArray[Any]:
     """Improve `out`, the `coarse` labels enlarged. If cancelled, some slabs stay as they were."""
+    checkpoint()
+    image, block = scene.image, scene.recipe.block
     border = _grid.borders(coarse)
     # A part so thin that it lies wholly in the band would have nobody to compete for it.
     thin = border & ~_grid.borders(border)
     values = image.values.reshape(*scene.grid, -1)
     axis = int(np.argmax(scene.grid[:2]))
-    side, before = scene.block[axis], (slice(None),) * axis
+    side, before = block[axis], (slice(None),) * axis
     for first, start, stop, last in _slabs(coarse.shape[axis], side * out.size // out.shape[axis]):
         checkpoint()
         cells, pixels = (*before, slice(first, last)), (*before, slice(side * first, side * last))
         labels = out[pixels]
-        band = _grid.repeat(border[cells], scene.block, labels.shape)
+        band = _grid.repeat(border[cells], block, labels.shape)
         inside, band = np.flatnonzero(band), band > marked[pixels]
-        centres = band[tuple(slice(length // 2, None, length) for length in scene.block)]
+        centres = band[tuple(slice(length // 2, None, length) for length in block)]
         centres &= ~thin[cells][tuple(map(slice, centres.shape))]
         gap = np.flatnonzero(band)
         if len(gap):
@@ -63,6 +52,7 @@ def refine(
             position = gap // math.prod(band.shape[axis + 1 :]) % band.shape[axis] // side + first
             own = (start <= position) & (position < stop)
             labels.flat[gap[own]] = labels.flat[winners[own]]
+    return out
 
 
 def _slabs(n_layers: int, pixels_a_layer: int) -> Iterator[tuple[int, int, int, int]]:

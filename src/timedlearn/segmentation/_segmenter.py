@@ -1,32 +1,27 @@
-"""Interactive segmentation (Saito et al., PLoS ONE, 2015, Fig. 1).
+"""Interactive segmentation (Saito et al., PLoS ONE, 2015, Fig. 1): the public face of `_state`.
 
-Markers train a pixel classifier, its object map sharpens the pixel weights, and the markers compete
-by optimum paths. An update builds a whole new state and assigns it last, so an error or Ctrl-C
-leaves the previous one. Work is sized from the time limit and not from the clock, so the labels
-depend on the machine's load only when the limit is nearly missed.
+Markers give a fuzzy object map, the map sharpens the pixel weights, and the markers compete by
+optimum paths. This module checks the input, and keeps the states that `undo` can go back to.
 """
 
 import math
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from timedlearn._engine.deadline import Cancelled, DeadlineWarning, Timer, checkpoint
+from timedlearn._engine.capabilities import Capabilities, capabilities_of
+from timedlearn._engine.deadline import DeadlineWarning, Timer
+from timedlearn._engine.fitting import drafting
 from timedlearn._engine.threads import thread_count
-from timedlearn._engine.validation import check_seconds, images
-from timedlearn.segmentation import _forest, _grid, _objectmap
-from timedlearn.segmentation._refine import compact, refine
-from timedlearn.segmentation._scene import Scene, prepare
+from timedlearn._engine.validation import check_choice, check_seconds, images
+from timedlearn.segmentation import _forest, _grid, _objectmap, _state, _stored
+from timedlearn.segmentation._scene import choose_grids, prepare
+from timedlearn.segmentation._state import REACHES, Settings, Setup, State
 
-# Set by the timings of bench/test_segmentation.py.
-_LEARNING_SHARE = 0.4  # of the time limit
-_CLOSING_SHARE = 0.1  # kept back from refinement, for its longest step that cannot be cancelled
-_MAP_VALUES_A_SECOND = 2**21  # labels times cells
-_MOST_MAP_VALUES = 2**25
-_ALWAYS_MAPPED = 8  # labels
+_UNDO_STEPS, _UNDO_BYTES = 16, 2**27  # one step is kept, however large
 
 
 class Report(NamedTuple):
@@ -37,14 +32,6 @@ class Report(NamedTuple):
     block: tuple[int, ...]
     used_map: bool
     elapsed: float
-
-
-class _State(NamedTuple):
-    scene: Scene
-    markers: NDArray[Any]  # on the working grid
-    classes: NDArray[Any]
-    learned: _objectmap.ObjectMap | None
-    forest: _forest.Forest
 
 
 class Segmenter:
@@ -61,23 +48,31 @@ class Segmenter:
     n_jobs : int, optional
         Threads; by default every usable core.
     features : array-like or callable, optional
-        What the classifier sees of each pixel, in place of Lab colour at two scales: one value or
+        What the classifier sees of each pixel, in place of its colour and texture: one value or
         vector a pixel, or a function that makes them from `image`. They are shifted and scaled
         together to the range 0 to 1.
     estimator : scikit-learn classifier, optional
-        The pixel classifier, in place of `OPFClassifier`. It is cloned.
+        The pixel classifier, which tells labels apart by their looks. It is cloned.
     channel_axis : "auto", int or None, default="auto"
         The axis of channels; None if there is none. With "auto", the last of three axes holds
         channels if it is at most 4 long; from 5 to 256, the shape of the first markers decides.
+    reach : {"auto", "connected", "similar"}, default="auto"
+        How far a label goes. With "connected", each part of it touches one of its markers. With
+        "similar", whatever looks like it gets it too. With "auto", objects are connected, but the
+        background goes on behind them; which label that is follows from where the markers lie.
 
     Attributes
     ----------
     labels_ : ndarray
-        What the last `update` returned.
+        What the last `update` or `undo` returned.
+    markers_ : ndarray
+        The markers that gave it.
     classes_ : ndarray
         The labels that compete, in rising order.
     object_map_ : ndarray of float32, the markers' shape + (n_classes,)
         Each pixel's membership of each of `classes_`, summing to 1.
+    uncertainty_ : ndarray of float32, the markers' shape
+        From 0 to 1; highest where the next stroke is likely to help most, and 0 on markers.
     weights_, costs_ : ndarray of uint16, the markers' shape
         The pixel weights, and the least over paths from a marker of the largest weight entered.
     report_ : named tuple
@@ -105,24 +100,23 @@ class Segmenter:
         features: ArrayLike | Callable[[NDArray[Any]], ArrayLike] | None = None,
         estimator: Any = None,
         channel_axis: int | str | None = "auto",
+        reach: str = "auto",
     ) -> None:
-        check_seconds("time_limit", time_limit)
-        if estimator is not None and not all(hasattr(estimator, m) for m in ("fit", "predict")):
-            raise ValueError(f"estimator must be a scikit-learn classifier; got {estimator!r}.")
-        self._seconds = math.inf if time_limit is None else time_limit
-        self._threads, self._estimator = thread_count(n_jobs), estimator
+        settings = self._configure(time_limit, n_jobs, estimator, channel_axis, reach)
+        self._describe = features if callable(features) else None
         array, shapes = images.arrange(image, channel_axis)
-        pixels, described = images.check_pixels("image", array), None
+        pixels, described = images.check_pixels("image", array, copy=True), None
         if features is not None:
             given = features(np.asarray(image)) if callable(features) else features
-            described, shapes = images.check_features(given, shapes)
+            described, shapes = images.check_features(given, shapes, copy=True)
         # An ambiguous array is prepared both ways, so that the first update keeps its limit too.
-        self._scenes = {
-            shape: prepare(pixels, described, shape, self._seconds, self._threads)
+        self._setups = {
+            shape: _state.set_up(
+                settings, pixels, described, shape, choose_grids(shape, settings.seconds)
+            )
             for shape in shapes
         }
-        self._image = compact(pixels)
-        self._state: _State | None = None
+        self._states: tuple[State, ...] = ()
 
     def update(self, markers: ArrayLike, *, relearn: bool | None = None) -> NDArray[Any]:
         """Segment the image from `markers`, reusing what the last call left valid.
@@ -145,108 +139,177 @@ class Segmenter:
         ValueError
             If there are no markers, or they are malformed. The last state is kept.
         """
-        deadline = Timer(self._seconds)
-        markers = images.check_markers(markers, list(self._scenes))
-        scene = self._scenes[markers.shape]
-        markers = markers.reshape(scene.grid)
-        state, method = self._compete(scene, _grid.block_max(markers, scene.block), relearn)
-        labels, resolution = state.forest.labels(state.markers), "full"
-        if labels.shape != scene.grid:
-            labels, resolution = self._enlarge(scene, labels, markers, deadline)
-        block, used_map = scene.block[-len(scene.shape) :], state.learned is not None
-        report = Report(method, resolution, block, used_map, deadline.elapsed())
-
-        self._scenes, self._state = {scene.shape: scene}, state
-        self.labels_, self.report_ = labels.reshape(scene.shape), report
-        if report.elapsed > self._seconds:
-            message = f"update took {report.elapsed:.3g} s, over its limit of {self._seconds:g} s."
+        timer = Timer(self._settings.seconds)
+        markers = images.check_markers(markers, list(self._setups))
+        setup, last = self._setups[markers.shape], self._states[-1] if self._states else None
+        state = _state.advance(setup, last, _state.reduce(setup.scene, markers), relearn)
+        earlier = self._states[-_UNDO_STEPS:]
+        while len(earlier) > 1 and sum(each.size() for each in earlier) > _UNDO_BYTES:
+            earlier = earlier[1:]
+        self._show(setup, (*earlier, state), timer)
+        if (taken := self.report_.elapsed) > (limit := self._settings.seconds):
+            message = f"update took {taken:.3g} s, over its limit of {limit:g} s."
             warnings.warn(message, DeadlineWarning, stacklevel=2)
         return self.labels_
 
+    def undo(self) -> NDArray[Any]:
+        """Go back to the result, and the `markers_`, before the last `update`.
+
+        It may be called again, for up to 16 updates, or as many as fit in 128 MB.
+
+        Returns
+        -------
+        ndarray
+            The labels of that result.
+
+        Raises
+        ------
+        ValueError
+            If no earlier result is kept. The present one stays.
+        """
+        if len(self._states) < 2:
+            raise ValueError("There is nothing to undo: no earlier result is kept.")
+        self._show(self._last()[0], self._states[:-1], Timer(None))
+        return self.labels_
+
+    def predict(self, image: ArrayLike, *, features: ArrayLike | None = None) -> NDArray[Any]:
+        """Label another image of the same kind, by what the markers taught about looks.
+
+        Every look-alike is found, whatever `reach` is. The time limit does not apply.
+
+        Parameters
+        ----------
+        image : array-like
+            Of any size, but with the axes, channels, magnification and range of values of the
+            image that was marked.
+        features : array-like, optional
+            This image's features, if the Segmenter was given some. A function that it was given
+            is called again instead, but is not saved with it.
+
+        Returns
+        -------
+        ndarray
+            Each pixel's label, with the dtype of the markers.
+
+        Raises
+        ------
+        ValueError
+            If nothing is marked yet, or the image is not of that kind.
+        """
+        if not self._states:
+            raise ValueError("This Segmenter has learned nothing yet: call update(markers) first.")
+        setup, state = self._last()
+        known = setup.scene
+        pixels, shape = images.check_like(image, self._axis, known.image, known.shape)
+        if features is None and self._describe is not None:
+            features = self._describe(np.asarray(image))
+        described = images.check_features_like(features, shape, known.features, known.shape)
+        other = prepare(pixels, described, shape, known.recipe, setup.settings.threads)
+        return _state.apply(setup, state, other)
+
     @property
     def classes_(self) -> NDArray[Any]:
-        return self._last().classes.copy()
+        return self._last()[1].marks.classes.copy()
+
+    @property
+    def markers_(self) -> NDArray[Any]:
+        setup, state = self._last()
+        return state.marks.dense(setup.scene.shape)
 
     @property
     def object_map_(self) -> NDArray[np.float32]:
-        state = self._last()
-        scene = state.scene
-        if state.learned is None:
-            labels = self._full_size(state.forest.labels(state.markers))
-            return (labels[..., None] == state.classes).astype(np.float32)
-        planes = np.empty((len(state.classes), *scene.grid), np.float32)
-        for plane, coarse in zip(planes, state.learned.planes, strict=True):
-            fine = _grid.interpolate(coarse, _grid.nest(scene.block, scene.map_block), scene.grid)
-            np.clip(fine, 0, 1, out=plane)
-        return np.moveaxis(planes.reshape(-1, *scene.shape), 0, -1)
+        if (planes := self._map_cells()) is None:
+            state = self._last()[1]
+            labels = self._full_size(state.forest.labels(state.seeds))
+            return (labels[..., None] == state.marks.classes).astype(np.float32)
+        return np.moveaxis(self._smoothly_enlarged(planes), 0, -1)
+
+    @property
+    def uncertainty_(self) -> NDArray[np.float32]:
+        setup, state = self._last()
+        if (planes := self._map_cells()) is None:
+            return np.zeros(setup.scene.shape, np.float32)
+        (doubt,) = self._smoothly_enlarged(_objectmap.doubt(planes, setup.settings.threads)[None])
+        doubt.ravel()[state.marks.positions] = 0
+        return doubt
 
     @property
     def weights_(self) -> NDArray[np.uint16]:
-        return self._full_size(self._last().forest.weights)
+        return self._full_size(self._last()[1].forest.weights)
 
     @property
     def costs_(self) -> NDArray[np.uint16]:
-        return self._full_size(self._last().forest.costs)
+        state = self._last()[1]
+        forest, marked = state.forest, state.marks.working != 0
+        if not np.array_equal(marked, state.seeds != 0):  # the forest has other roots too
+            forest = _forest.grow(forest.weights, marked)
+        return self._full_size(forest.costs)
 
-    def _compete(
-        self, scene: Scene, markers: NDArray[Any], relearn: bool | None
-    ) -> tuple[_State, str]:
-        """Bring the map and the forest up to date with `markers` on the working grid."""
-        marked = markers != 0
-        positions = np.flatnonzero(marked)
-        labels = markers.ravel()[positions]
-        classes, last = np.unique(labels), self._state
-        seeds = learned = None
-        if self._can_map(scene, len(classes)):
-            seeds = _objectmap.seed_cells(scene, positions, labels, classes)
+    def __repr__(self) -> str:
+        shape = " or ".join(" x ".join(map(str, shape)) for shape in self._setups)
+        return f"Segmenter(<{shape} pixels>, reach={self._settings.reach!r})"
 
-        if last is None or relearn:
-            stale = True
-        elif seeds is None or last.learned is None:
-            stale = not (seeds is None and last.learned is None)
-        elif not np.array_equal(classes, last.classes):
-            stale = True
-        else:
-            stale = relearn is None and _objectmap.is_stale(scene, last.learned, seeds)
-        if last is not None and not stale:
-            forest = _forest.mend(last.forest, last.markers != 0, marked)
-            return _State(scene, markers, classes, last.learned, forest), "differential"
+    def _configure(
+        self, time_limit: Any, n_jobs: Any, estimator: Any, channel_axis: Any, reach: Any
+    ) -> Settings:
+        check_seconds("time_limit", time_limit)
+        check_choice("reach", reach, REACHES)
+        if estimator is not None and not all(hasattr(estimator, m) for m in ("fit", "predict")):
+            raise ValueError(f"estimator must be a scikit-learn classifier; got {estimator!r}.")
+        seconds = math.inf if time_limit is None else time_limit
+        self._settings = Settings(seconds, thread_count(n_jobs), estimator, reach)
+        self._axis = channel_axis
+        self._parameters = [time_limit, n_jobs, estimator, channel_axis, reach]
+        return self._settings
 
-        if seeds is not None:
-            seconds = _LEARNING_SHARE * self._seconds if self._seconds < math.inf else None
-            table = _objectmap.classify(scene, seeds, self._estimator, seconds, self._threads)
-            learned = _objectmap.spread(scene, seeds, table, self._threads)
-        forest = _forest.grow(_objectmap.pixel_weights(scene, learned, self._threads), marked)
-        return _State(scene, markers, classes, learned, forest), "full"
+    def _capabilities(self) -> Capabilities:
+        estimator = self._settings.estimator
+        is_foreign = estimator is not None and not capabilities_of(estimator).always_cancellable
+        return Capabilities(cancellable=True, has_foreign_parts=is_foreign)
 
-    def _can_map(self, scene: Scene, n_labels: int) -> bool:
-        values = min(_MAP_VALUES_A_SECOND * self._seconds, _MOST_MAP_VALUES)
-        return 2 <= n_labels <= max(_ALWAYS_MAPPED, values / len(scene.rows))
+    def _show(self, setup: Setup, states: tuple[State, ...], timer: Timer) -> None:
+        """Make the last of `states` the present one."""
+        scene, state = setup.scene, states[-1]
+        labels, resolution = _state.labels_of(setup, state, timer)
+        block, used_map = scene.recipe.block[-len(scene.shape) :], state.lesson is not None
+        with drafting(self) as draft:
+            draft._setups, draft._states, draft.labels_ = {scene.shape: setup}, states, labels
+            draft.report_ = Report(state.method, resolution, block, used_map, timer.elapsed())
 
-    def _enlarge(
-        self, scene: Scene, coarse: NDArray[Any], markers: NDArray[Any], deadline: Timer
-    ) -> tuple[NDArray[Any], str]:
-        labels, marked = _grid.repeat(coarse, scene.block, scene.grid), markers != 0
-        np.copyto(labels, markers, where=marked)
-        try:
-            with deadline.within(None, reserve=_CLOSING_SHARE * self._seconds).enforced():
-                checkpoint()
-                refine(scene, self._image, coarse, marked, labels)
-        except Cancelled:
-            checkpoint()  # a deadline around `update` is not ours to absorb
-            return labels, "coarse"
-        return labels, "coarse-to-fine"
-
-    def _last(self) -> _State:
-        if self._state is None:
+    def _last(self) -> tuple[Setup, State]:
+        if not self._states:
             raise AttributeError("This Segmenter has no result yet: call update(markers) first.")
-        return self._state
+        (setup,) = self._setups.values()
+        return setup, self._states[-1]
 
     def _map_cells(self) -> _grid.Planes | None:
         """Return the object map on its own small grid, which is all that a screen needs."""
-        learned = self._last().learned
-        return None if learned is None else learned.planes
+        lesson = self._last()[1].lesson
+        return None if lesson is None else lesson.object_map.planes
 
     def _full_size(self, values: NDArray[Any]) -> NDArray[Any]:
-        scene = self._last().scene
-        return _grid.repeat(values.copy(), scene.block, scene.grid).reshape(scene.shape)
+        scene = self._last()[0].scene
+        return _grid.repeat(values.copy(), scene.recipe.block, scene.grid).reshape(scene.shape)
+
+    def _smoothly_enlarged(self, cells: _grid.Planes) -> _grid.Planes:
+        scene = self._last()[0].scene
+        block = _grid.nest(scene.recipe.block, scene.recipe.map_block)
+        planes = np.empty((len(cells), *scene.grid), np.float32)
+        for plane, coarse in zip(planes, cells, strict=True):
+            np.clip(_grid.interpolate(coarse, block, scene.grid), 0, 1, out=plane)
+        return planes.reshape(-1, *scene.shape)
+
+    def _export(self) -> dict[str, Any]:
+        if not self._states:
+            raise ValueError("This Segmenter has nothing to save yet: call update(markers) first.")
+        stored = _stored.export(*self._last(), self.labels_)
+        return stored | {"parameters": self._parameters}
+
+    @classmethod
+    def _from_state(cls, stored: dict[str, Any]) -> Self:
+        segmenter = cls.__new__(cls)
+        setup, state, labels = _stored.restore(segmenter._configure(*stored["parameters"]), stored)
+        segmenter._describe = None
+        segmenter._show(setup, (state,), Timer(None))
+        segmenter.labels_ = labels  # tied pixels may have gone the other way
+        return segmenter

@@ -13,9 +13,11 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from timedlearn._engine.files import StrPath
-from timedlearn.segmentation._files import Colour, as_seen, is_deep, open_picture
+from timedlearn._engine.validation.images import check_markers
+from timedlearn.segmentation._files import Colour, Image, as_seen, colour_of, is_deep, open_picture
+from timedlearn.segmentation._stacks import read_stack
 
-# Differences of colour, on the scale 0 to 255; set by tests/segmentation/test_files.py.
+# Differences of colour, on the scale 0 to 255.
 _NOISE = 40  # what JPEG may do to paper
 _SAME_INK, _OTHER_INK = 32, 64  # what lies between is left unmarked
 _FRINGE = 7  # pixels across the window in which a blend lies beside its stroke
@@ -27,23 +29,62 @@ Strokes = tuple[NDArray[Any], dict[int, Colour]]
 
 
 def read_strokes(path: StrPath, image: NDArray[Any]) -> Strokes:
-    """Return the markers that a file holds for `image`, and the colour of each label."""
-    name, picture = os.fspath(path), open_picture(path)
-    height, width = image.shape[:2]
-    if picture.size != (width, height):
-        turned = " Turn the strokes to match." if picture.size == (height, width) else ""
+    """Read a picture of strokes as markers, however it was painted and saved.
+
+    Parameters
+    ----------
+    path : str or path
+        Labels as palette indices or grey levels, or one colour for each label on a plain
+        background, a transparent layer or a copy of the image. For a volume, a TIFF stack.
+    image : ndarray
+        What `read_image` gave for the image that the strokes belong to.
+
+    Returns
+    -------
+    markers : ndarray of shape ([depth,] height, width)
+        Flat if the file is, in which case it was matched with a volume's first slice.
+    colours : dict
+        Each label's (red, green, blue).
+
+    Raises
+    ------
+    ValueError
+        If the file has another size than the image, or holds no strokes.
+    """
+    name, stack = os.fspath(path), read_stack(path)
+    picture = open_picture(path) if stack is None else _as_picture(stack, name)
+    shape = (picture.height, picture.width) if stack is None else stack.shape[:-1]
+    if image.ndim == 4 and len(shape) == 2:
+        image = image[0]
+    if shape != image.shape[:-1]:
+        ours, theirs = (" x ".join(map(str, each[::-1])) for each in (shape, image.shape[:-1]))
+        turned = " Turn the strokes to match." if shape[::-1] == image.shape[:-1] else ""
         raise ValueError(
-            f"{name} is {picture.width} x {picture.height} pixels, but the image is "
-            f"{width} x {height} when upright.{turned}"
+            f"{name} is {ours} pixels, but the image is {theirs} when upright.{turned}"
         )
     if is_deep(picture):
         markers, colours = _deep_ids(np.array(picture)), dict[int, Colour]()
     else:
         indices = np.asarray(picture) if picture.mode == "P" else None
+        image = image.reshape(-1, *image.shape[-2:])
         markers, colours = _interpret(np.asarray(picture.convert("RGBA")), indices, image, name)
     if not markers.any():
         raise ValueError(f"{name} holds no strokes.")
-    return markers, colours
+    markers = check_markers(markers.reshape(shape), [shape])
+    present = np.unique(markers[markers > 0]).tolist()
+    return markers, {label: colour_of(label, colours) for label in present}
+
+
+def _as_picture(stack: NDArray[Any], name: str) -> Image.Image:
+    """Lay a stack's slices one below another."""
+    tall = stack.reshape(-1, *stack.shape[-2:])
+    if tall.shape[2] in (3, 4):
+        return Image.fromarray(tall if tall.dtype == np.uint8 else as_seen(tall))
+    if tall.shape[2] > 1:
+        raise ValueError(f"{name} does not look like strokes: it has {tall.shape[2]} channels.")
+    if tall.dtype not in (bool, np.uint8, np.uint16):
+        tall = tall.astype(np.float32 if tall.dtype.kind == "f" else np.int32)
+    return Image.fromarray(tall[..., 0])
 
 
 def _deep_ids(values: NDArray[Any]) -> NDArray[Any]:

@@ -4,20 +4,23 @@ A stroke shows as a line while the button is down, and is segmented when it is r
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from timedlearn.segmentation._drawing import Drawing, Point
-from timedlearn.segmentation._files import colour_of, write_mask
+from timedlearn.segmentation._drawing import Drawing
+from timedlearn.segmentation._files import Colour, colour_of, write_mask
+from timedlearn.segmentation._segmenter import Segmenter
+from timedlearn.segmentation._viewport import Point
 
 try:
     import tkinter as tk
     from tkinter import filedialog, messagebox, ttk
 
-    from PIL import ImageTk
+    from timedlearn.segmentation._views import Views
 except ImportError as error:
     raise ImportError(
         "The window needs Python's tkinter (on Debian and Ubuntu, the package python3-tk). "
@@ -26,9 +29,38 @@ except ImportError as error:
 
 _ERASER = 0
 _MOST_BUTTONS = 9  # one for each digit key
-_SCREEN_SHARE = 0.45, 0.75  # of its width and height, for each view
-_SMALLEST_VIEW = 400  # pixels on the longer side
 _HINT = "Draw inside the object with brush 1, and outside it with brush 2."
+
+
+def open_window(
+    segmenter: Segmenter,
+    image: NDArray[Any],
+    markers: NDArray[Any] | None = None,
+    colours: Mapping[int, Colour] | None = None,
+    *,
+    source: str = "image",
+    output: str | None = None,
+    save: Callable[[str], None] | None = None,
+) -> None:
+    """Let a person draw strokes, each of which updates `segmenter`, until they close the window.
+
+    Parameters
+    ----------
+    segmenter : Segmenter
+    image : ndarray of shape ([depth,] height, width, channels)
+        The segmenter's image, as `read_image` gives it.
+    markers, colours : optional
+        The strokes to start from, as `read_strokes` gives them.
+    source : str
+        The image's path, after which the window and new files are named.
+    output : str, optional
+        Where the mask is saved; by default the window asks.
+    save : callable, optional
+        Given the path, it saves the result, in place of `write_mask`.
+    """
+    drawing = Drawing(image, segmenter, markers, colours or {})
+    save = save or (lambda path: write_mask(path, segmenter.labels_, colours))
+    Window(drawing, source, output, save).root.mainloop()
 
 
 class Window:
@@ -48,23 +80,23 @@ class Window:
         self.root.protocol("WM_DELETE_WINDOW", self.close)
         self.label = tk.IntVar(self.root, 1)
         self.diameter = tk.DoubleVar(self.root, 7)  # on the screen
+        self.depth = tk.IntVar(self.root)
+        self.uncertainty = tk.BooleanVar(self.root)
         self.status = tk.StringVar(self.root)
         self.brushes: dict[int, tk.Radiobutton] = {}
         self.buttons: dict[str, ttk.Button] = {}
         self._unsaved = False
-        self._points: list[Point] = []
-        self._pictures: list[ImageTk.PhotoImage] = []  # Tk shows only what Python keeps alive
 
         self._build_toolbar()
         ttk.Label(self.root, textvariable=self.status, padding=4).pack(side="bottom", fill="x")
-        self._build_views()
+        if drawing.n_slices > 1:
+            slider = tk.Scale(self.root, to=drawing.n_slices - 1, variable=self.depth)
+            slider.configure(command=lambda text: self._go_to(float(text)))
+            slider.pack(side="left", fill="y")
+        self.views = Views(self.root, drawing.size, self._pen, self._stroke, self._show)
         self._bind_keys()
         self._stay_awake()
         self._show()
-
-    def run(self) -> None:
-        """Show the window until it is closed."""
-        self.root.mainloop()
 
     def undo(self) -> None:
         if self.drawing.undo():
@@ -118,6 +150,9 @@ class Window:
         self.eraser = self._tool(bar, "Eraser", _ERASER)
         ttk.Label(bar, text="Size", padding=(8, 0, 2, 0)).pack(side="left")
         ttk.Scale(bar, from_=1, to=60, variable=self.diameter, length=90).pack(side="left")
+        self._doubt_box = ttk.Checkbutton(bar, text="Uncertainty", variable=self.uncertainty)
+        self._doubt_box.configure(command=self._show)
+        self._doubt_box.pack(side="left", padx=8)
         self._add_button(bar, "Save mask", self.save_mask, "right")
         self._add_button(bar, "Save strokes", self.save_strokes, "right")
         self._add_button(bar, "Undo", self.undo, "right")
@@ -139,75 +174,42 @@ class Window:
         brush.configure(bg=colour, selectcolor=colour, activebackground=colour, fg=ink)
         self.root.bind(str(len(self.brushes)), lambda _: self.label.set(label))
 
-    def _build_views(self) -> None:
-        height, width = self.drawing.markers.shape
-        screen = self.root.winfo_screenwidth(), self.root.winfo_screenheight()
-        scale = min(
-            max(1, _SMALLEST_VIEW / max(height, width)),
-            _SCREEN_SHARE[0] * screen[0] / width,
-            _SCREEN_SHARE[1] * screen[1] / height,
-        )
-        self.size = max(1, round(scale * width)), max(1, round(scale * height))
-        self.views = [
-            tk.Canvas(self.root, width=self.size[0], height=self.size[1], highlightthickness=0)
-            for _ in range(2)
-        ]
-        for view in self.views:
-            view.configure(cursor="crosshair")
-            view.pack(side="left", expand=True, fill="both", padx=2)
-            view.bind("<Button-1>", self._drag)
-            view.bind("<B1-Motion>", self._drag)
-            view.bind("<ButtonRelease-1>", self._release)
-        self.views[0].bind("<Configure>", self._resize)
-
     def _bind_keys(self) -> None:
         command = "Command" if self.root.tk.call("tk", "windowingsystem") == "aqua" else "Control"
         keys: dict[str, Callable[[], Any]] = {
             "e": partial(self.label.set, _ERASER),
             "n": self.add_brush,
+            "u": self._doubt_box.invoke,
+            "<Prior>": lambda: self._go_to(self.drawing.depth - 1),
+            "<Next>": lambda: self._go_to(self.drawing.depth + 1),
             "<bracketleft>": lambda: self.diameter.set(max(1, self.diameter.get() / 1.3)),
             "<bracketright>": lambda: self.diameter.set(min(60, self.diameter.get() * 1.3)),
             f"<{command}-z>": self.undo,
             f"<{command}-s>": self.save_mask,
             f"<{command}-q>": self.close,
         }
-        for key, action in keys.items():
+        for key, action in (keys | self.views.keys).items():
             self.root.bind(key, partial(lambda action, _: action(), action))
 
-    def _resize(self, event: Any) -> None:
-        height, width = self.drawing.markers.shape
-        scale = min(event.width / width, event.height / height)
-        size = max(1, round(scale * width)), max(1, round(scale * height))
-        if size != self.size:
-            self.size = size
-            self._show()
-
-    def _drag(self, event: Any) -> None:
-        self._points.append((event.x, event.y))
+    def _pen(self) -> tuple[float, str]:
         label = self.label.get()
-        event.widget.create_line(
-            *self._points[-2:][0],
-            *self._points[-1],
-            width=self.diameter.get(),
-            capstyle="round",
-            fill="white" if label == _ERASER else self._colour(label),
-        )
+        return self.diameter.get(), "white" if label == _ERASER else self._colour(label)
 
-    def _release(self, _: Any) -> None:
-        points, self._points = self._points, []
-        if points:
-            zoom = np.divide(self.drawing.markers.shape[::-1], self.size)
-            path = [((x + 0.5) * zoom[0], (y + 0.5) * zoom[1]) for x, y in points]
-            radius = self.diameter.get() / 2 * zoom.max()
-            self._unsaved |= self.drawing.stroke(path, radius, self.label.get())
-            self._show()
+    def _stroke(self, path: list[Point]) -> None:
+        radius = self.diameter.get() / 2 / self.views.viewport.scale
+        self._unsaved |= self.drawing.stroke(path, radius, self.label.get())
+        self._show()
+
+    def _go_to(self, depth: float) -> None:
+        self.drawing.depth = max(0, min(round(depth), self.drawing.n_slices - 1))
+        self._show()
 
     def _show(self) -> None:
-        pictures = self.drawing.outline_view(self.size), self.drawing.map_view(self.size)
-        self._pictures = [ImageTk.PhotoImage(picture, master=self.root) for picture in pictures]
-        for view, picture in zip(self.views, self._pictures, strict=True):
-            view.delete("all")
-            view.create_image(0, 0, anchor="nw", image=picture)
+        drawing, viewport = self.drawing, self.views.viewport
+        self.depth.set(drawing.depth)
+        self.views.show(
+            drawing.outline_view(viewport), drawing.map_view(viewport, self.uncertainty.get())
+        )
         segmenter = self.drawing.segmenter
         if self.drawing.labels is None or len(segmenter.classes_) < 2:
             self.status.set(_HINT)
@@ -224,12 +226,13 @@ class Window:
             self.status.set(f"There is nothing to save yet. {_HINT}")
             return None
         folder, name = os.path.split(os.path.abspath(self.source))
+        suffix = ".tif" if self.drawing.markers.ndim == 3 else ".png"
         chosen = path or filedialog.asksaveasfilename(
             parent=self.root,
             title=f"Save the {what}",
             initialdir=folder,
-            initialfile=f"{os.path.splitext(name)[0]}-{what}.png",
-            defaultextension=".png",
+            initialfile=f"{os.path.splitext(name)[0]}-{what}{suffix}",
+            defaultextension=suffix,
         )
         if not chosen:
             return None

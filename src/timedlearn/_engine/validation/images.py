@@ -14,6 +14,7 @@ MAX_VALUES = 2**29
 
 _SURELY_CHANNELS = 4  # a last axis this short is grey, grey and alpha, RGB or RGBA
 _SURELY_SLICES = 257  # and one this long belongs to a volume
+_OTHER_SCALE = 8  # times the range; 12 bits are 16 times 8 bits
 
 
 class Pixels(NamedTuple):
@@ -82,13 +83,15 @@ def arrange(image: Any, channel_axis: int | str | None) -> tuple[NDArray[Any], l
     return array, shapes
 
 
-def check_pixels(name: str, array: NDArray[Any]) -> Pixels:
-    """Require finite values. The result may share memory with `array`."""
+def check_pixels(name: str, array: NDArray[Any], copy: bool = False) -> Pixels:
+    """Require finite values. Without `copy`, the result may share memory with `array`."""
     if array.dtype in (np.uint8, np.uint16, np.float32, np.float64):
         dtype = array.dtype
     else:
         dtype = np.dtype(np.float32 if array.dtype.itemsize <= 2 else np.float64)
     values = np.require(array, dtype, ["C", "A", "E"])
+    if copy and np.may_share_memory(values, array):
+        values = values.copy()
     low, high = float(values.min()), float(values.max())
     if not (math.isfinite(low) and math.isfinite(high)):
         where = tuple(map(int, np.unravel_index(np.argmin(np.isfinite(values)), values.shape)))
@@ -97,7 +100,9 @@ def check_pixels(name: str, array: NDArray[Any]) -> Pixels:
     return Pixels(values, low, high)
 
 
-def check_features(features: Any, shapes: list[Shape]) -> tuple[Pixels, list[Shape]]:
+def check_features(
+    features: Any, shapes: list[Shape], copy: bool = False
+) -> tuple[Pixels, list[Shape]]:
     """Require one value or vector a pixel. Return them, and those of `shapes` that they fit."""
     array = _numeric("features", features)
     fitting = [shape for shape in shapes if shape in (array.shape, array.shape[:-1])]
@@ -107,7 +112,51 @@ def check_features(features: Any, shapes: list[Shape]) -> tuple[Pixels, list[Sha
             f"got {array.shape}."
         )
     check_size("features", fitting[0], math.prod(array.shape[len(fitting[0]) :]))
-    return check_pixels("features", array), fitting
+    return check_pixels("features", array, copy), fitting
+
+
+def check_like(
+    image: Any, channel_axis: int | str | None, known: Pixels, known_shape: Shape
+) -> tuple[Pixels, Shape]:
+    """Require an image of the `known` one's kind. Return it, and the shape of its pixels."""
+    array, n_axes = _numeric("image", image), len(known_shape)
+    channels = known.values.size // math.prod(known_shape)
+    # Files are read with their channels last, wherever the marked image had them.
+    axes = [axis for axis in (channel_axis, -1) if isinstance(axis, Integral)]
+    for axis in {n_axes: [None], n_axes + 1: axes}.get(array.ndim, []):
+        if channels == (1 if axis is None else array.shape[axis]):
+            array, (shape,) = arrange(array, axis)
+            pixels = check_pixels("image", array)
+            _check_scale(pixels, known)
+            return pixels, shape
+    raise ValueError(
+        f"The image must have {n_axes} axes and {channels} channel{'s' * (channels > 1)}, as the "
+        f"marked one has; got the shape {np.shape(image)}."
+    )
+
+
+def check_features_like(
+    features: Any, shape: Shape, known: Pixels | None, known_shape: Shape
+) -> Pixels | None:
+    """Require as many features a pixel as are `known`, which may be none."""
+    described = None if features is None else check_features(features, [shape])[0]
+    given, wanted = (
+        0 if each is None else each.values.size // math.prod(size)
+        for each, size in ((described, shape), (known, known_shape))
+    )
+    if given != wanted:
+        raise ValueError(f"features must have {wanted} values a pixel, as in marking; got {given}.")
+    return described
+
+
+def _check_scale(pixels: Pixels, known: Pixels) -> None:
+    """A dark image is fine, but not one that is dark because it was stored in another way."""
+    low, high = sorted(max(-each.low, each.high) for each in (pixels, known))
+    if pixels.values.dtype != known.values.dtype and 0 < _OTHER_SCALE * low < high:
+        raise ValueError(
+            f"The image's values run from {pixels.low:g} to {pixels.high:g}, but the marked one's "
+            f"from {known.low:g} to {known.high:g}. Bring them to one scale or bit depth."
+        )
 
 
 def check_markers(markers: Any, shapes: list[Shape]) -> NDArray[Any]:

@@ -12,6 +12,3 @@ def split_boxes(
     axes: NDArray[np.int32],
     cuts: NDArray[np.float64],
 ) -> None: ...
-def sweep(
-    job: Job, tolls: NDArray[np.float32], distances: NDArray[np.float32], n_sweeps: int
-) -> None: ...

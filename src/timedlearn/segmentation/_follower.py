@@ -1,0 +1,119 @@
+"""Keep a segmentation up to date with markers that change, off the thread that changes them.
+
+Only the newest request matters: it cancels the one under way through its `Deadline`, and replaces
+any that waits. A thread runs only while there is work. Nothing here knows of napari or Qt.
+"""
+
+import threading
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timedlearn._engine.deadline import Deadline, DeadlineExceeded, checkpoint
+from timedlearn._engine.validation.images import check_size
+from timedlearn.segmentation._segmenter import Segmenter
+
+
+class Request(NamedTuple):
+    image: Any  #: an array, possibly a lazy one; the Segmenter is kept while it is the same object
+    markers: NDArray[Any]  #: which nobody changes afterwards
+    channel_axis: int | None
+    reach: str
+    wants_uncertainty: bool = False
+
+    def repeats(self, other: "Request") -> bool:
+        is_same_job = self.image is other.image and self[2:] == other[2:]
+        return is_same_job and np.array_equal(self.markers, other.markers)
+
+
+class Answer(NamedTuple):
+    request: Request
+    labels: NDArray[Any] | None  #: None if it failed
+    message: str
+    uncertainty: NDArray[np.float32] | None = None
+
+
+class Follower:
+    """Calls `deliver`, on its own thread, with the answer to each request that was not replaced."""
+
+    def __init__(self, deliver: Callable[[Answer], None]) -> None:
+        self.segmenter: Segmenter | None = None
+        self._deliver = deliver
+        self._lock = threading.Lock()
+        self._waiting: tuple[Request, Deadline] | None = None
+        self._deadline = Deadline()
+        self._thread: threading.Thread | None = None
+        self._prepared: Request | None = None  # the one that `segmenter` was made for
+
+    def submit(self, request: Request) -> None:
+        with self._lock:
+            self._deadline.cancel()
+            self._deadline = Deadline()
+            self._waiting = request, self._deadline
+            if self._thread is None:
+                self._thread = threading.Thread(target=self._work, name="timedlearn", daemon=True)
+                self._thread.start()
+
+    def cancel(self) -> None:
+        with self._lock:
+            self._deadline.cancel()
+            self._waiting = None
+
+    def forget(self) -> None:
+        """Set up afresh for the next request, since the image's values have changed."""
+        self.cancel()
+        self.wait()
+        self._prepared = None
+
+    def wait(self) -> None:
+        """Return when no work is left."""
+        if (thread := self._thread) is not None:
+            thread.join()
+
+    def _work(self) -> None:
+        while (job := self._take()) is not None:
+            request, deadline = job
+            try:
+                with deadline:
+                    answer = self._answer(request)
+                    checkpoint()
+            except DeadlineExceeded:
+                continue
+            except Exception as error:  # there is no caller to raise it to
+                answer = Answer(request, None, str(error) or type(error).__name__)
+            self._deliver(answer)
+
+    def _take(self) -> tuple[Request, Deadline] | None:
+        with self._lock:
+            job, self._waiting = self._waiting, None
+            if job is None:
+                self._thread = None
+            return job
+
+    def _answer(self, request: Request) -> Answer:
+        if not request.markers.any():
+            return Answer(request, request.markers.copy(), "Paint the object and the background.")
+        segmenter = self._segmenter_for(request)
+        labels = segmenter.update(request.markers)
+        message = f"{len(segmenter.classes_)} labels in {1000 * segmenter.report_.elapsed:.0f} ms"
+        if len(segmenter.classes_) == 1:
+            return Answer(request, np.zeros_like(labels), "Now paint with another label.")
+        uncertainty = segmenter.uncertainty_ if request.wants_uncertainty else None
+        return Answer(request, labels, message, uncertainty)
+
+    def _segmenter_for(self, request: Request) -> Segmenter:
+        known = self._prepared
+        if (
+            self.segmenter is None
+            or known is None
+            or known.image is not request.image
+            or (known.channel_axis, known.reach) != (request.channel_axis, request.reach)
+        ):
+            check_size("image", request.markers.shape)  # before a lazy array is loaded
+            self.segmenter = Segmenter(
+                request.image, channel_axis=request.channel_axis, reach=request.reach
+            )
+            self._prepared = request
+        return self.segmenter

@@ -1,0 +1,24 @@
+"""A real napari viewer. These tests need a display: run them as ``xvfb-run pytest tests/napari``."""
+
+import napari
+import pytest
+
+from timedlearn.segmentation._napari import SegmentWidget
+
+
+@pytest.fixture
+def viewer(qtbot):
+    viewer = napari.Viewer()
+    yield viewer
+    viewer.close()
+
+
+@pytest.fixture
+def panel(viewer, qtbot):
+    """The plugin's widget, docked as napari docks it."""
+    panel = SegmentWidget(viewer)
+    viewer.window.add_dock_widget(panel, name="Segment from strokes")
+    qtbot.waitUntil(panel.isVisible, timeout=120_000)
+    yield panel
+    panel.follower.cancel()
+    panel.follower.wait()
