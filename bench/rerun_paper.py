@@ -17,7 +17,7 @@ from timedlearn import compare
 PRESETS = ("opf", "knn", "lsvm", "ksvm")
 
 #: For each time limit, the selections and the number of repeats.
-PARTS = {1: (("errors", "random"), 10), 5: (("errors",), 6)}
+PARTS = {1: (("errors", "random"), 8), 5: (("errors",), 6)}
 
 
 def load(name):
@@ -82,7 +82,8 @@ def main():
         for selection in PARTS[limit][0]:
             part = comparison.subset(selections=selection)
             print_table(f"{limit} s, {selection}", part, score_cells)
-            print(f"\n{part.recommendation()} Friedman's p = {part.friedman().pvalue:.3f}")
+            mean_ranks = part.ranks().mean().to_dict()
+            print(f"\nMean ranks {mean_ranks}, Friedman's p = {part.friedman().pvalue:.3f}")
         if "random" in PARTS[limit][0]:
             print_table(f"{limit} s, errors minus random", comparison, gain_cells)
         from_errors = comparison.subset(selections="errors")
