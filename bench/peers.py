@@ -1,5 +1,6 @@
 """Other libraries' exact neighbour searches, each as (rows, queries, k) -> distances."""
 
+import functools
 import importlib.util
 
 import numpy as np
@@ -29,6 +30,22 @@ def _scikit_learn(X, queries, k):
     from sklearn.neighbors import NearestNeighbors
 
     return NearestNeighbors(n_neighbors=k).fit(X).kneighbors(queries)[0]
+
+
+def _on_unit_rows(search, X, queries, k):
+    """Search by cosine distance in the way that is fastest for a peer: as a Euclidean one."""
+    X, queries = (
+        rows / np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None] for rows in (X, queries)
+    )
+    return search(X, queries, k) ** 2 / 2
+
+
+def by_matrix_product(metric):
+    """Return the installed peers that suit wide rows, for "euclidean" or "cosine"."""
+    searches = installed(np.inf)
+    if metric == "cosine":
+        return {name: functools.partial(_on_unit_rows, each) for name, each in searches.items()}
+    return searches
 
 
 def installed(width):

@@ -1,76 +1,94 @@
-"""The learning loop against another build of timedlearn, such as the last release.
-
-TIMEDLEARN_BASELINE names the folder that holds that build's package. Each build runs in a process
-of its own, and the two take turns.
-"""
+"""This build against an earlier one, whose built checkout TIMEDLEARN_BASELINE names."""
 
 import json
 import os
 import subprocess
 import sys
-import time
-import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
-from sklearn.metrics import f1_score
 
-from bench.support import PAPER_SETS, halves
-from tests.support import ROOT
-from timedlearn import TimedLearner
+import timedlearn
+from bench.support import FIVE_SETS, standard_work
+from bench.wide_data import fashion
 
-SEEDS = range(int(os.environ.get("TIMEDLEARN_BENCH_SEEDS", 3)))
+pytestmark = pytest.mark.skipif(
+    "TIMEDLEARN_BASELINE" not in os.environ, reason="TIMEDLEARN_BASELINE is not set"
+)
+
+# Answers each line, which names a file and a piece of work, with that work's time and its result.
+SERVER = """
+import functools, json, sys, time, zlib
+import numpy as np
+from timedlearn import KNNClassifier, OPFClassifier
+
+WORKS = {
+    "k = 1": lambda X, y, queries: KNNClassifier(1).fit(X, y).kneighbors(queries)[0],
+    "k = 5": lambda X, y, queries: KNNClassifier(5).fit(X, y).kneighbors(queries)[0],
+    "OPF": lambda X, y, queries: OPFClassifier().fit(X, y).predict(queries),
+    "OPF fit": lambda X, y: OPFClassifier().fit(X, y).path_costs_,
+}
+read = functools.lru_cache(1)(lambda file: list(np.load(file).values()))
+for file, work in map(json.loads, sys.stdin):
+    arrays = read(file)
+    start = time.perf_counter()
+    result = WORKS[work](*arrays)
+    print(json.dumps([time.perf_counter() - start, zlib.crc32(result)]), flush=True)
+"""
 
 
-def serve(name):
-    """Answer each line of settings with a score and the seconds taken."""
-    X, y, X_test, y_test = halves(name)
-    warnings.simplefilter("ignore")
-    for line in sys.stdin:
-        start = time.perf_counter()
-        learner = TimedLearner(**json.loads(line)).fit(X, y)
-        seconds = time.perf_counter() - start
-        score = f1_score(y_test, learner.predict(X_test), average="macro")
-        print(json.dumps([score, seconds]), flush=True)
+@pytest.fixture(scope="module")
+def builds():
+    """A process for this build, and one for the baseline."""
+    sources = Path(timedlearn.__file__).parents[1], Path(os.environ["TIMEDLEARN_BASELINE"], "src")
+    processes = [
+        subprocess.Popen(
+            [sys.executable, "-c", SERVER],
+            env=os.environ | {"PYTHONPATH": str(source)},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        for source in sources
+    ]
+    yield processes
+    for process in processes:
+        process.communicate()
 
 
-def start(name, folder):
-    paths = os.pathsep.join(filter(None, [folder, os.environ.get("PYTHONPATH"), str(ROOT)]))
-    return subprocess.Popen(
-        [sys.executable, "-c", f"from bench.test_baseline import serve; serve({name!r})"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-        env=os.environ | {"PYTHONPATH": paths},
+def ask(process, file, work):
+    print(json.dumps([str(file), work]), file=process.stdin, flush=True)
+    return json.loads(process.stdout.readline())
+
+
+def in_turns(builds, file, work, seconds):
+    """Return each build's least time in about `seconds`; their results must be the same bits."""
+    rounds = []
+    while np.sum(rounds) < seconds or len(rounds) < 2:
+        (ours, result), (theirs, expected) = (ask(process, file, work) for process in builds)
+        assert result == expected
+        rounds.append((ours, theirs))
+    return np.min(rounds, axis=0).tolist()
+
+
+@pytest.mark.parametrize("name", FIVE_SETS)
+def test_the_five_tables(benchmark, record, builds, tmp_path, name):
+    np.savez(tmp_path / "work.npz", *standard_work(name))
+    works = "k = 1", "k = 5", "OPF"
+    times = benchmark.pedantic(
+        lambda: [in_turns(builds, tmp_path / "work.npz", work, 1.2) for work in works]
     )
+    ratios = {work: theirs / ours for work, (ours, theirs) in zip(works, times, strict=True)}
+    record("Times faster than the baseline (floor: 1x)", set=name, **ratios)
 
 
-def ask(build, **settings):
-    print(json.dumps(settings), file=build.stdin, flush=True)
-    return json.loads(build.stdout.readline())
-
-
-@pytest.mark.parametrize("name", PAPER_SETS)
-def test_one_second_against_the_baseline(benchmark, record, name):
-    if not (folder := os.environ.get("TIMEDLEARN_BASELINE")):
-        pytest.skip("set TIMEDLEARN_BASELINE to another build's folder")
-    with start(name, None) as ours, start(name, folder) as theirs:
-        benchmark.pedantic(lambda: [ask(each, time_limit=0.1) for each in (ours, theirs)], rounds=1)
-        for selection in "errors", "auto":
-            runs = np.array(
-                [
-                    [ask(build, selection=selection, random_state=seed) for build in (ours, theirs)]
-                    for seed in SEEDS
-                ]
-            )
-            scores, longest = runs[..., 0].mean(axis=0), runs[..., 1].max(axis=0)
-            assert scores.min() > 0.4
-            record(
-                "OPF in 1 s, against the baseline build",
-                set=name,
-                selection=selection,
-                macro_f1=scores[0],
-                baseline=scores[1],
-                longest=longest[0],
-                baseline_longest=longest[1],
-            )
+def test_opf_on_fashion_mnist(benchmark, record, builds, tmp_path):
+    np.savez(tmp_path / "work.npz", *(array[:10_000] for array in fashion()))
+    ours, theirs = benchmark.pedantic(in_turns, (builds, tmp_path / "work.npz", "OPF fit", 3))
+    record(
+        "OPF fit on 10,000 rows of Fashion-MNIST, ms (floor: 3x release 0.1.0)",
+        timedlearn=1e3 * ours,
+        baseline=1e3 * theirs,
+        ratio=theirs / ours,
+    )

@@ -118,7 +118,7 @@ print(time.perf_counter() - start, *np.log2(list(model.best_params_.values())))
 
 @pytest.mark.parametrize("name", SETS)
 def test_grid(benchmark, record, name, tmp_path):
-    """Floor: 6 times the speed of release 0.1.0's preset, whose folder TIMEDLEARN_RELEASE names."""
+    """Floor: 6 times the speed of release 0.1.0's preset, whose checkout TIMEDLEARN_BASELINE names."""
     X, y = rows_of(name)
     np.savez(tmp_path / "rows.npz", X[:1500], y[:1500])
 
@@ -129,8 +129,8 @@ def test_grid(benchmark, record, name, tmp_path):
 
     ours, point = benchmark.pedantic(run, rounds=1)
     cells = {"fit s": ours, "log2 of C, gamma": point}
-    if release := os.environ.get("TIMEDLEARN_RELEASE"):
-        theirs, cells["its choice"] = run(PYTHONPATH=release)
+    if release := os.environ.get("TIMEDLEARN_BASELINE"):
+        theirs, cells["its choice"] = run(PYTHONPATH=os.path.join(release, "src"))
         cells["x release 0.1.0"] = theirs / ours
     record("The paper's grid, 5 folds, 1,500 rows", set=name, **cells)
 

@@ -12,7 +12,7 @@ def sums(A, B, metric="euclidean"):
         return _cosine(A, B)
     total, mass = np.zeros((2, len(A), len(B)))
     with np.errstate(all="ignore"):
-        a_total, b_total = sum(A.T)[:, None], sum(B.T)
+        a_total, b_total = sum(A.T, np.zeros(len(A)))[:, None], sum(B.T)
         for a, b in zip(A.T[:, :, None], B.T[:, None, :], strict=True):
             if metric in ("manhattan", "bray_curtis"):
                 total += abs(a - b)

@@ -49,7 +49,7 @@ cdef extern from "kernels/kernels.h" nogil:
         int listed[TL_LANES]
         tl_rows references, queries
         tl_view walked, estimated
-        bint has_estimates
+        bint has_estimates, guessing
         double slack_share
         int64_t estimates
         Py_ssize_t n_columns
@@ -64,6 +64,7 @@ cdef extern from "kernels/kernels.h" nogil:
         ) noexcept nogil
         void scan(tl_block*, uint64_t, const tl_leaf*, const double*, const int32_t*) noexcept nogil
         void finish(tl_block*, int) noexcept nogil
+        int confirm(tl_block*, int) noexcept nogil
         void pack_codes(tl_leaf*, const tl_rows*, void*) noexcept nogil
         int project(
             const tl_rows*, Py_ssize_t, Py_ssize_t, const double*, const float*, Py_ssize_t, float*,
@@ -83,6 +84,7 @@ cdef extern from "kernels/kernels.h" nogil:
 cdef extern from "kernels/layout.h" nogil:
     int tl_open_block(tl_block* block, int metric)
     void tl_close_block(tl_block* block)
+    void tl_start_guessing(tl_block* block, uint64_t lanes, Py_ssize_t n_lanes)
     uint64_t tl_load(tl_block* block, const int32_t* ids, int count)
     size_t tl_packed_size(const tl_leaf* leaf)
     size_t tl_coded_size(const tl_leaf* leaf, const tl_rows* rows)

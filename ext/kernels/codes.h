@@ -144,6 +144,9 @@ INLINE void prepare_codes(coded_lanes *c, filter *f, tl_block *block, uint64_t l
     c->n_pairs = (queries->width + 1) / 2;
     for (c->shift = 0; (ptrdiff_t)1 << c->shift < n_chunks;) c->shift++;
     f->half_scale2 = leaf->scale * leaf->scale / 2;
+    f->slope = 1 / f->half_scale2;
+    /* Independent errors would add up to a share of their bound: allow four standard deviations. */
+    const double likely = 1 + 3 / sqrt((double)queries->width);
     for (; lanes; lanes &= lanes - 1) {
         const int lane = tl_lowest_bit(lanes);
         const coding q =
@@ -163,6 +166,7 @@ INLINE void prepare_codes(coded_lanes *c, filter *f, tl_block *block, uint64_t l
         const float doubt = q.error * leaf->code_length + (q.length + q.error) * leaf->code_error;
         c->slope[lane] = -q.step * (float)(1 << c->shift);
         c->margin[lane] = -q.step * (doubt + (float)(n_chunks << c->shift));
+        f->doubt[lane] = -c->margin[lane] * likely * f->slope;
         f->offset[lane] = q.step ? block->slack + (1e-30 - q.norm2) / 2 / f->half_scale2 : INFINITY;
         f->threshold[lane] = threshold_of(f, block, lane);
     }
@@ -225,7 +229,7 @@ INLINE void code_strip(const int n_rows, const coded_lanes *c, filter *f, tl_blo
     for (; hit; hit &= hit - 1) {
         const int r = tl_lowest_bit((uint64_t)hit);
         settle(f, block, lane[r], values[r], ~(uint64_t)0, leaf->ids + start,
-               keys ? keys + start : NULL);
+               keys ? keys + start : NULL, leaf->panels + tl_strips(leaf->count) + start);
     }
 }
 

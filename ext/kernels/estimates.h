@@ -76,14 +76,20 @@ INLINE void list_estimate(tl_block *block, int lane, int32_t id, int32_t low, in
     if (size >= tl_shortlist_length(k)) offer_shortlist(block, lane);
 }
 
-TARGET static void estimate(tl_block *block, int lane, int32_t id) {
+typedef struct {
+    double low, high;
+} interval;
+
+/* By cosine distance a zero row is 1 from every row, but its unit row is 0 from its like. */
+INLINE int is_zero_query(const tl_block *block, int lane) {
+    const tl_view *view = &block->estimated;
+    return block->is_cosine && ((const float *)view->query[lane])[view->queries.width - 1];
+}
+
+TARGET static interval estimate_of(tl_block *block, int lane, int32_t id) {
     const tl_view *view = &block->estimated;
     const void *a = view->query[lane], *b = tl_row(&view->references, id);
     const ptrdiff_t width = view->references.width;
-    if (block->is_cosine && ((const float *)a)[width - 1]) { /* the mark of a zero row */
-        if (1 <= block->bound[lane]) block->offer(block, lane, id, 1);
-        return;
-    }
     double sum;
     switch (2 * view->queries.is_double + view->references.is_double) {
     case 0: sum = estimate_floats(a, b, width); break;
@@ -93,9 +99,17 @@ TARGET static void estimate(tl_block *block, int lane, int32_t id) {
     }
     block->estimates++;
     /* A sum that overflows says only that the distance is large. */
-    const int overflows = !(sum < 1e300);
-    const double low = (overflows ? 1e38 : sum) * (2 - view->stretch) - view->slack;
-    if (low > block->bound[lane]) return;
-    const int32_t high = overflows ? key_of(INFINITY) : key_of(sum * view->stretch + view->slack) + 2;
-    list_estimate(block, lane, id, key_of(low > 0 ? low : 0) - 1, high);
+    const double low = (sum < 1e300 ? sum : 1e38) * (2 - view->stretch) - view->slack;
+    return (interval){low > 0 ? low : 0, sum * view->stretch + view->slack};
+}
+
+INLINE void estimate(tl_block *block, int lane, int32_t id) {
+    if (is_zero_query(block, lane)) {
+        if (1 <= block->bound[lane]) block->offer(block, lane, id, 1);
+        return;
+    }
+    const interval distance = estimate_of(block, lane, id);
+    const int32_t high = distance.high < 1e300 ? key_of(distance.high) + 2 : key_of(INFINITY);
+    if (distance.low <= block->bound[lane])
+        list_estimate(block, lane, id, key_of(distance.low) - 1, high);
 }

@@ -64,6 +64,14 @@ typedef struct {
     double stretch, slack; /* how far an estimate may be off: by a factor, and by an amount */
 } tl_view;
 
+/* A lane's hits and its k smallest guesses at their distances (guesses.h). */
+typedef struct {
+    int32_t *lows, *ids;
+    float *ranked;
+    int size; /* -1 once the lane has given up */
+    double given_bound;
+} tl_guesses;
+
 typedef struct tl_block tl_block;
 
 /* Receives a row within the lane's bound, and may lower the bound or widen the skipped keys. */
@@ -89,6 +97,9 @@ struct tl_block {
      * rows themselves, give or take `slack`. Without estimates, they are the rows themselves. */
     tl_view walked, estimated;
     int has_estimates, is_cosine;
+    int guessing;
+    tl_guesses guesses[TL_LANES];
+    int32_t *guess_memory;
     double slack_share;  /* of a walked query's squared norm, which adds to the slack */
     int64_t estimates;   /* how many were made */
     ptrdiff_t n_columns; /* the features that boxes and splits may ask for */
@@ -116,6 +127,8 @@ typedef struct {
                  const int32_t *keys);
     /* Offer what waits on the lane's shortlist. */
     void (*finish)(tl_block *block, int lane);
+    /* Offer what a lane found by guessing, or return 0 if it must search again without. */
+    int (*confirm)(tl_block *block, int lane);
     /* Fill in the rest of a leaf that has its rows, using tl_coded_size bytes of `memory`. */
     void (*pack_codes)(tl_leaf *leaf, const tl_rows *rows, void *memory);
     /* Multiply a few rows from `first` on, less `centre`, by the TL_PANEL columns of each panel;
@@ -145,6 +158,8 @@ static inline int tl_shortlist_length(int wanted) { return wanted + wanted / 2 +
 static inline ptrdiff_t tl_shortlist_room(int wanted) {
     return tl_shortlist_length(wanted) + TL_STRIP + TL_PANEL;
 }
+
+static inline int tl_guess_room(int wanted) { return 1000 + 24 * wanted; }
 
 static inline const void *tl_row(const tl_rows *rows, ptrdiff_t id) {
     return (const char *)rows->data + id * rows->width * (rows->is_double ? 8 : 4);

@@ -30,7 +30,8 @@ static inline int tl_open_block(tl_block *block, int metric) {
     block->is_cosine = metric == TL_COSINE;
     block->metric = block->is_cosine ? TL_SQUARED_EUCLIDEAN : metric;
     block->shortlists = NULL;
-    block->estimates = 0;
+    block->guess_memory = NULL;
+    block->estimates = block->guessing = 0;
     memset(block->listed, 0, sizeof block->listed);
     block->stretch = 1 + (double)(width + 8) * 2 * DBL_EPSILON;
     /* Below the slack, terms underflow and their rounding is no longer relative. */
@@ -55,6 +56,22 @@ static inline int tl_open_block(tl_block *block, int metric) {
 static inline void tl_close_block(tl_block *block) {
     free(block->memory);
     free(block->shortlists);
+    free(block->guess_memory);
+}
+
+/* Start `lanes`, of the first `n_lanes`, guessing. Without the memory, it is only slower. */
+static inline void tl_start_guessing(tl_block *block, uint64_t lanes, ptrdiff_t n_lanes) {
+    const ptrdiff_t room = tl_guess_room(block->wanted), n_ranked = block->wanted + TL_PANEL;
+    const ptrdiff_t each = 2 * room + n_ranked;
+    if (!block->guess_memory) block->guess_memory = malloc((size_t)(n_lanes * each) * 4);
+    block->guessing = block->guess_memory != NULL;
+    for (; lanes && block->guessing; lanes &= lanes - 1) {
+        const int lane = tl_lowest_bit(lanes);
+        int32_t *lows = block->guess_memory + lane * each;
+        float *ranked = (float *)(lows + 2 * room);
+        for (ptrdiff_t i = 0; i < n_ranked; i++) ranked[i] = i ? INFINITY : -INFINITY;
+        block->guesses[lane] = (tl_guesses){lows, lows + room, ranked, 0, block->bound[lane]};
+    }
 }
 
 TL_INLINE void tl_transpose(tl_block *block, int count, const int is_double) {

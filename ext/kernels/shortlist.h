@@ -99,19 +99,7 @@ INLINE void measure_together(const tl_block *block, int lane, const void *const 
     memcpy(sums, sum, sizeof sum);
 }
 
-/* Measure a lane's shortlist, offer it to the collector, and leave it empty. */
-TARGET static void offer_shortlist(tl_block *block, int lane) {
-    const shortlist list = shortlist_of(block, lane);
-    const int size = block->listed[lane];
-    for (int i = 0; i < size; i++) tl_prefetch(tl_row(&block->references, list.ids[i]));
-    if (size <= MOST_RANKED) {
-        /* The order only saves time, so a key may give up its low bits to become unique. */
-        for (int i = 0; i < size; i++) list.highs[i] = (list.highs[i] & -256) | i;
-        pad(list.highs, size);
-        for (int i = 0; i < size; i++)
-            list.lows[count_within(list.highs, size, list.highs[i]) - 1] = list.ids[i];
-    }
-    const int32_t *ids = size <= MOST_RANKED ? list.lows : list.ids;
+TARGET static void offer_measured(tl_block *block, int lane, const int32_t *ids, int size) {
     for (int start = 0; start < size; start += ROWS_AT_ONCE) {
         const void *rows[ROWS_AT_ONCE];
         double sums[ROWS_AT_ONCE];
@@ -125,6 +113,21 @@ TARGET static void offer_shortlist(tl_block *block, int lane) {
         for (int r = 0; r < ROWS_AT_ONCE && start + r < size; r++)
             if (sums[r] <= block->bound[lane]) block->offer(block, lane, ids[start + r], sums[r]);
     }
+}
+
+/* Measure a lane's shortlist, offer it to the collector, and leave it empty. */
+TARGET static void offer_shortlist(tl_block *block, int lane) {
+    const shortlist list = shortlist_of(block, lane);
+    const int size = block->listed[lane];
+    for (int i = 0; i < size; i++) tl_prefetch(tl_row(&block->references, list.ids[i]));
+    if (size <= MOST_RANKED) {
+        /* The order only saves time, so a key may give up its low bits to become unique. */
+        for (int i = 0; i < size; i++) list.highs[i] = (list.highs[i] & -256) | i;
+        pad(list.highs, size);
+        for (int i = 0; i < size; i++)
+            list.lows[count_within(list.highs, size, list.highs[i]) - 1] = list.ids[i];
+    }
+    offer_measured(block, lane, size <= MOST_RANKED ? list.lows : list.ids, size);
     block->listed[lane] = 0;
 }
 

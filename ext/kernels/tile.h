@@ -73,6 +73,7 @@ INLINE double exact_cosine(const tl_block *block, int lane, int32_t id) {
 
 #include "shortlist.h"
 #include "estimates.h"
+#include "guesses.h"
 
 /* Centre the lanes on the leaf and set their thresholds. vd_min(x, limit) gives the limit when x
  * is NaN, so whatever overflows on the way ends as a threshold that lets everything through. */
@@ -84,7 +85,7 @@ INLINE void prepare(filter *f, tl_block *block, uint64_t lanes, const tl_leaf *l
      * a share of |q|^2, exceeds any t, so the threshold's sign alone decides. */
     const vd far = vd_set(1e30), minus_far = vd_set(-1e30);
     f->half_scale2 = leaf->scale * leaf->scale / 2;
-    f->slope = 1 / f->half_scale2;
+    f->slope = block->shortlists ? 1 / f->half_scale2 : 0;
     EACH_VECTOR(first, lanes) {
         vd norm = vd_set(0);
         for (ptrdiff_t a = 0; a < leaf->n_axes; a++) {
@@ -99,9 +100,8 @@ INLINE void prepare(filter *f, tl_block *block, uint64_t lanes, const tl_leaf *l
                                  vd_add(margin, vd_set(block->slack)));
         const vd room = vd_fma(vd_load(block->bound + first), vd_set(block->stretch), offset);
         vd_store(f->offset + first, offset);
-        vd_store(f->doubt + first,
-                 vd_mul(vd_set(2), vd_add(offset, vd_mul(vd_add(vd_load(base + first), norm),
-                                                         vd_set(block->stretch)))));
+        const vd centre = vd_mul(vd_add(vd_load(base + first), norm), vd_set(block->stretch));
+        if (block->shortlists) vd_store(f->doubt + first, vd_mul(vd_set(2), vd_add(offset, centre)));
         vd_store_floats(f->threshold + first,
                         vd_max(vd_min(vd_mul(room, vd_set(f->half_scale2)), vd_set(FLT_MAX)),
                                vd_set(-FLT_MAX)));
@@ -158,13 +158,18 @@ INLINE uint64_t hits_in(const float *values, float threshold) {
 /* Measure a lane's hits in one strip. Taking the nearest first lowers the bound soonest, which
  * spares most of the others. */
 TARGET static void settle(filter *f, tl_block *block, int lane, const float *values, uint64_t hits,
-                          const int32_t *ids, const int32_t *keys) {
+                          const int32_t *ids, const int32_t *keys, const float *steps) {
     if (keys) {
         const int32_t low = (int32_t)block->skip_low[lane], high = (int32_t)block->skip_high[lane];
         uint64_t wanted = 0;
         TL_UNROLL for (int i = 0; i < TL_STRIP; i += FLOATS)
             wanted |= (uint64_t)keys_outside(keys + i, low, high) << i;
         hits &= wanted;
+    }
+    if (block->guessing) {
+        guess_hits(f, block, lane, values, hits & hits_in(values, f->threshold[lane]), ids, steps);
+        f->threshold[lane] = threshold_of(f, block, lane);
+        return;
     }
     if (block->shortlists && !block->has_estimates && f->half_scale2 && f->doubt[lane] < 1e280) {
         hits &= hits_in(values, f->threshold[lane]);
@@ -218,7 +223,8 @@ INLINE void strip(const int n_rows, filter *f, tl_block *block, const uint8_t *l
     }
     for (; hit; hit &= hit - 1) {
         const int r = tl_lowest_bit((uint64_t)hit);
-        settle(f, block, lane[r], values[r], stored, leaf->ids + start, keys ? keys + start : NULL);
+        settle(f, block, lane[r], values[r], stored, leaf->ids + start, keys ? keys + start : NULL,
+               NULL);
     }
 }
 

@@ -47,7 +47,7 @@ def attach_copies(int32_t[:, ::1] ends, double[::1] lengths, const int32_t[::1] 
 
 def order_by_reachability(job, double[:, ::1] distances, int32_t[:, ::1] listed,
                           const int32_t[::1] first_copy, const double[::1] cores):
-    """Turn lists of the nearest rows into lists of the most reachable ones.
+    """Turn the first copies' lists of the nearest rows into lists of the most reachable ones.
 
     No unlisted row comes before a list's last entry. Entries that move past that place become the
     row itself, which leaves only their distance, as a lower bound.
@@ -64,6 +64,8 @@ def order_by_reachability(job, double[:, ::1] distances, int32_t[:, ::1] listed,
             for row in range(listed.shape[0]):
                 if row % 256 == 0:
                     pace(&worker)
+                if first_copy[row] != row:
+                    continue
                 last, count = Neighbour(distances[row, k - 1], listed[row, k - 1]), 0
                 for i in range(k):
                     other = listed[row, i]

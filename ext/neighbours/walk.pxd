@@ -5,7 +5,7 @@
 from job cimport Worker, claim, join, pace, tl_count_bits, tl_lowest_bit
 from kernels cimport (
     TL_LANES, TL_SQUARED_EUCLIDEAN, rows_of, tl_block, tl_close_block, tl_kernels, tl_offer,
-    tl_open_block, tl_shortlist_room,
+    tl_open_block, tl_shortlist_room, tl_start_guessing,
 )
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint64_t
@@ -15,6 +15,7 @@ from nodes cimport Node, Nodes, nodes_of
 cdef enum:
     SHORTLISTED_K = 10  # from here it pays to put off measuring, even behind the sharpest filter
     LONGEST_SHORTLIST = 1 << 12  # measuring one cannot be cancelled
+    MOST_GUESSED = 256  # a guess takes time in proportion to k
     LEAF_COST = 64  # a query's cost of reaching a leaf, in rows scanned
 
 
@@ -26,7 +27,12 @@ cdef struct Walk:
     const int32_t* row_keys   # from Tree.spread, or NULL to skip nothing
     const int32_t* key_ranges
     int64_t rows_scanned, leaves_scanned, filter_cost
+    bint may_guess            # until that has failed too often
     int64_t work              # since the last look at the deadline
+
+
+cdef inline Py_ssize_t n_lanes(const Walk* walk) noexcept nogil:
+    return max(1, min(TL_LANES, walk.worker.size))
 
 
 cdef inline int open_walk(Walk* walk, job, tree, queries, tl_offer offer, void* collector,
@@ -49,15 +55,16 @@ cdef inline int open_walk(Walk* walk, job, tree, queries, tl_offer offer, void* 
     block.wanted = wanted if wanted <= LONGEST_SHORTLIST else 0
     walk.worker, walk.nodes = join(job), nodes
     walk.row_keys = walk.key_ranges = NULL
+    # A sketch's bound is too far from the distance to guess by.
+    walk.may_guess = nodes.has_estimates and not nodes.slack_share and wanted <= MOST_GUESSED
     walk.rows_scanned = walk.leaves_scanned = walk.filter_cost = walk.work = 0
 
     walk.bases = <double*> calloc((nodes.depth + 2) * TL_LANES, sizeof(double))
     cdef bint failed = tl_open_block(block, nodes.metric) or walk.bases == NULL
-    cdef Py_ssize_t lanes = max(1, min(TL_LANES, walk.worker.size))
     cdef bint is_filtered = nodes.metric == TL_SQUARED_EUCLIDEAN
     if nodes.has_estimates or (is_filtered and block.wanted >= SHORTLISTED_K):
         block.shortlists = <int32_t*> malloc(
-            lanes * 3 * tl_shortlist_room(block.wanted) * sizeof(int32_t)
+            n_lanes(walk) * 3 * tl_shortlist_room(block.wanted) * sizeof(int32_t)
         )
         failed |= block.shortlists == NULL
     if failed:
@@ -139,10 +146,33 @@ cdef inline int visit(Walk* walk, const Node* node, uint64_t lanes, uint64_t hom
     return 0
 
 
+cdef inline int visit_all(Walk* walk, uint64_t lanes) except -1 nogil:
+    visit(walk, walk.nodes.root, lanes, lanes, walk.bases, True)
+    return visit(walk, walk.nodes.root, lanes, lanes, walk.bases, False)
+
+
+cdef inline int search_by_guess(Walk* walk, uint64_t* lanes) except -1 nogil:
+    """Search as kernels/guesses.h explains, and leave in `lanes` those that must search again."""
+    cdef uint64_t left = lanes[0]
+    cdef int lane, count = tl_count_bits(left)
+    visit_all(walk, left)
+    walk.block.guessing = False
+    while left:
+        lane, left = tl_lowest_bit(left), left & (left - 1)
+        pace(&walk.worker)
+        if walk.nodes.kernels.confirm(&walk.block, lane):
+            lanes[0] &= ~(<uint64_t> 1 << lane)
+    walk.may_guess = 4 * tl_count_bits(lanes[0]) <= count
+    return 0
+
+
 cdef inline int search(Walk* walk, uint64_t lanes) except -1 nogil:
     """Offer the collector every row within the bounds of the loaded `lanes`."""
-    visit(walk, walk.nodes.root, lanes, lanes, walk.bases, True)
-    visit(walk, walk.nodes.root, lanes, lanes, walk.bases, False)
+    if walk.may_guess and walk.block.wanted:
+        tl_start_guessing(&walk.block, lanes, n_lanes(walk))
+    if walk.block.guessing:
+        search_by_guess(walk, &lanes)
+    visit_all(walk, lanes)
     while lanes and walk.block.shortlists != NULL:
         if walk.block.listed[tl_lowest_bit(lanes)] >= SHORTLISTED_K:
             pace(&walk.worker)

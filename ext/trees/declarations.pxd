@@ -87,7 +87,9 @@ cdef extern from "trees.h" nogil:
         void add_trees(
             const tl_tree**, Py_ssize_t, const uint8_t*, Py_ssize_t, Py_ssize_t, float*, Py_ssize_t
         ) noexcept nogil
-        void normalise(const float*, Py_ssize_t, Py_ssize_t, Py_ssize_t, int, double*) noexcept nogil
+        void normalise(
+            const float*, Py_ssize_t, Py_ssize_t, Py_ssize_t, int, double*
+        ) noexcept nogil
         int boost(
             tl_booster*, tl_team*, Py_ssize_t, double, Py_ssize_t, Py_ssize_t
         ) except -1 nogil

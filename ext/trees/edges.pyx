@@ -101,7 +101,8 @@ def find_edges(job, const floating[::1] ordered, const int64_t[::1] starts, Py_s
         if not size:
             distinct[0] = 0
         if size <= 1:  # rows that the sample missed may lie on either side
-            edges[first], edges[first + 1], n_edges = nextafter(distinct[0], -INFINITY), distinct[0], 2
+            edges[first], edges[first + 1] = nextafter(distinct[0], -INFINITY), distinct[0]
+            n_edges = 2
         else:
             bin_rows = max(least_rows[j], (size + MOST_BINS - 1) // MOST_BINS)
             while True:
@@ -121,7 +122,8 @@ def find_edges(job, const floating[::1] ordered, const int64_t[::1] starts, Py_s
     return all_edges[:first], all_facts, all_usual
 
 
-def find_bundles(job, const floating[::1] values, const int32_t[::1] rows, const int64_t[::1] starts,
+def find_bundles(job, const floating[::1] values, const int32_t[::1] rows,
+                 const int64_t[::1] starts,
                  Py_ssize_t n_rows, const int64_t[::1] features, const double[::1] usual,
                  const int64_t[::1] n_bins, Py_ssize_t harmless):
     """Put `features`, which come commonest first, into bundles (Ke et al. 2017).

@@ -71,7 +71,7 @@ KERNEL int32_t grow_in_tile(grower *g, uint64_t rows, const class_part *outer, i
     }
     if (n_parts == 1) return ~parts[0].label;
 
-    random_split chosen;
+    random_split chosen = {0};
     const int may_split = count_bits(rows) >= 2 * g->forest->least_leaf;
     const uint64_t passing = may_split ? split_tile(g, rows, parts, n_parts, &n_constant, &chosen) : 0;
     if (!passing) {

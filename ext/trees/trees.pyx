@@ -105,7 +105,9 @@ cdef class Binner:
         for j in range(n_columns):
             self.columns[j].n_bins = 2
         for j in range(n_features):
-            features[j] = tl_feature(starts[j + 1] - starts[j], is_category[j], -1, NULL, NULL, NULL)
+            features[j] = tl_feature(
+                starts[j + 1] - starts[j], is_category[j], -1, NULL, NULL, NULL
+            )
             if not features[j].n_slots:
                 continue
             features[j].slots, features[j].edges = &slots[starts[j]], &edges[starts[j]]
@@ -122,7 +124,8 @@ cdef class Binner:
         return address(self.kept[len(self.kept) - 1])
 
     cdef int fill(self, Worker* worker, const tl_matrix* X, const int64_t* rows, Py_ssize_t first,
-                  Py_ssize_t count, uint8_t* bins, Py_ssize_t stride, double* spare) except -1 nogil:
+                  Py_ssize_t count, uint8_t* bins, Py_ssize_t stride,
+                  double* spare) except -1 nogil:
         """Bin up to a block of rows."""
         cdef Py_ssize_t top = 0
         cdef Py_ssize_t step = max(16, WORK_BETWEEN_POLLS // self.binning.n_features // 64 * 64)
@@ -131,7 +134,8 @@ cdef class Binner:
             if top:
                 pace(worker)
             self.kernels.bin(
-                &self.binning, X, rows, first + top, min(step, count - top), bins + top, stride, spare
+                &self.binning, X, rows, first + top, min(step, count - top), bins + top, stride,
+                spare,
             )
             top += step
         return 0
@@ -224,7 +228,8 @@ cdef class Scorer:
 
     cdef int answer(self, Worker* worker, const tl_matrix* X, Py_ssize_t stride, uint8_t* bins,
                     float* scores, double* spare, double* probabilities) except -1 nogil:
-        cdef Py_ssize_t start, stop, row, block, block_bytes = self.binner.binning.n_columns * stride
+        cdef Py_ssize_t start, stop, row, block
+        cdef Py_ssize_t block_bytes = self.binner.binning.n_columns * stride
         while claim(worker, &start, &stop):
             for row in range(stop - start):
                 memcpy(scores + row * self.n_scores, self.base, self.n_scores * sizeof(float))

@@ -18,7 +18,7 @@ def test_the_grids_are_the_papers():
 
 
 def test_an_unknown_name_is_answered_with_the_known():
-    with pytest.raises(ValueError, match="'opf', 'knn', 'lsvm', 'ksvm'.*; got 'svm'"):
+    with pytest.raises(ValueError, match=r"'opf', 'knn', 'lsvm', 'ksvm'.*; got 'svm'"):
         preset("svm")
 
 

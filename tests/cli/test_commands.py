@@ -205,7 +205,7 @@ def test_likely_slips_are_pointed_out(run):
         ("learn train.csv --target size", "line 2, column 1.*numeric target.*--force-classes"),
         ("learn train.csv -o train.csv", "also an input"),
         ("learn train.csv -o absent/model.npz", "folder does not exist"),
-        ("learn train.csv --metric cosine", "metric must be one of"),
+        ("learn train.csv --metric cosinus", "metric must be one of"),
         ("learn iris --metric chi_squared", "--scale none"),
         ("learn model.npz", "a saved model, not a data set"),
         ("predict train.csv model.npz", "MODEL, then DATA"),

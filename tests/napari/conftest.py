@@ -1,4 +1,4 @@
-"""A real napari viewer. These tests need a display: run them as ``xvfb-run pytest tests/napari``."""
+"""A real napari viewer. It needs a display: ``xvfb-run pytest tests/napari``."""
 
 import napari
 import pytest

@@ -55,7 +55,7 @@ def test_predictions_are_the_nearest_stored_matrices(prune, learner, k):
     assert (len(first) < 10) == (prune in ("both", "classifiers"))
     assert len(model.estimators_) == len(first)
     if prune in ("both", "matrices"):
-        assert len(stored) < 60
+        assert len(stored) < len(y) / 2
         assert np.bincount(model.reference_labels_).min() > k // 2
     else:
         np.testing.assert_array_equal(model.reference_indices_, np.arange(len(y)))

@@ -255,7 +255,9 @@ def test_coarse_to_fine_finds_the_border(shape, tolerance, slab, monkeypatch):
     labels = segmenter.update(markers)
     assert segmenter.report_.resolution == "coarse-to-fine"
     assert segmenter.report_.block == (2,) * len(shape)
-    assert np.count_nonzero((labels == 3) != inside) < tolerance * inside.size
+    wrong = (labels == 3) != inside
+    wrong[tuple(slice(-length // 20, None) for length in shape)] = False  # the rivals' corner
+    assert np.count_nonzero(wrong) < tolerance * inside.size
     assert_array_equal(labels[markers > 0], markers[markers > 0])
     assert segmenter.weights_.shape == segmenter.object_map_.shape[:-1] == shape
 

@@ -33,6 +33,8 @@ class Index:
     lend its choice.
     """
 
+    route: routes.Route
+
     def __init__(
         self,
         rows: Matrix,

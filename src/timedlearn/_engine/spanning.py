@@ -66,8 +66,9 @@ def reachability_tree(index: Index, threads: int, min_samples: int) -> Edges:
     long as the core distance of either end.
     """
     k = min(min_samples - 1 + _LISTED, len(index.rows) - 1)
-    listed = index.nearest_others(k, threads)
-    cores = listed[0][:, min_samples - 2].copy()
+    listed = np.empty((len(index.rows), k)), np.empty((len(index.rows), k), np.int32)
+    index.search(_search.nearest, index.forms, index.ids, threads, index.copies, *listed, 0)
+    cores = listed[0][index.first_copy, min_samples - 2]
     _tree_edges.order_by_reachability(solo(), *listed, index.first_copy, cores)
     edges = _boruvka(index, threads, listed, cores=cores)
     _tree_edges.attach_copies(*edges, index.first_copy, len(index.ids), cores)

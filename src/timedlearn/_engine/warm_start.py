@@ -62,7 +62,7 @@ def _sample_bytes(X: Any) -> bytes:
     cells = (slice(None, None, rows.step), slice(None, None, columns.step))
     if hasattr(X, "iloc") or isinstance(X, np.ndarray):
         return repr(np.asarray(getattr(X, "iloc", X)[cells]).tolist()).encode()
-    return repr(nw.from_native(X)[:, list(columns)][cells[0]].rows()).encode()
+    return repr(nw.from_native(X)[:, list(columns)][list(rows)].rows()).encode()
 
 
 def _spaced(values: Any, count: int) -> Any:

@@ -82,7 +82,7 @@ class OPFClassifier(PrunableForest):
         return _forest.rooted(solo(), *edges)
 
     def _set_forest(self, costs: Floats, predecessors: Ids) -> None:
-        vars(self).pop("kept_indices_", None)
+        self.__dict__.pop("kept_indices_", None)
         self._costs = costs
         self._paths = self._index.paths(costs)
         self._by_class = _ClassPaths()

@@ -177,7 +177,7 @@ def _figure(X: Any, labels: Any, names: list[str]) -> Any:
     axes.set_ylabel(names[1], parse_math=False)
     legend = figure.legend(title="Cluster", loc="outside right upper", frameon=False)
     for handle in legend.legend_handles:
-        handle.set(sizes=[30], rasterized=False)  # type: ignore[union-attr, call-arg]
+        handle.set(sizes=[30], rasterized=False)  # type: ignore[union-attr]
     return figure
 
 

@@ -73,7 +73,7 @@ def gather(X: Any, rows: Indices) -> Any:
     return nw.to_native(nw.from_native(X, pass_through=True)[rows], pass_through=True)
 
 
-def columns(X: Any, support: Indices) -> Any:
+def columns(X: Any, support: NDArray[np.integer[Any]]) -> Any:
     """Keep the distances or similarities to the rows in `support`."""
     return np.asarray(X)[:, support] if hasattr(X, "columns") else X[:, support]
 

@@ -68,13 +68,13 @@ def read_image(path: StrPath) -> NDArray[Any]:
         return stack
     picture = open_picture(path)
     if is_deep(picture):
-        return np.atleast_3d(picture)
+        return np.atleast_3d(np.asarray(picture))
     if picture.has_transparency_data:
         picture = picture.convert("RGBA")
         if np.asarray(picture.getchannel("A")).min() < 255:
             # Premultiplied, so that colours which nobody can see make no edges.
             return np.asarray(picture.convert("RGBa"))
-    return np.atleast_3d(picture.convert("L" if picture.mode in ("1", "L") else "RGB"))
+    return np.atleast_3d(np.asarray(picture.convert("L" if picture.mode in ("1", "L") else "RGB")))
 
 
 def as_seen(image: NDArray[Any]) -> NDArray[np.uint8]:

@@ -137,7 +137,12 @@ class SegmentWidget(QWidget):
         """Show `data` in our layer of that name, below the strokes; None removes the layer."""
         layer, strokes = self._outputs.get(name), self.strokes.currentData()
         placement = _placement(self.image.currentData())
-        if layer in self._layers and data is not None and layer.ndim == data.ndim:
+        if (
+            layer is not None
+            and layer in self._layers
+            and data is not None
+            and layer.ndim == data.ndim
+        ):
             layer.data = data
             for key, value in placement.items():
                 setattr(layer, key, value)

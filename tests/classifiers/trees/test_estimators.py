@@ -17,7 +17,7 @@ from timedlearn import BoostedTreesClassifier, RandomTreesClassifier
 from timedlearn.classifiers import preset
 from timedlearn.classifiers._trees import TreeModel
 
-SMALL = [BoostedTreesClassifier(max_iter=30), RandomTreesClassifier(n_trees=10)]
+SMALL = [BoostedTreesClassifier(max_iter=30), RandomTreesClassifier(n_trees=30)]
 
 
 @pytest.fixture(params=SMALL, ids=["boost", "trees"])
@@ -221,7 +221,7 @@ def test_a_wrong_parameter_is_named(wrong):
 def test_presets_work_inside_the_wrappers(name):
     X, y = load_wine(return_X_y=True)
     for wrapper in (
-        timedlearn.TimedLearner(preset(name), time_limit=None, max_iter=3, random_state=0),
+        timedlearn.TimedLearner(preset(name), time_limit=None, max_iter=5, random_state=0),
         timedlearn.PairwiseClassifier(preset(name)),
         timedlearn.NearestMatrixClassifier(preset(name), random_state=0),
     ):

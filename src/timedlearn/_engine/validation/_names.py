@@ -38,6 +38,8 @@ def check_names(estimator: Any, X: Any, *, reset: bool) -> None:
         if is_text and "feature_names_in_" in state:
             if names == list(known):
                 return
+            if sorted(names) == sorted(known):
+                _require_equal(names, list(known))
             import pandas as pd  # scikit-learn's message, for a frame of any library
 
             validate_data(
@@ -65,8 +67,9 @@ def _require_equal(names: list[Any], known: list[Any]) -> None:
     if wrong:
         more = f" and {len(wrong) - _SHOWN} more" if len(wrong) > _SHOWN else ""
         raise ValueError(
-            "The feature names should match those that were passed during fit, in the same order, "
-            f"but {'; '.join(wrong[:_SHOWN])}{more}."
+            "The feature names should match those that were passed during fit.\n"  # scikit-learn's
+            "Feature names must be in the same order as they were in fit.\n"
+            f"But {'; '.join(wrong[:_SHOWN])}{more}."
         )
 
 

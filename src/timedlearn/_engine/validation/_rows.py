@@ -104,7 +104,7 @@ def check_table(estimator: Any, X: Any, *, numeric: bool) -> tuple[Any, Any]:
     return X, None
 
 
-def find_non_finite(X: Any, among: NDArray[np.intp] | None = None) -> tuple[int, str] | None:
+def find_non_finite(X: Any, among: NDArray[Any] | None = None) -> tuple[int, str] | None:
     """Return a row of `check_table`'s X that holds NaN or infinity, and a message that says so.
 
     X is not copied, and the search can be cancelled. `among` lists the rows that count, rising.

@@ -76,6 +76,7 @@ def binary_classifier(estimator: Any, machine: KernelMachine, sigmoid: Floats) -
     """Return a clone of `estimator` that holds `machine`, with classes 0 and 1."""
     model = clone(estimator)
     (C,), _, _ = model._checked_parameters()
-    model.classes_, model.n_features_in_ = np.arange(2), np.size(machine.centre)
+    assert machine.centre is not None
+    model.classes_, model.n_features_in_ = np.arange(2), len(machine.centre)
     model._adopt(machine, sigmoid[None], C, machine.gamma)
     return model

@@ -152,7 +152,7 @@ class TreesClassifier(AnyLabelsMixin, BaseEstimator, ABC):
         That saves binning the rows again and running the trees over them. But a grower that began
         under a much shorter limit holds out too few rows for this one.
         """
-        shelf, old_settings, old_seconds = vars(self).pop("_shelved", ([], None, 0.0))
+        shelf, old_settings, old_seconds = self.__dict__.pop("_shelved", ([], None, 0.0))
         growers, shelf[:] = shelf[:], []  # copies of this model share the old shelf
         if not self.warm_start:
             return None
@@ -195,7 +195,7 @@ class TreesClassifier(AnyLabelsMixin, BaseEstimator, ABC):
         if not all(isinstance(record, dict) for record in state["history"]):
             raise ValueError("The stored history is not valid.")
         self._fitted = Fitted(trees, Categories.restore(state["categories"], self.n_features_in_))
-        vars(self).update({name: state[name.strip("_")] for name in _RECORDED})
+        self.__dict__.update({name: state[name.strip("_")] for name in _RECORDED})
         self.n_iter_ = len(trees.trees)
 
     def _capabilities(self) -> Capabilities:

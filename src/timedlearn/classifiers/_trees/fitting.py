@@ -76,8 +76,8 @@ class TreeFit:
             return Step(self.earlier or Fitted(TreeModel.of_shares(shares), self.categories), None)
         if self.grower is None:
             self.grower = self.shelf[0] if self.shelf else self._start()
-            seconds = self._seconds()
-            self.grower.seconds = seconds and seconds + self.grower.spent
+            left = self._seconds()
+            self.grower.seconds = left and left + self.grower.spent
             if self.shelf is not None and not self.grower.train.table.weights_are_counts:
                 self.shelf[:] = [self.grower]
         grower = self.grower
@@ -143,4 +143,4 @@ def _merged(
     counts = np.ones(len(rows)) if weights is None else weights[rows]
     if (counts != np.floor(counts)).any() or counts.max() > FEW_ROWS:
         counts = counts / counts.mean()
-    return both[firsts, :-1], labels[rows[firsts]], np.bincount(groups, counts)
+    return both[firsts, :-1], labels[rows[firsts]], np.bincount(groups, counts).astype(float)

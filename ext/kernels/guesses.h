@@ -1,0 +1,73 @@
+/* Part of tile.h: find the k nearest rows behind a coarse filter with few estimates.
+ *
+ * Codes give a wide lower bound, but their rounding errors mostly cancel, so they also give a close
+ * guess at the distance. While a block is `guessing`, a lane's bound is its k-th smallest guess, and
+ * hits are only listed. `confirm` then estimates those still within the bound. If k of them are
+ * surely within it, the bound was valid and nothing was missed. If not, or if ties fill the list,
+ * nothing is offered and the lane must search again without guessing.
+ */
+
+/* Sort a guess in among the k smallest, which follow one of minus infinity. */
+INLINE void rank_guess(float *ranked, int k, float guess) {
+    for (int i = (k - 1) / FLOATS * FLOATS; i >= 0; i -= FLOATS)
+        vf_store(ranked + i + 1,
+                 vf_min(vf_load(ranked + i + 1), vf_max(vf_load(ranked + i), vf_set(guess))));
+}
+
+/* Drop the listed rows that are surely beyond the bound. */
+INLINE int drop_far(tl_guesses *list, double bound) {
+    const int32_t limit = key_of(bound);
+    int kept = 0;
+    for (int i = 0; i < list->size; i++) {
+        const int32_t low = list->lows[i], id = list->ids[i];
+        list->lows[kept] = low, list->ids[kept] = id;
+        kept += low <= limit;
+    }
+    return list->size = kept;
+}
+
+/* List a strip's hits. `steps` scales each row's doubt, unless it is NULL. */
+INLINE void guess_hits(const filter *f, tl_block *block, int lane, const float *values,
+                       uint64_t hits, const int32_t *ids, const float *steps) {
+    tl_guesses *list = block->guesses + lane;
+    const int k = block->wanted, room = tl_guess_room(k);
+    const double stretch = block->estimated.stretch * block->estimated.stretch * (1 + 1e-5);
+    int size = list->size;
+    if (size < 0) return;
+    for (; hits; hits &= hits - 1, size++) {
+        const int i = tl_lowest_bit(hits);
+        const double least = f->slope * values[i] - f->offset[lane];
+        const double guess = (least + f->doubt[lane] * (steps ? steps[i] : 1)) * stretch;
+        list->lows[size] = key_of(least > 0 ? least : 0) - 1;
+        list->ids[size] = ids[i];
+        rank_guess(list->ranked, k, guess >= 0 && guess < FLT_MAX ? (float)guess : INFINITY);
+    }
+    const double guess = list->ranked[k] + 4 * block->estimated.slack;
+    block->bound[lane] = guess < list->given_bound ? guess : list->given_bound;
+    list->size = size;
+    if (size > room - TL_STRIP && drop_far(list, block->bound[lane]) > room / 2)
+        list->size = -1, block->bound[lane] = -INFINITY;
+}
+
+TARGET static int confirm(tl_block *block, int lane) {
+    tl_guesses *list = block->guesses + lane;
+    const double bound = block->bound[lane];
+    const ptrdiff_t bytes = (const char *)tl_row(&block->estimated.references, 1) -
+                            (const char *)block->estimated.references.data;
+    block->bound[lane] = list->given_bound;
+    if (list->size < 0 || is_zero_query(block, lane)) return 0;
+    const int size = drop_far(list, bound);
+    int kept = 0, within = 0;
+    for (int i = 0; i < size; i++) {
+        const char *ahead = tl_row(&block->estimated.references, list->ids[i + 2 < size ? i + 2 : i]);
+        for (ptrdiff_t at = 0; at < bytes && at < 1024; at += 64) tl_prefetch_far(ahead + at);
+        const interval distance = estimate_of(block, lane, list->ids[i]);
+        list->ids[kept] = list->ids[i];
+        kept += distance.low <= bound;
+        within += distance.high <= bound;
+    }
+    if (within < block->wanted && bound < list->given_bound) return 0;
+    block->bound[lane] = bound;
+    offer_measured(block, lane, list->ids, kept);
+    return 1;
+}
