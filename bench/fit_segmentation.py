@@ -48,7 +48,7 @@ def cases_of(image, truth, marker_sets):
     areas = [np.bincount(of_pixel.ravel(), truth.ravel() == value) for value in (255, 0)]
     for markers in marker_sets:
         cells = _grid.block_max(markers[None], scene.recipe.map_block).ravel()
-        yield regions, regions.count(cells == [[1], [2]]), np.array(areas) / areas[0].sum()
+        yield regions, regions.tally(cells == [[1], [2]]), np.array(areas) / areas[0].sum()
 
 
 def fit(cases, designs):

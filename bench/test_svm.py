@@ -118,7 +118,7 @@ print(time.perf_counter() - start, *np.log2(list(model.best_params_.values())))
 
 @pytest.mark.parametrize("name", SETS)
 def test_grid(benchmark, record, name, tmp_path):
-    """Floor: 6 times the speed of release 0.1.0's preset, whose checkout TIMEDLEARN_BASELINE names."""
+    """Floor: 6 times the speed of release 0.1.0's preset, which TIMEDLEARN_BASELINE names."""
     X, y = rows_of(name)
     np.savez(tmp_path / "rows.npz", X[:1500], y[:1500])
 

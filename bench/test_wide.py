@@ -13,7 +13,7 @@ from timedlearn._engine import _simd
 def race(benchmark, X, queries, k, metric="euclidean"):
     """Return the cells of a table's row: our time, the peers', and the ratio to the best."""
     model = Neighbors(k, metric=metric)
-    ours, (found, _) = our_time(benchmark, lambda: model.fit(X).kneighbors(queries), 0.4)
+    ours, (found, _) = our_time(benchmark, lambda: model.fit(X).kneighbors(queries), 1)
     times = {}
     for peer, search in peers.by_matrix_product(metric).items():
         search(X[:99], queries[:9], k)  # imports it

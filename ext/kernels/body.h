@@ -51,5 +51,5 @@ TARGET static double burn(ptrdiff_t rounds) {
     return 2.0 * FLOATS * SUMS * (double)rounds;
 }
 
-const tl_kernels KERNELS = {NAME,    extend,     at_most, wanting,  reach, scan,      finish,
-                            confirm, pack_codes, project, scale_to, burn,  rank_whole};
+const tl_kernels KERNELS = {NAME, extend,  at_most,    wanting, reach,    scan, finish,
+                            sift, confirm, pack_codes, project, scale_to, burn, rank_whole};

@@ -2,8 +2,8 @@
  *
  * Codes give a wide lower bound, but their rounding errors mostly cancel, so they also give a close
  * guess at the distance. While a block is `guessing`, a lane's bound is its k-th smallest guess, and
- * hits are only listed. `confirm` then estimates those still within the bound. If k of them are
- * surely within it, the bound was valid and nothing was missed. If not, or if ties fill the list,
+ * hits are only listed. `sift` then estimates those still within the bound. If k of them are
+ * surely within it, `confirm` knows that nothing was missed. If not, or if ties fill the list,
  * nothing is offered and the lane must search again without guessing.
  */
 
@@ -49,25 +49,34 @@ INLINE void guess_hits(const filter *f, tl_block *block, int lane, const float *
         list->size = -1, block->bound[lane] = -INFINITY;
 }
 
-TARGET static int confirm(tl_block *block, int lane) {
+TARGET static int sift(tl_block *block, int lane, ptrdiff_t stop) {
     tl_guesses *list = block->guesses + lane;
+    const tl_rows *rows = &block->estimated.references;
     const double bound = block->bound[lane];
-    const ptrdiff_t bytes = (const char *)tl_row(&block->estimated.references, 1) -
-                            (const char *)block->estimated.references.data;
+    const ptrdiff_t bytes = (const char *)tl_row(rows, 1) - (const char *)rows->data;
+    const int first = list->sifted;
+    if (first >= list->size || list->ids[first] >= stop || is_zero_query(block, lane)) return 0;
+    const int size = first ? list->size : drop_far(list, bound);
+    int i = first;
+    for (; i < size && list->ids[i] < stop; i++) {
+        const char *ahead = tl_row(rows, list->ids[i + 2 < size ? i + 2 : i]);
+        if (stop >= rows->count)
+            for (ptrdiff_t at = 0; at < bytes && at < 1024; at += 64) tl_prefetch_far(ahead + at);
+        const interval distance = estimate_of(block, lane, list->ids[i]);
+        list->ids[list->kept] = list->ids[i];
+        list->kept += distance.low <= bound;
+        list->within += distance.high <= bound;
+    }
+    return (list->sifted = i) - first;
+}
+
+TARGET static int confirm(tl_block *block, int lane) {
+    const tl_guesses *list = block->guesses + lane;
+    const double bound = block->bound[lane];
     block->bound[lane] = list->given_bound;
     if (list->size < 0 || is_zero_query(block, lane)) return 0;
-    const int size = drop_far(list, bound);
-    int kept = 0, within = 0;
-    for (int i = 0; i < size; i++) {
-        const char *ahead = tl_row(&block->estimated.references, list->ids[i + 2 < size ? i + 2 : i]);
-        for (ptrdiff_t at = 0; at < bytes && at < 1024; at += 64) tl_prefetch_far(ahead + at);
-        const interval distance = estimate_of(block, lane, list->ids[i]);
-        list->ids[kept] = list->ids[i];
-        kept += distance.low <= bound;
-        within += distance.high <= bound;
-    }
-    if (within < block->wanted && bound < list->given_bound) return 0;
+    if (list->within < block->wanted && bound < list->given_bound) return 0;
     block->bound[lane] = bound;
-    offer_measured(block, lane, list->ids, kept);
+    offer_measured(block, lane, list->ids, list->kept);
     return 1;
 }

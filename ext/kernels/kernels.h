@@ -70,6 +70,7 @@ typedef struct {
     float *ranked;
     int size; /* -1 once the lane has given up */
     double given_bound;
+    int sifted, kept, within; /* hits that were estimated; that may be, and are, within the bound */
 } tl_guesses;
 
 typedef struct tl_block tl_block;
@@ -127,6 +128,8 @@ typedef struct {
                  const int32_t *keys);
     /* Offer what waits on the lane's shortlist. */
     void (*finish)(tl_block *block, int lane);
+    /* Estimate a lane's next hits, up to the first from row `stop` on; return how many. */
+    int (*sift)(tl_block *block, int lane, ptrdiff_t stop);
     /* Offer what a lane found by guessing, or return 0 if it must search again without. */
     int (*confirm)(tl_block *block, int lane);
     /* Fill in the rest of a leaf that has its rows, using tl_coded_size bytes of `memory`. */

@@ -99,15 +99,33 @@ INLINE void measure_together(const tl_block *block, int lane, const void *const 
     memcpy(sums, sum, sizeof sum);
 }
 
+/* The definition of cosine distance. The root of the product gives a row 0 from itself. */
+INLINE void cosines_together(const tl_block *block, int lane, const void *const *rows,
+                             const int is_double, double *distances) {
+    double ab[ROWS_AT_ONCE] = {0}, bb[ROWS_AT_ONCE] = {0}, aa = 0;
+    for (ptrdiff_t f = 0; f < block->references.width; f++) {
+        const double a = tl_value(block->query[lane], block->queries.is_double, f);
+        aa += a * a;
+        TL_UNROLL for (int r = 0; r < ROWS_AT_ONCE; r++) {
+            const double b = tl_value(rows[r], is_double, f);
+            ab[r] += a * b, bb[r] += b * b;
+        }
+    }
+    for (int r = 0; r < ROWS_AT_ONCE; r++) {
+        const double distance = ab[r] ? 1 - ab[r] / sqrt(aa * bb[r]) : 1;
+        distances[r] = distance < 0 ? 0 : distance > 2 ? 2 : distance;
+    }
+}
+
 TARGET static void offer_measured(tl_block *block, int lane, const int32_t *ids, int size) {
     for (int start = 0; start < size; start += ROWS_AT_ONCE) {
         const void *rows[ROWS_AT_ONCE];
         double sums[ROWS_AT_ONCE];
         for (int r = 0; r < ROWS_AT_ONCE; r++)
             rows[r] = tl_row(&block->references, ids[start + r < size ? start + r : start]);
-        if (block->is_cosine)
-            for (int r = 0; r < ROWS_AT_ONCE && start + r < size; r++)
-                sums[r] = exact_cosine(block, lane, ids[start + r]);
+        if (block->is_cosine && block->references.is_double)
+            cosines_together(block, lane, rows, 1, sums);
+        else if (block->is_cosine) cosines_together(block, lane, rows, 0, sums);
         else if (block->references.is_double) measure_together(block, lane, rows, 1, sums);
         else measure_together(block, lane, rows, 0, sums);
         for (int r = 0; r < ROWS_AT_ONCE && start + r < size; r++)

@@ -58,19 +58,6 @@ INLINE double exact_distance(const tl_block *block, int lane, int32_t id) {
                                        : sum_squares(a, 0, b, 0, width);
 }
 
-/* The definition of cosine distance. The root of the product gives a row 0 from itself. */
-INLINE double exact_cosine(const tl_block *block, int lane, int32_t id) {
-    const void *query = block->query[lane], *row = tl_row(&block->references, id);
-    double ab = 0, aa = 0, bb = 0;
-    for (ptrdiff_t f = 0; f < block->references.width; f++) {
-        const double a = tl_value(query, block->queries.is_double, f);
-        const double b = tl_value(row, block->references.is_double, f);
-        ab += a * b, aa += a * a, bb += b * b;
-    }
-    const double distance = ab ? 1 - ab / sqrt(aa * bb) : 1;
-    return distance < 0 ? 0 : distance > 2 ? 2 : distance;
-}
-
 #include "shortlist.h"
 #include "estimates.h"
 #include "guesses.h"
@@ -174,6 +161,14 @@ TARGET static void settle(filter *f, tl_block *block, int lane, const float *val
     if (block->shortlists && !block->has_estimates && f->half_scale2 && f->doubt[lane] < 1e280) {
         hits &= hits_in(values, f->threshold[lane]);
         list_hits(block, lane, values, hits, ids, -f->offset[lane], f->slope, f->doubt[lane]);
+        f->threshold[lane] = threshold_of(f, block, lane);
+        return;
+    }
+    if (!block->nearest_first && !block->has_estimates) {
+        int32_t listed[TL_STRIP], count = 0;
+        for (hits &= hits_in(values, f->threshold[lane]); hits; hits &= hits - 1)
+            listed[count++] = ids[tl_lowest_bit(hits)];
+        offer_measured(block, lane, listed, count);
         f->threshold[lane] = threshold_of(f, block, lane);
         return;
     }

@@ -68,6 +68,8 @@ def choose(forms: Forms, ids: Ids, kernel: int, algorithm: str, threads: int) ->
         return scan
     if not can_code or count < 2 * _TRIAL_ROWS:
         return scan if can_code and width > _NARROW else Route(count, _SMALL_LEAF)
+    if width <= _NARROW and _is_mostly_repeats(take(forms.estimated, ids[:: count // _PROBES])):
+        return Route(count, _SMALL_LEAF)
     return _by_trial(forms.estimated, ids, scan, threads)
 
 
@@ -98,6 +100,11 @@ def _can_code(kernel: int, count: int, width: int) -> bool:
     return kernel in (EUCLIDEAN, COSINE) and count >= _SMALL_LEAF and width in _CODED_WIDTHS
 
 
+def _is_mostly_repeats(rows: Matrix) -> bool:
+    """Tell whether most cells equal the one above, as one-hot ones do. A kd-tree skips those."""
+    return 2 * int(np.count_nonzero(rows[1:] == rows[:-1])) > rows.size
+
+
 def _coded_cost(rows: float, width: int) -> float:
     return (rows + 2 * _STRIP) * (width + 24) / 3 + 16 * _estimate_cost(width)
 
@@ -125,7 +132,9 @@ def _by_trial(rows: Matrix, ids: Ids, scan: Route, threads: int) -> Route:
         return best
     sizes = sizes[:1] + [size for size in sizes[1:] if size < 16 * dimensions]
     directions = spectrum.directions(sizes[-1], threads)
-    for size in sizes if directions is not None else ():
+    if directions is None:
+        return best
+    for size in sizes:
         sketch = Sketch(spectrum.centre, directions[:, :size])
         sketches = sketch.of(sample, threads)
         if not np.isfinite(sketches[:, -1]).all():

@@ -53,7 +53,7 @@ def by_paths(
 ) -> ObjectMap:
     """Map the labels by `_evidence`. `looks` are a classifier's (label, cell) probabilities."""
     opinion = None if looks is None else np.array([regions.mean(row) for row in looks])
-    counts = regions.count(marked)
+    counts = regions.tally(marked)
     shares, guesses, backgrounds = _evidence.weigh(regions, counts, opinion, framed)
     sigma = max(0.5, _REGION_SIGMA * regions.side)
 
@@ -82,7 +82,7 @@ def give_way(sure: NDArray[Any], regions: Regions, marked: Mask) -> NDArray[Any]
     rivals = (sure.ravel() != labels) & (sure.ravel() != 0)
     if not (corrections := marked & rivals).any():
         return sure
-    near = _evidence.flood(regions, regions.count(corrections) > 0).take(regions.of_cell, axis=1)
+    near = _evidence.flood(regions, regions.tally(corrections) > 0).take(regions.of_cell, axis=1)
     return sure * ~(near & rivals).any(axis=0).reshape(sure.shape)
 
 

@@ -47,7 +47,7 @@ class Regions(NamedTuple):
         totals = np.bincount(self.of_cell, cells.ravel())
         return (totals / self.areas * (len(totals) / cells.size)).astype(np.float32)
 
-    def count(self, marked: NDArray[np.bool_]) -> Floats:
+    def tally(self, marked: NDArray[np.bool_]) -> Floats:
         """Count each row's `marked` cells in each region."""
         n = len(self.areas)
         return np.array([np.bincount(self.of_cell[row], minlength=n) for row in marked], np.float32)
@@ -134,8 +134,8 @@ def _grid_arcs(shape: Shape) -> NDArray[np.int32]:
 def _merge(means: Floats, arcs: NDArray[np.int32], wanted: float) -> tuple[NDArray[Any], Floats]:
     """Merge cells, overwriting both arrays, until about `wanted` regions are left."""
     # On flat colour, equal sizes would tie every choice, and all cells would join in one chain.
-    sizes = 1 + np.random.default_rng(0).random(len(means), np.float32) / 16
-    rounds = []
+    sizes: NDArray[Any] = 1 + np.random.default_rng(0).random(len(means), np.float32) / 16
+    rounds: list[NDArray[np.int32]] = []
     while (n := len(means)) > 1.1 * wanted:
         costs, partners = np.full(n, np.inf, np.float32), np.zeros(n, np.int32)
         _regions.choose_partners(solo(), means, sizes, arcs, costs, partners)

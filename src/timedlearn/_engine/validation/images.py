@@ -122,8 +122,8 @@ def check_like(
     array, n_axes = _numeric("image", image), len(known_shape)
     channels = known.values.size // math.prod(known_shape)
     # Files are read with their channels last, wherever the marked image had them.
-    axes = [axis for axis in (channel_axis, -1) if isinstance(axis, Integral)]
-    for axis in {n_axes: [None], n_axes + 1: axes}.get(array.ndim, []):
+    axes: list[Any] = [axis for axis in (channel_axis, -1) if isinstance(axis, Integral)]
+    for axis in axes if array.ndim == n_axes + 1 else [None] * (array.ndim == n_axes):
         if channels == (1 if axis is None else array.shape[axis]):
             array, (shape,) = arrange(array, axis)
             pixels = check_pixels("image", array)
