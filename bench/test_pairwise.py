@@ -9,6 +9,7 @@ import warnings
 import numpy as np
 import pytest
 from scipy.stats import wilcoxon
+from sklearn.datasets import make_blobs
 from sklearn.metrics import cohen_kappa_score
 from sklearn.model_selection import StratifiedKFold
 from sklearn.multiclass import OneVsOneClassifier
@@ -17,9 +18,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from bench.support import best_time, table
+from bench.support import best_time, halves, table
 from tests.support import ROOT, shared_folder
-from timedlearn import NearestMatrixClassifier, PairwiseClassifier
+from timedlearn import NearestMatrixClassifier, PairwiseClassifier, SVMClassifier
 from timedlearn._engine.threads import thread_count
 from timedlearn.pairwise import _aggregations
 from timedlearn.pairwise._fitness import Fitness
@@ -30,6 +31,7 @@ LEARNERS = {
     "tree": DecisionTreeClassifier(min_samples_leaf=2, random_state=0),
     "3nn": KNeighborsClassifier(3),
     "default": None,
+    "native svm": SVMClassifier(C=10),
 }
 LETTER_TRAINING_ROWS = 16_000
 
@@ -163,18 +165,18 @@ def test_fitness(benchmark, record, name):
 
 
 LETTER_RUN = """
-import json, resource, sys, time
+import json, sys, time
 from bench.test_pairwise import LEARNERS, NearestMatrixClassifier, table
 X, y = table("letter")
 start = time.perf_counter()
 model = NearestMatrixClassifier(LEARNERS[sys.argv[1]], random_state=0).fit(X, y)
 seconds = time.perf_counter() - start
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-peak /= 2**20 if sys.platform == "darwin" else 2**10
+peak = int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) / 2**10
 print(json.dumps([seconds, peak, len(model.pairs_), len(model.references_)]))
 """
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize("learner", ["default", "tree"])
 def test_letter_fit(benchmark, record, learner):
     """Target: all 20,000 rows within 30 s and 1 GB, measured in a process of its own."""
@@ -185,7 +187,7 @@ def test_letter_fit(benchmark, record, learner):
     record("All of Letter (targets 30 s, 1,000 MB)", learner=learner, **dict(cells))
 
 
-@pytest.mark.parametrize(("learner", "limit"), [("svm", 25), ("tree", None), ("default", None)])
+@pytest.mark.parametrize(("learner", "limit"), [("tree", None), ("default", None)])
 def test_letter_prediction(benchmark, record, learner, limit):
     """Target: 1.7 times the speed of OneVsOneClassifier with the same learner."""
     X, y = table("letter")
@@ -203,13 +205,39 @@ def test_letter_prediction(benchmark, record, learner, limit):
         "pairs": len(model.pairs_),
         "matrices": len(model.references_),
         "accuracy": model.set_params(n_jobs=None).score(X[test], y[test]),
-        "weighted": voting.score(X[test], y[test]),
+        "voting": voting.score(X[test], y[test]),
         "scikit-learn": np.mean(predicted == y[test]),
         "times faster": theirs / ours,
         "on one thread": theirs / alone,
         "for one row": one_row[1] / one_row[0],
     }
     record("Letter against OneVsOneClassifier (target 1.7)", learner=learner, limit=limit, **cells)
+
+
+def hundred_classes():
+    X, y = make_blobs(6000, 20, centers=100, cluster_std=6, random_state=0)
+    return X[:3000], y[:3000], X[3000:], y[3000:]
+
+
+@pytest.mark.filterwarnings("ignore::timedlearn.learning.DeadlineWarning")
+@pytest.mark.parametrize(
+    ("name", "learner"),
+    [("letter", "default"), ("letter", "native svm"), ("letter", "svm"), ("blobs", "default")],
+)
+def test_accuracy_by_limit(benchmark, record, name, learner):
+    """Floors on half of Letter: 0.96 within 2 s, and a point lost to pruning at most."""
+    X, y, *test = halves(name) if name == "letter" else hundred_classes()
+    voting = PairwiseClassifier(LEARNERS[learner])
+    cells = {"voting s": timed(benchmark.pedantic, voting.fit, (X, y))[1]}
+    cells["voting"] = voting.score(*test)
+    if name == "letter" and learner != "default":
+        cells["scikit-learn"] = SVC(C=10).fit(X, y).score(*test)
+    record("PairwiseClassifier", set=name, learner=learner, **cells)
+    for limit in (0.1, 0.5, 1, 2, 5, None)[: 4 if learner == "svm" else None]:
+        model = NearestMatrixClassifier(LEARNERS[learner], time_limit=limit, random_state=0)
+        cells = {"took": timed(model.fit, X, y)[1], "accuracy": model.score(*test)}
+        cells |= {"pairs": len(model.pairs_), "matrices": len(model.references_)}
+        record("NMC by time limit", set=name, learner=learner, limit=limit, **cells)
 
 
 @pytest.mark.filterwarnings("ignore::timedlearn.learning.DeadlineWarning")

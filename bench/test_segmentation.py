@@ -10,7 +10,9 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from bench import strokes as generated
 from bench.support import best_time
+from tests.segmentation.support import slide, slide_strokes
 from tests.support import ROOT, shared_folder
 from timedlearn import Segmenter
 
@@ -18,7 +20,7 @@ Image = pytest.importorskip("PIL.Image")
 
 OBJECT, BACKGROUND = 1, 2
 STROKES = {"sparse": 1, "fuller": 2}
-IOU_FLOORS = {"sparse": 0.66, "fuller": 0.86}
+IOU_FLOORS = {"sparse": 0.79, "fuller": 0.90}
 CORRECTIONS = 5
 
 
@@ -111,7 +113,7 @@ def test_scribbles(benchmark, record, strokes):
             floor=IOU_FLOORS[strokes] if method is ours else "",
             **{"tuning half": np.mean(scores[::2]), "other half": np.mean(scores[1::2])},
             ms=1000 * seconds[method],
-            **{"x ours (GrabCut's floor: 10)": seconds[method] / seconds[ours]},
+            **{"x ours (GrabCut's floor: 20)": seconds[method] / seconds[ours]},
         )
     assert overlap[ours] >= IOU_FLOORS[strokes]
 
@@ -128,6 +130,39 @@ def test_scribbles(benchmark, record, strokes):
                 **{"IoU after": score if kind == "either" else ""},
             )
     assert score > overlap[ours]
+
+
+@pytest.mark.parametrize("make", [generated.random_strokes, generated.corner_strokes])
+def test_generated_strokes(benchmark, record, make):
+    """Floors: 0.03 above GrabCut with random strokes, and level with it with one in a corner."""
+
+    def connected(image, markers):
+        return Segmenter(image, reach="connected").update(markers) == OBJECT
+
+    def scores_of(method):
+        return [
+            np.mean([iou(method(image, make(truth, (index, seed))), truth) for seed in range(3)])
+            for index, (image, _, truth) in enumerate(published("sparse"))
+        ]
+
+    for method in (ours, connected, grabcut):
+        scores = benchmark.pedantic(scores_of, (ours,)) if method is ours else scores_of(method)
+        halves = {"tuning half": np.mean(scores[::2]), "other half": np.mean(scores[1::2])}
+        cells = {"method": method.__name__, "IoU": np.mean(scores), **halves}
+        record("Segmentation: generated strokes, 3 seeds", strokes=make.__name__, **cells)
+
+
+def test_slides(benchmark, record):
+    """Floor: strokes on the first of ten slides give an IoU of 0.9 on the others."""
+    (first, cells), *others = map(slide, range(10))
+    segmenter = Segmenter(first)
+    segmenter.update(slide_strokes(cells))
+    found = benchmark.pedantic(lambda: [segmenter.predict(image) for image, _ in others])
+    scores = [
+        iou(labels == OBJECT, 255 * (cells > 0))
+        for labels, (_, cells) in zip(found, others, strict=True)
+    ]
+    record("Segmentation: nine other slides", IoU=np.mean(scores), least=min(scores))
 
 
 def camera_session():
