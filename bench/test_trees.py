@@ -21,7 +21,7 @@ lightgbm = pytest.importorskip("lightgbm")
 each_table = pytest.mark.parametrize("name", TWELVE)
 pytestmark = pytest.mark.filterwarnings("ignore::timedlearn._engine.deadline.DeadlineWarning")
 
-RIVAL_SECONDS = 12  # after which XGBoost and CatBoost are stopped
+RIVAL_SECONDS = 8  # after which XGBoost and CatBoost are stopped
 
 
 def loss(y, probabilities):
@@ -193,20 +193,21 @@ def test_short_limits(benchmark, record, kind):
 
 
 _MEMORY = """
-import resource
 import numpy as np
 from timedlearn import BoostedTreesClassifier
 
 X = np.random.default_rng(0).random((5_000_000, 20), np.float32)
 y = (X[:, 0] * X[:, 1] > X[:, 2]).view(np.int8)
-before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+def kilobytes(key):
+    return int(open("/proc/self/status").read().split(key)[1].split()[0])
+before = kilobytes("VmRSS:")
 model = BoostedTreesClassifier(max_iter=30, n_jobs=2).fit(X, y)
-growth = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
+growth = kilobytes("VmHWM:") - before
 print(1024 * growth / X.nbytes, model.history_[-1]["rows"], model.elapsed_)
 """
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="ru_maxrss is in kilobytes only there")
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_memory(benchmark, record):
     command = [sys.executable, "-c", _MEMORY]
     share, rows, seconds = benchmark.pedantic(subprocess.check_output, (command,), rounds=1).split()
