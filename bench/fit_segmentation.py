@@ -1,17 +1,13 @@
 """Fit the weights in segmentation/_evidence.py, and print them.
 
-    python -m bench.fit_segmentation [FOLDER]
+    python -m bench.fit_segmentation
 
-It learns from the tuning half of the benchmark's photographs, from plain drawings, and from any
-further photographs NAME.jpg in FOLDER, whose masks are NAME.png. The score of two labels is linear
+It learns from the tuning half of the benchmark's photographs, whole and cropped so that the object
+meets the frame, and from plain drawings. The score of two labels is linear
 in the weights, so L-BFGS can raise a smooth IoU of the regions directly.
 """
 
-import sys
-from pathlib import Path
-
 import numpy as np
-from PIL import Image
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
@@ -23,18 +19,20 @@ from timedlearn.segmentation import _evidence, _grid
 GENERATORS = (strokes.random_strokes, strokes.corner_strokes, strokes.long_strokes)
 SIGNS = np.array([1, -1], np.float32)  # the object's score minus the background's
 LOG_LOSS_WEIGHT = 0.25  # it keeps the scores calibrated, which IoU alone would not
-DRAWN_WEIGHT = 5  # strokes that people drew are few, and count this many times
+DRAWN_WEIGHT = 6  # strokes that people drew are few, and count this many times
 
 
-def pictures(folders):
+def pictures():
     """Yield an image, its truth, and several sets of markers for it."""
     drawn = zip(published("sparse")[::2], published("fuller")[::2], strict=True)
     for index, ((image, sparse, truth), (_, fuller, _)) in enumerate(drawn):
-        made = [make(truth, (index, seed)) for make in GENERATORS for seed in (100, 101)]
+        made = [make(truth, (index, seed)) for make in GENERATORS for seed in range(100, 104)]
         yield image, truth, [sparse, fuller] * DRAWN_WEIGHT + made
-    for index, path in enumerate(path for each in folders for path in sorted(each.glob("*.jpg"))):
-        truth = np.array(Image.open(path.with_suffix(".png")))
-        yield np.array(Image.open(path)), truth, [make(truth, index) for make in GENERATORS]
+        rows, columns = np.nonzero(truth == 255)
+        above, left = slice(int(np.quantile(rows, 0.7))), slice(int(np.quantile(columns, 0.85)))
+        for crop in (above, slice(None)), (slice(None), left):
+            part = np.ascontiguousarray(truth[crop])
+            yield image[crop], part, [make(part, (index, 200)) for make in GENERATORS]
     for image, markers, truth in map(strokes.drawing, range(80)):
         yield image, truth, [markers]
 
@@ -82,8 +80,8 @@ def first_design(regions, marked, framed):
     return np.hstack([of_objects, of_backgrounds, np.tile(head_start, (len(of_objects), 1))])
 
 
-def main(folders):
-    cases = [case for picture in pictures(folders) for case in cases_of(*picture)]
+def main():
+    cases = [case for picture in pictures() for case in cases_of(*picture)]
     designs = [first_design(regions, marked, True) for regions, marked, _ in cases]
     weights = fit(cases, designs)
     second_designs = []
@@ -104,4 +102,4 @@ def main(folders):
 
 
 if __name__ == "__main__":
-    main([Path(folder) for folder in sys.argv[1:]])
+    main()

@@ -100,9 +100,9 @@ def test_a_correction_spreads_beyond_its_own_pixels(reach, relearn):
 
 
 def test_uncertainty_points_at_the_part_that_could_go_either_way():
-    halfway = tuple((np.add(GREEN, BROWN) / 2).tolist())
+    between = tuple(np.average([GREEN, BROWN], axis=0, weights=[2, 3]).tolist())
     arm = (X >= 180) & (X < 240) & (abs(Y - 100) < 30)
-    segmenter, markers = Segmenter(paint((BAR, BROWN), (arm, halfway))), bar_strokes()
+    segmenter, markers = Segmenter(paint((BAR, BROWN), (arm, between))), bar_strokes()
     segmenter.update(markers)
     doubt = segmenter.uncertainty_
     assert (doubt.shape, doubt.dtype) == (BAR.shape, np.float32)
@@ -110,4 +110,4 @@ def test_uncertainty_points_at_the_part_that_could_go_either_way():
     assert ndimage.binary_dilation(arm, iterations=3).flat[doubt.argmax()]
     markers[99:102, 190:230] = 1
     segmenter.update(markers)
-    assert segmenter.uncertainty_[arm].mean() < doubt[arm].mean()
+    assert segmenter.uncertainty_[arm].mean() < doubt[arm].mean() / 2

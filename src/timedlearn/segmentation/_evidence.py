@@ -27,15 +27,13 @@ class Cues(NamedTuple):
 
 
 # bench/fit_segmentation.py fits these. CONNECTED serves every label where there is no background.
-CONNECTED = Cues(0.26, 1.61, 1.41, 0.08, 0.32)
-OBJECT = Cues(0.12, 2.45, 0.78, 0.29, 1.71)
-BACKGROUND = Cues(0.92, 0.0, 0.58, 0.34, 0.45)
-HEAD_START = (0.94, -0.61)  #: a background's, by `head_start_terms`
-SECOND_THOUGHTS = (0.33, 0.42, 1.99)  #: by `reconsider`
+CONNECTED = Cues(0.27, 1.98, 1.06, 0.04, 0.22)
+OBJECT = Cues(0.08, 2.96, 1.0, 0.36, 2.24)
+BACKGROUND = Cues(1.03, 0.0, 0.81, -0.04, 0.51)
+HEAD_START = (0.96, -0.2)  #: a background's, by `head_start_terms`
+SECOND_THOUGHTS = (0.36, 0.49, 1.61)  #: by `reconsider`
 
-_FRAME_LEAD = (
-    2.3  # in a guess: an object must lead by this, and in look, to keep a part of the frame
-)
+_FRAME_LEAD = 2.3  # by which an object must lead in a guess to keep a part of the frame
 _CLOSE_CALL, _LEAST_FRAME = 0.4, 0.15  # for a second label to be a background too
 _PASSABLE = 0.3  # an object's least share of a region that joins two of its parts
 _STROKE_HOLD, _FRAME_HOLD, _LOOK_HOLD, _SHARE_HOLD = 15, 4, 0.7, 0.14  # in diffusion

@@ -26,6 +26,7 @@ _INTERIOR = 0.9  # of a cell's surroundings must be as sure; the image's edges s
 _EDGE_BOOST, _EDGE_ALONE = 4.0, 0.013  # in the weights
 _STEEP = 0.3  # a slope of the map on which a border lies
 _STALE_SHARE = 0.1
+_SETTLED = 0.9  # the membership from which marking a cell tells nothing new
 _DOUBT_SIGMA = 0.02  # of the image's side; about the reach of a stroke
 
 
@@ -89,13 +90,13 @@ def give_way(sure: NDArray[Any], regions: Regions, marked: Mask) -> NDArray[Any]
 def is_stale(learned: ObjectMap, known: Mask, marked: Mask) -> bool:
     """Tell whether the marked cells differ enough from those `known` to change the map.
 
-    A new cell that the map gives to another label is a correction, and always does. Otherwise
-    count, for each label, the cells that were erased and the new ones with another label's look.
+    A new cell that the map had wrong, or was unsure of, always does. Otherwise count, for each
+    label, the cells that were erased and the new ones with another label's look.
     """
     labels, cells = np.divmod(np.flatnonzero(marked != known), marked.shape[1])
     erased = known[labels, cells]
-    mapped = learned.planes.reshape(marked.shape)[:, cells].argmax(axis=0)
-    if (~erased & (mapped != labels)).any():
+    memberships = learned.planes.reshape(marked.shape)[labels, cells]
+    if (~erased & (memberships < _SETTLED)).any():
         return True
     news = np.bincount(labels[erased | (learned.guesses[cells] != labels)], None, len(marked))
     return bool((news > _STALE_SHARE * np.count_nonzero(known, axis=1)).any())
