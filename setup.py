@@ -60,5 +60,8 @@ setup(
             "auto_pickle": False,
         },
     ),
-    options={"bdist_wheel": {"py_limited_api": "cp311"}} if STABLE_ABI else {},
+    options={
+        "build_ext": {"parallel": min(os.cpu_count() or 1, 8)},
+        "bdist_wheel": {"py_limited_api": "cp311"} if STABLE_ABI else {},
+    },
 )

@@ -155,3 +155,14 @@ def test_the_networks_gradient_matches_finite_differences():
     for direction in rng.normal(0, 1e-7, (5, len(trainer.weights))):
         change = loss(trainer.weights + direction) - loss(trainer.weights - direction)
         assert change / 2 == pytest.approx(trainer.gradient @ direction, rel=1e-3)
+
+
+@pytest.mark.parametrize("share", [0.5, 0.2])
+@pytest.mark.parametrize("spread", [0.002, 0.02])
+def test_the_f1_rule_gives_every_class_when_probabilities_vary_little(share, spread):
+    rng = np.random.default_rng(0)
+    chance = rng.normal(share, spread, 5000)
+    labels = (rng.random(5000) < chance).astype(int)
+    proba, prior = np.array([1 - chance, chance]), np.bincount(labels) / 5000
+    predicted = macro_f1_rule(proba, truth_of(labels), prior).decide(proba)
+    assert metrics.f1_score(labels, predicted, average="macro") > 0.485

@@ -85,3 +85,8 @@ def test_a_mistake_gets_one_line_before_any_trial(capsys, monkeypatch, arguments
 def test_if_every_trial_fails_so_does_the_command(capsys):
     assert main(["compare", "t.csv", *QUICK, "--scoring", "f1", "--quiet"]) == 1
     assert "Every trial failed" in capsys.readouterr().err
+
+
+def test_estimators_may_be_listed_with_commas(capsys):
+    assert main(["compare", "t.csv", *QUICK, "--estimators", "opf,trees"]) == 0
+    assert {"opf", "trees"} <= set(capsys.readouterr().out.split())

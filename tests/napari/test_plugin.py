@@ -16,7 +16,10 @@ PATIENCE = 120_000  # milliseconds; only a hang takes this long
 
 @pytest.fixture
 def settle(panel, qtbot):
-    return lambda: qtbot.waitUntil(lambda: panel.status.text() != "Working...", timeout=PATIENCE)
+    def is_idle():
+        return not panel._after_stroke.isActive() and panel.status.text() != "Working..."
+
+    return lambda: qtbot.waitUntil(is_idle, timeout=PATIENCE)
 
 
 def test_the_manifest_names_the_widget(panel):

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from timedlearn.choosing._calibration import Truth
 
-_ROUNDS = 4
+_LEAST_ROUNDS, _MOST_ROUNDS = 4, 20
+_SETTLED = 0.05  # a move of the rule, against the spread of the merits
 # A class with few held-out rows is taken to be given as often as it occurs, and to have most of the
 # classes' mean F1.
 _FEW_ROWS, _RARE_F1 = 3, 0.7
@@ -44,10 +45,12 @@ def macro_f1_rule(proba: NDArray[Any], truth: Truth, prior: NDArray[Any]) -> Rul
 
     One more row for a class raises its F1 by ``(2 * probability - F1) / (rows given + rows true)``.
     Hits are counted half by the labels and half as the probabilities expect, which is steadier.
+    Probabilities that vary little make the rule swing, so its steps are halved at each turn.
     """
     rule, true_shares = Rule.by_prior(prior, 0.3), np.maximum(prior, 1e-12)
     trust = prior / (prior + _FEW_ROWS / truth.size)
-    for done in range(_ROUNDS):
+    spreads, step, last_pull = proba.std(axis=1), 1.0, np.zeros(len(prior))
+    for done in range(1, 1 + _MOST_ROUNDS):
         predicted = rule.decide(proba)
         chances = Truth(predicted, truth.weights).of_label(proba)
         hits = truth.weights * ((predicted == truth.labels) + chances) / 2
@@ -55,8 +58,12 @@ def macro_f1_rule(proba: NDArray[Any], truth: Truth, prior: NDArray[Any]) -> Rul
         f1 = 2 * np.bincount(predicted, hits, len(prior)) / (true_shares + given)
         f1 = trust * f1 + (1 - trust) * _RARE_F1 * f1.mean()
         sizes = true_shares + trust * given + (1 - trust) * true_shares
-        factors, offsets = 2 / sizes, f1 / sizes
-        if done:  # half a step, lest it swing
-            factors, offsets = (factors + rule.factors) / 2, (offsets + rule.offsets) / 2
-        rule = Rule(factors, offsets)
+        factors, offsets = 2 / sizes - rule.factors, f1 / sizes - rule.offsets
+        pull = factors * prior - offsets
+        pull -= pull @ prior
+        step /= 2 if done == 2 or (done > 2 and pull @ last_pull < 0) else 1
+        rule, last_pull = Rule(rule.factors + step * factors, rule.offsets + step * offsets), pull
+        is_settled = step * abs(pull) @ prior <= _SETTLED * (rule.factors * spreads) @ prior
+        if done >= _LEAST_ROUNDS and is_settled:
+            break
     return rule

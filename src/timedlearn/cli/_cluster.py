@@ -168,7 +168,7 @@ def _figure(X: Any, labels: Any, names: list[str]) -> Any:
     axes, listed = figure.subplots(), _largest(sizes)
     style: dict[str, Any] = {"s": np.clip(2e4 / len(points), 2, 20), "lw": 0, "rasterized": True}
     for cluster in listed:
-        title = f"{cluster}: {sizes[cluster]:,} rows"
+        title = f"{cluster}: {sizes[cluster]:,} row{'' if sizes[cluster] == 1 else 's'}"
         axes.scatter(*points[labels == cluster].T, label=title, **style)
     if others := len(sizes) - len(listed):
         rest = points[~np.isin(labels, listed)]

@@ -113,7 +113,7 @@ def _compare(args: argparse.Namespace, paths: list[str]) -> "Comparison":
             client = stack.enter_context(Client(args.scheduler))
             stack.enter_context(parallel_config("dask", client=client))
         return compare(
-            args.estimators,
+            [name for names in args.estimators for name in names.split(",")],
             datasets,
             time_limits=args.time_limits,
             n_repeats=args.repeats,

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import expit
 
+from timedlearn._engine.small_arrays import take
 from timedlearn._engine.validation import check_stored
 from timedlearn.classifiers._svm import SVMClassifier
 from timedlearn.classifiers._svm._kernel import LARGEST, Expansion, finite, pieces, points_of
@@ -138,11 +139,13 @@ class JointTrainer:
         calibrate: bool,
     ) -> None:
         self.estimator, self.sample = estimator, sample
-        rows, codes = rows[sample], codes[sample]
+        rows, codes = take(rows, sample.astype(np.int32)), codes[sample]
         self.scaling = standardisation(rows, codes) if estimator is None else None
-        self.solver = PairSolver(
-            estimator or DEFAULT_SVM, _scaled(rows, self.scaling), classes, codes, threads
-        )
+        if self.scaling is not None:
+            given, rows = rows, np.empty(rows.shape)
+            for part in pieces(*rows.shape):
+                rows[part] = _scaled(given[part], self.scaling)
+        self.solver = PairSolver(estimator or DEFAULT_SVM, rows, classes, codes, threads)
         self.calibrate = calibrate and estimator is not None
 
     def train(self, pairs: Indices) -> Joint:

@@ -28,7 +28,8 @@ def standardisation(rows: NDArray[Any], codes: NDArray[np.int32]) -> Floats:
     A pair has all the variance within the classes, and a share of that between them. A constant
     feature gets a scale of 0.
     """
-    low, high = rows.min(axis=0).astype(np.float64), rows.max(axis=0).astype(np.float64)
+    ranges = [(rows[part].min(axis=0), rows[part].max(axis=0)) for part in pieces(*rows.shape)]
+    low, high = (extreme(np.array(ranges, float), axis=(0, 1)) for extreme in (np.min, np.max))
     unit = np.ldexp(0.5, np.frexp(np.maximum(-low, high))[1])  # keeps the squares in range
     sizes, origin = np.bincount(codes), rows[0] / unit
     sums, squares = np.zeros((len(sizes), len(unit))), np.zeros(len(unit))

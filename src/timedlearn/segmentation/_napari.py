@@ -10,7 +10,7 @@ from typing import Any
 import napari
 import numpy as np
 from napari.layers import Image, Labels
-from qtpy.QtCore import Signal
+from qtpy.QtCore import QTimer, Signal
 from qtpy.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLabel, QPushButton, QWidget
 
 from timedlearn.segmentation._follower import Answer, Follower, Request
@@ -48,6 +48,8 @@ class SegmentWidget(QWidget):
         self._watched: list[tuple[Any, Any]] = []  # events, and the methods connected to them
         self._outputs: dict[str, Any] = {}
         self._answered.connect(self._show)
+        self._after_stroke = QTimer(self, singleShot=True, interval=0)
+        self._after_stroke.timeout.connect(self._submit)
         self.new_strokes.clicked.connect(self._add_strokes_layer)
         self.uncertainty.toggled.connect(self._submit)
         # Not before napari has finished adding a layer: listing it may add another.
@@ -82,7 +84,7 @@ class SegmentWidget(QWidget):
             event.disconnect(method)
         self._watched = [] if image is None else [(image.events.data, self._image_changed)]
         if strokes is not None:
-            self._watched += [(strokes.events[name], self._submit) for name in _STROKE_EVENTS]
+            self._watched += [(strokes.events[name], self._stroked) for name in _STROKE_EVENTS]
         for event, method in self._watched:
             event.connect(method)
         self.new_strokes.setEnabled(image is not None)
@@ -95,6 +97,10 @@ class SegmentWidget(QWidget):
         self._layers.append(layer)
         self.strokes.setCurrentIndex(self.strokes.count() - 1)
         layer.mode = "paint"
+
+    def _stroked(self, *_: Any) -> None:
+        """napari may announce a stroke before it has written it, so look a moment later."""
+        self._after_stroke.start()
 
     def _image_changed(self, *_: Any) -> None:
         self.follower.forget()
