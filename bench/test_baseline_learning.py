@@ -37,7 +37,7 @@ def serve(name):
 def start(name, folder):
     paths = os.pathsep.join(filter(None, [folder, os.environ.get("PYTHONPATH"), str(ROOT)]))
     return subprocess.Popen(
-        [sys.executable, "-c", f"from bench.test_baseline import serve; serve({name!r})"],
+        [sys.executable, "-c", f"from {__name__} import serve; serve({name!r})"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,

@@ -69,6 +69,7 @@ class Assessment:
     slowest: float = math.inf
     examples: Examples | None = None
     obstacle: str = NO_TIME
+    held_share: float = 1.0
 
     @classmethod
     def of_baseline(
@@ -87,7 +88,7 @@ class Assessment:
     ) -> "Assessment":
         split, examples = race.data.split, Examples(*race.data.examples)
         given = race.scorer, split.prior, race.truth, standings, split.held_groups
-        return cls(*given, best, race.slowest, examples)
+        return cls(*given, best, race.slowest, examples, held_share=split.n_held / len(split.rows))
 
     def beats_baseline(self) -> bool:
         """Test the gain in held-out likelihood over that of the classes' shares."""
@@ -161,7 +162,7 @@ class Assessment:
         }
 
     def _uncertainty(self, proba: NDArray[Any], predicted: NDArray[Any]) -> float:
-        """Return half the width of a 95% interval for the score."""
+        """Return half the width of a 95% interval for the score on as many new rows as it had."""
         truth, rng = self.truth, np.random.default_rng(0)
         groups = np.arange(len(predicted)) if self.groups is None else self.groups
         n_groups, scores = groups.max() + 1, []
@@ -175,7 +176,8 @@ class Assessment:
         unseen = 2 / n_groups
         if not self.scorer.is_accuracy:
             unseen = max(unseen, 1.5 * math.sqrt(((counts + 2.0) ** -2).sum()) / len(counts))
-        return math.hypot(1.96 * float(np.std(scores)), unseen)
+        spread = float(np.std(scores)) * math.sqrt(1 + self.held_share)  # the new rows vary too
+        return math.hypot(1.96 * spread, unseen)
 
     def _leaderboard(self) -> dict[str, list[Any]]:
         chosen = self.best.chosen() if self.best else []

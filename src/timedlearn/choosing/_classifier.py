@@ -207,7 +207,7 @@ class AutoClassifier(AnyLabelsMixin, BaseEstimator):
     def scores_(self) -> dict[str, Any]:
         """What to expect of this model on new rows, as measured on ``rows`` held-out ones.
 
-        ``score`` is by `scoring`, and ``uncertainty`` half the width of its 95% interval. There
+        ``score`` is by `scoring`, and ``uncertainty`` half the width of a 95% interval. There
         are also ``accuracy``, ``f1_macro``, ``auc``, ``log_loss`` and ``beats_baseline``.
         """
         validation.check_fitted(self)
