@@ -103,7 +103,9 @@ class AutoTrack:
         rows, start = len(track.model.support), now()
         allowed = timer.remaining()
         if track is self._random:  # its score decides little
-            allowed = min(allowed, _SCORING_SHARE * (timer.end - timer.start))
+            is_wanted = self._is_trial_due or self._errors_lead
+            share = _SCORING_SHARE if is_wanted else _SCORING_SHARE / 20  # only for the history
+            allowed = min(allowed, share * (timer.end - timer.start))
         if not track.holds_out() or rows * self._scoring_seconds >= allowed:
             return None
         score = attempt(Timer(allowed), self._plan.trainer.score, track.model, self._held_out)
