@@ -5,7 +5,9 @@
 
 #define NAME "avx512"
 #define KERNELS tl_avx512
-#define TARGET TL_TARGET("avx512f,avx512bw,avx2,fma")
+#define TARGET TL_TARGET("avx512f,avx2,fma")
+/* Only codes need BW. With it, GCC keeps 64-bit sets in mask registers, which slows the walk. */
+#define CODES_TARGET TL_TARGET("avx512f,avx512bw,avx2,fma")
 enum { FLOATS = 16, DOUBLES = 8, TILE_ROWS = 6, TILE_PANELS = 4 };
 
 typedef __m512 vf;

@@ -25,8 +25,14 @@
 #include "boxes.h"
 #include "metrics.h"
 #include "tile.h"
-#include "codes.h"
 #include "projection.h"
+#pragma push_macro("TARGET")
+#ifdef CODES_TARGET
+#undef TARGET
+#define TARGET CODES_TARGET
+#endif
+#include "codes.h"
+#pragma pop_macro("TARGET")
 #include "ranks.h"
 
 TARGET static void scan(tl_block *block, uint64_t lanes, const tl_leaf *leaf, const double *base,

@@ -24,22 +24,8 @@ typedef struct {
     float length, error; /* |w| and e, rounded up */
 } coding;
 
-INLINE ptrdiff_t chunks_of(ptrdiff_t width) { return (width + TL_CHUNK - 1) / TL_CHUNK; }
-
 /* Covers the rounding of float32 sums over a row, and of the few operations after them. */
 INLINE float shrinkage(ptrdiff_t width) { return 1 - (float)(width + 64) * FLT_EPSILON; }
-
-/* Write (row - centre) * scale as floats, with zeros up to a whole chunk. */
-INLINE void centre_row(const void *row, const int is_double, ptrdiff_t width, const double *centre,
-                       double scale, float *values) {
-    ptrdiff_t f = 0;
-    for (; f + DOUBLES <= width; f += DOUBLES) {
-        const vd centred = vd_sub(load_values(row, is_double, f), vd_load(centre + f));
-        vd_store_floats(values + f, vd_mul(centred, vd_set(scale)));
-    }
-    for (; f < width; f++) values[f] = (float)((tl_value(row, is_double, f) - centre[f]) * scale);
-    for (; f % TL_CHUNK; f++) values[f] = 0;
-}
 
 /* Leave a row's code in `values`, as whole floats. */
 TARGET static coding encode(const tl_leaf *leaf, const void *row, int is_double, ptrdiff_t width,

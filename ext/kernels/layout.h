@@ -70,7 +70,8 @@ static inline void tl_start_guessing(tl_block *block, uint64_t lanes, ptrdiff_t 
         int32_t *lows = block->guess_memory + lane * each;
         float *ranked = (float *)(lows + 2 * room);
         for (ptrdiff_t i = 0; i < n_ranked; i++) ranked[i] = i ? INFINITY : -INFINITY;
-        block->guesses[lane] = (tl_guesses){lows, lows + room, ranked, 0, block->bound[lane], 0, 0, 0};
+        block->guesses[lane] =
+            (tl_guesses){lows, lows + room, ranked, 0, block->bound[lane], 0, 0, 0};
     }
 }
 

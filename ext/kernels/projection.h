@@ -4,6 +4,20 @@
  * (TL_CHUNK + chunks + 4) 2^-24 of the product of the two norms.
  */
 
+INLINE ptrdiff_t chunks_of(ptrdiff_t width) { return (width + TL_CHUNK - 1) / TL_CHUNK; }
+
+/* Write (row - centre) * scale as floats, with zeros up to a whole chunk. */
+INLINE void centre_row(const void *row, const int is_double, ptrdiff_t width, const double *centre,
+                       double scale, float *values) {
+    ptrdiff_t f = 0;
+    for (; f + DOUBLES <= width; f += DOUBLES) {
+        const vd centred = vd_sub(load_values(row, is_double, f), vd_load(centre + f));
+        vd_store_floats(values + f, vd_mul(centred, vd_set(scale)));
+    }
+    for (; f < width; f++) values[f] = (float)((tl_value(row, is_double, f) - centre[f]) * scale);
+    for (; f % TL_CHUNK; f++) values[f] = 0;
+}
+
 INLINE void project_panel(const float *values, ptrdiff_t padded, ptrdiff_t width,
                           const float *panel, float *products, ptrdiff_t stride) {
     for (ptrdiff_t start = 0; start < width; start += TL_CHUNK) {
