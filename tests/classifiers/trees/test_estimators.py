@@ -17,7 +17,7 @@ from timedlearn import BoostedTreesClassifier, RandomTreesClassifier
 from timedlearn.classifiers import preset
 from timedlearn.classifiers._trees import TreeModel
 
-SMALL = [BoostedTreesClassifier(max_iter=30), RandomTreesClassifier(n_trees=30)]
+SMALL = [BoostedTreesClassifier(max_iter=30), RandomTreesClassifier(n_trees=10)]
 
 
 @pytest.fixture(params=SMALL, ids=["boost", "trees"])
@@ -52,6 +52,8 @@ def test_categories_match_by_value_in_any_library(model):
 
 def test_thousands_of_categories_are_all_learned(model):
     X, y = shops(30_000, 1500)
+    if isinstance(model, RandomTreesClassifier):
+        model.set_params(n_trees=30)
     assert model.fit(X[:25_000], y[:25_000]).score(X[25_000:], y[25_000:]) > 0.97
 
 

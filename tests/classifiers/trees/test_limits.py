@@ -9,8 +9,9 @@ import pytest
 
 from tests.classifiers.trees.oracles import mixed_table
 from timedlearn import BoostedTreesClassifier, Deadline, RandomTreesClassifier
-from timedlearn._engine import deadline
+from timedlearn._engine import deadline, threads
 from timedlearn.classifiers._trees import Boosting, RandomTrees, TreeTable
+from timedlearn.classifiers._trees.grower import Grower
 
 pytestmark = pytest.mark.filterwarnings("ignore::timedlearn._engine.deadline.DeadlineWarning")
 
@@ -26,17 +27,20 @@ def make(count, trees, **settings):
     return kind(**{count: trees, "random_state": 0, "n_jobs": 1, **settings})
 
 
-@pytest.fixture
-def ticking(monkeypatch):
-    """Make each reading of the clock take a tenth of a millisecond."""
-    ticks = itertools.count()
-    monkeypatch.setattr(deadline, "clock", lambda: 1e-4 * next(ticks))
+def test_a_short_limit_learns_from_part_of_a_large_table(count, clock, monkeypatch):
+    """Only growing a tree takes time here: 0.1 µs for each of its rows."""
+    growers, work, run = [], Grower.work, threads.run
 
+    def timed_run(kernel, *arguments, **keywords):
+        run(kernel, *arguments, **keywords)
+        if kernel.__name__ in ("run", "grow_random"):
+            clock.advance(1e-7 * growers[-1].n_rows)
+            deadline.checkpoint()
 
-@pytest.mark.usefixtures("ticking")
-def test_a_short_limit_learns_from_part_of_a_large_table(count):
+    monkeypatch.setattr(Grower, "work", lambda self, *a: growers.append(self) or work(self, *a))
+    monkeypatch.setattr(threads, "run", timed_run)
     X, y, _ = mixed_table(100_000)
-    model = make(count, 1000, time_limit=0.03).fit(X, y)
+    model = make(count, 1000, time_limit=0.05, callback=lambda _: False).fit(X, y)
     assert (model.stop_reason_, model.overrun_) == ("time_limit", 0)
     assert model.history_[-1]["rows"] < 90_000
     assert model.score(X[:2000], y[:2000]) > 0.45

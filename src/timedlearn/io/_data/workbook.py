@@ -43,7 +43,7 @@ def workbook_sheet(source: str, data: bytes, options: Options, like: Schema | No
             _check_sizes(source, data, options.max_bytes)
         with pd.ExcelFile(io.BytesIO(data), engine="calamine") as book:
             name = _chosen(source, book, options.sheet)
-            frame = book.parse(name, header=None, dtype=object, na_filter=False)
+            frame = pd.read_excel(book, name, header=None, dtype=object, na_filter=False)
             source += f", sheet {quoted(name)}" * (len(book.sheet_names) > 1)
     except (calamine.CalamineError, *ARCHIVE_ERRORS) as error:
         raise ValueError(f"{source} cannot be read as an Excel workbook: {error}") from None
