@@ -74,7 +74,9 @@ def test_many_objects_with_a_label_each():
     assert (labels == 1)[cells == 0].mean() > 0.97
 
 
+@pytest.mark.slow
 def test_two_coins_find_the_rest():
+    pytest.importorskip("skimage")
     image, metal = coins()
     markers = np.zeros(image.shape, np.uint8)
     markers[52:56, 145:165] = markers[194:198, 200:225] = 1
