@@ -220,6 +220,8 @@ def _is_plain(dtype: Any) -> bool:
 
 
 def _factorized(cells: Any) -> tuple[NDArray[Any], Any]:
+    if type(cells) is pd.arrays.NumpyExtensionArray:  # which pandas 2 warns of
+        cells = np.asarray(cells)
     try:
         codes, distinct = pd.factorize(cells)
     except TypeError:  # lists or dicts, which have no hash

@@ -19,7 +19,8 @@ def progress(
 
     from tqdm import tqdm
 
-    layout = "{l_bar}{bar}| {n:.1f}/{total:.3g} s{postfix}" if unit == "s" and total else None
+    layouts = {"s": "{l_bar}{bar}| {n:.1f}/{total:.3g} s{postfix}", "%": "{l_bar}{bar}|{postfix}"}
+    layout = layouts.get(unit) if total else None
     with tqdm(
         desc=title, total=total, initial=done, unit=unit, bar_format=layout, miniters=0
     ) as bar:

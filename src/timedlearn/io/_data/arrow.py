@@ -68,8 +68,9 @@ def _read(source: str, buffer: Any, is_feather: bool, max_bytes: int) -> Any:
     if not is_feather and sum(group.total_byte_size for group in file.row_groups) > limit:
         raise too_large(f"{source}: its unpacked size", limit)
     batches, size = [], 0
-    for batch in file.to_batches(batch_size=2**14, batch_readahead=0, use_threads=False):
+    n_rows = 2**30 if is_feather else 2**14  # slices of a Feather batch would each count it whole
+    for batch in file.to_batches(batch_size=n_rows, batch_readahead=0, use_threads=False):
         batches.append(batch)
-        if (size := size + batch.nbytes) > max_bytes:
+        if (size := size + batch.get_total_buffer_size()) > max_bytes:
             raise too_large(f"{source}: its unpacked size", max_bytes)
     return pyarrow.Table.from_batches(batches, file.physical_schema)
