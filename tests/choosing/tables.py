@@ -31,7 +31,7 @@ def customers(n_rows, seed=0):
     fee = rng.gamma(4, 15, n_rows).round(2)
     words = rng.choice(_FILLER, (n_rows, 8)).astype(object)
     words[np.arange(n_rows), rng.integers(8, size=n_rows)] = np.where(is_angry, "Awful!", "fine")
-    logit = 3 * is_angry + 3 * (joined.weekday >= 5) + 3 * (town % 3 == 0) + fee / 30 - 6
+    logit = 3 * is_angry + 3 * (joined.day_of_week >= 5) + 3 * (town % 3 == 0) + fee / 30 - 6
     frame = pd.DataFrame(
         {
             "customer": [f"C-{seed}-{n:06}" for n in rng.permutation(n_rows)],

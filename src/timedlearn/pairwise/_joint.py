@@ -143,7 +143,7 @@ class JointTrainer:
         self.scaling = standardisation(rows, codes) if estimator is None else None
         if self.scaling is not None:
             given, rows = rows, np.empty(rows.shape)
-            for part in pieces(*rows.shape):
+            for part in pieces(len(rows), rows.shape[1]):
                 rows[part] = _scaled(given[part], self.scaling)
         self.solver = PairSolver(estimator or DEFAULT_SVM, rows, classes, codes, threads)
         self.calibrate = calibrate and estimator is not None
