@@ -142,9 +142,10 @@ class JointTrainer:
         rows, codes = take(rows, sample.astype(np.int32)), codes[sample]
         self.scaling = standardisation(rows, codes) if estimator is None else None
         if self.scaling is not None:
-            given, rows = rows, np.empty(rows.shape)
-            for part in pieces(len(rows), rows.shape[1]):
-                rows[part] = _scaled(given[part], self.scaling)
+            scaled = np.empty(rows.shape)
+            for part in pieces(len(rows), scaled[0].size):
+                scaled[part] = _scaled(rows[part], self.scaling)
+            rows = scaled
         self.solver = PairSolver(estimator or DEFAULT_SVM, rows, classes, codes, threads)
         self.calibrate = calibrate and estimator is not None
 
