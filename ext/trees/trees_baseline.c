@@ -34,11 +34,12 @@ TL_INLINE void fill_floats(float *to, float value, ptrdiff_t count) {
     for (ptrdiff_t i = 0; i < count; i++) to[i] = value;
 }
 
-/* Count those of 16 values that are below x. */
+/* Count those of 16 ascending values that are below x. It halves the range because GCC 12 for Arm
+ * gives the plain sum of 16 comparisons the wrong sign. */
 TL_INLINE int count_below(const float *values, float x) {
     int count = 0;
-    for (int i = 0; i < 16; i++) count += values[i] < x;
-    return count;
+    for (int half = 8; half; half /= 2) count += values[count + half - 1] < x ? half : 0;
+    return count + (values[count] < x);
 }
 
 /* Of 64 rows, give a later place to those that are `at` one and whose bin fails a test. */
