@@ -8,11 +8,13 @@ from sklearn import metrics
 from sklearn.feature_selection import f_classif
 
 from tests.choosing.tables import noisy
+from timedlearn import SVMClassifier
 from timedlearn.choosing import _network
 from timedlearn.choosing._assessment import mean_auc
 from timedlearn.choosing._calibration import Truth, calibrate
 from timedlearn.choosing._data import Data
 from timedlearn.choosing._decision import Rule, macro_f1_rule
+from timedlearn.choosing._estimators import Fitted
 from timedlearn.choosing._scoring import COUNTED, counted_score
 from timedlearn.choosing._screening import screen
 from timedlearn.choosing._split import Labelled, split_rows, widened
@@ -166,3 +168,15 @@ def test_the_f1_rule_gives_every_class_when_probabilities_vary_little(share, spr
     proba, prior = np.array([1 - chance, chance]), np.bincount(labels) / 5000
     predicted = macro_f1_rule(proba, truth_of(labels), prior).decide(proba)
     assert metrics.f1_score(labels, predicted, average="macro") > 0.485
+
+
+def test_an_svms_latency_grows_with_its_support_vectors():
+    rng = np.random.default_rng(0)
+
+    def latency(n_rows):
+        X, y = rng.normal(size=(n_rows, 200)), np.arange(n_rows) % 2
+        svm = SVMClassifier(C=1, gamma=0.005).fit(X, y)
+        return Fitted(svm, svm.classes_, 2, "scaled", "decision_function", None, None).latency
+
+    assert latency(50) == 1
+    assert latency(1000) > 3

@@ -25,7 +25,6 @@ _REAL_GAIN = 5e-3  # of the loss
 _CHANCE_GAIN = 0.4  # in the log likelihood of all held-out rows
 _MOST_PACE, _MOST_GROWTH = 0.7, 30
 _FAIR_CHANCE_SECONDS = 0.02
-_FOREIGN_LATENCY = 4  # the time to answer one row, in calls of a native model
 _PROBE_ROWS, _PROBE_CELLS = 192, 2**16
 _FEWEST_ROWS_FOR_A_CHOICE = 120  # for each further setting; fewer would choose by chance
 
@@ -177,7 +176,7 @@ class Contender:
                 loss,
                 stage.rows,
                 self._time_to_predict(stage, slowest),
-                latency=(_FOREIGN_LATENCY if stage.models[0].is_foreign else 1) * len(stage.models),
+                latency=sum(model.latency for model in stage.models),
             )
             if entry.seconds_per_row > slowest and self._best is not None:
                 return False

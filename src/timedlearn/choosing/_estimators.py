@@ -31,6 +31,7 @@ _CELLS_PER_SECOND = 3e7  # that a first fit is taken to manage
 _GROWTH = 4
 _FIRST_POWER, _POWER_MARGIN = 0.7, 0.3  # much of a small fit's time does not grow at all
 _POLL_SECONDS = 2e-3
+_FOREIGN_LATENCY, _VALUES_A_CALL = 4, 60_000
 #: The best first. The first is the SVM's margins, with which it needs no calibration of its own.
 _METHODS = ("_smooth_scores", "predict_proba", "decision_function", "predict")
 
@@ -51,6 +52,13 @@ class Fitted(Model):
     @property
     def is_foreign(self) -> bool:
         return not capabilities_of(self.estimator).always_cancellable
+
+    @property
+    def latency(self) -> int:
+        """A kernel SVM reads all its vectors and coefficients, even for one row."""
+        arrays = (getattr(self.estimator, name, ()) for name in ("support_vectors_", "dual_coef_"))
+        least = _FOREIGN_LATENCY if self.is_foreign else 1
+        return least + int(sum(map(np.size, arrays))) // _VALUES_A_CALL
 
     def outputs(self, rows: NDArray[Any]) -> NDArray[Any]:
         rows = rows if self.columns is None else rows.take(self.columns, axis=1)

@@ -26,6 +26,11 @@ class Model(ABC):
     def is_foreign(self) -> bool:
         return False
 
+    @property
+    def latency(self) -> int:
+        """The time to answer one row, in calls of a small native model."""
+        return 1
+
     @abstractmethod
     def outputs(self, rows: NDArray[Any]) -> NDArray[Any]:
         """Return classes x rows, on the calling thread."""
