@@ -50,7 +50,7 @@ def draw(means, best_rival):
 
     for model, text, colour, offset in (
         ("ours", "timedlearn", "#0b5fb0", (-40, 10)),
-        ("LightGBM", "LightGBM with a timer", "#b3561b", (6, -14)),
+        ("LightGBM", "LightGBM with a timer", "#b3561b", (-25, -32)),
     ):
         axes.plot(means[model], "o-", color=colour)
         name(text, (1, means[model, 1]), colour, offset, weight="bold")
