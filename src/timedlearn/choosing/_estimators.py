@@ -31,7 +31,8 @@ _CELLS_PER_SECOND = 3e7  # that a first fit is taken to manage
 _GROWTH = 4
 _FIRST_POWER, _POWER_MARGIN = 0.7, 0.3  # much of a small fit's time does not grow at all
 _POLL_SECONDS = 2e-3
-_FOREIGN_LATENCY, _VALUES_A_CALL = 4, 60_000
+_FOREIGN_LATENCY = 4  # the time to answer one row, in calls of a small native model
+_VALUES_A_CALL = 60_000  # of a kernel SVM, that add one such call
 #: The best first. The first is the SVM's margins, with which it needs no calibration of its own.
 _METHODS = ("_smooth_scores", "predict_proba", "decision_function", "predict")
 
