@@ -1,4 +1,4 @@
-"""Compile each ext/FOLDER/NAME.pyx into timedlearn._engine._NAME, against Python's stable ABI."""
+"""Compile each ext/FOLDER/NAME.pyx into timedlearn.PACKAGE._native._NAME, for the stable ABI."""
 
 import os
 import sys
@@ -14,6 +14,16 @@ SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
 # Free-threaded Python has no stable ABI, so it gets a build of its own.
 STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
+
+# The package of each folder of ext/, where their names differ.
+PACKAGES = {
+    "checks": "_checks",
+    "common": "_runtime",
+    "features": "auto",
+    "image": "segmentation",
+    "table": "_table",
+    "task": "_task",
+}
 
 # A fused multiply-add rounds differently from the definition of distance, so the compiler may
 # not introduce one.
@@ -35,7 +45,7 @@ def extension(source: Path) -> Extension:
     # The distance kernels are linked once; other modules get them from _simd.kernels().
     c_files = files("kernels/*.c" if name == "simd" else f"{folder}/{name}_*.c")
     return Extension(
-        f"timedlearn._engine._{name}",
+        f"timedlearn.{PACKAGES.get(folder, folder)}._native._{name}",
         [source.as_posix(), *c_files],
         include_dirs=["ext", "ext/common", f"ext/{folder}"],
         depends=[*files("common/*.h"), *files("kernels/*.h"), *files(f"{folder}/*.h")],

@@ -15,7 +15,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from bench.support import best_time
 from bench.tables import TWELVE, lightgbm_with_timer, load
-from tests.choosing.tables import customers
+from tests.auto.tables import customers
 from tests.support import ROOT, shared_folder
 from timedlearn import AutoClassifier
 

@@ -17,7 +17,7 @@ from sklearn.svm import SVC
 
 from bench.support import PAPER_SETS, best_time, halves
 from timedlearn import Deadline, TimedLearner
-from timedlearn._engine.validation import check_labels
+from timedlearn._checks import check_labels
 from timedlearn.classifiers._presets import PAPER_PRESETS as PRESETS
 from timedlearn.classifiers._presets import preset
 

@@ -9,8 +9,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from bench import peers
 from bench.support import FIVE_SETS, in_turns, our_time, settled_time, standard_work
 from timedlearn import KNNClassifier, OPFClassifier
-from timedlearn._engine import _simd
-from timedlearn._engine.threads import thread_count
+from timedlearn._runtime._native import _simd
+from timedlearn._runtime.threads import thread_count
 
 
 @pytest.mark.parametrize("k", [1, 5])

@@ -21,7 +21,7 @@ from sklearn.tree import DecisionTreeClassifier
 from bench.support import best_time, halves, table
 from tests.support import ROOT, shared_folder
 from timedlearn import NearestMatrixClassifier, PairwiseClassifier, SVMClassifier
-from timedlearn._engine.threads import thread_count
+from timedlearn._runtime.threads import thread_count
 from timedlearn.pairwise import _aggregations
 from timedlearn.pairwise._fitness import Fitness
 from timedlearn.pairwise._sample import Sample

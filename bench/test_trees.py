@@ -19,7 +19,7 @@ from timedlearn import BoostedTreesClassifier, RandomTreesClassifier
 lightgbm = pytest.importorskip("lightgbm")
 
 each_table = pytest.mark.parametrize("name", TWELVE)
-pytestmark = pytest.mark.filterwarnings("ignore::timedlearn._engine.deadline.DeadlineWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::timedlearn.learning.DeadlineWarning")
 
 RIVAL_SECONDS = 8  # after which XGBoost and CatBoost are stopped
 

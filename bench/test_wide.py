@@ -7,7 +7,7 @@ from bench import peers
 from bench.support import our_time, settled_time
 from bench.wide_data import REAL, fashion, wide_work
 from timedlearn import Neighbors
-from timedlearn._engine import _simd
+from timedlearn._runtime._native import _simd
 
 
 def race(benchmark, X, queries, k, metric="euclidean"):

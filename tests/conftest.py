@@ -3,7 +3,7 @@ import signal
 import pytest
 
 from tests.support import FakeClock, shared_folder
-from timedlearn._engine import deadline
+from timedlearn._runtime import deadline
 
 
 def pytest_configure():

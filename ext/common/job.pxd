@@ -1,4 +1,4 @@
-# How a kernel shares work and gets cancelled; the Python half is _engine/threads.py.
+# How a kernel shares work and gets cancelled; the Python half is _runtime/threads.py.
 #
 #     def kernel(job, ...):
 #         cdef Worker worker = join(job)

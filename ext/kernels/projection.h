@@ -1,4 +1,4 @@
-/* Part of body.h: multiply centred rows by a matrix, for ext/neighbours/sketch.pyx.
+/* Part of body.h: multiply centred rows by a matrix, for ext/neighbors/sketch.pyx.
  *
  * Sums start afresh every TL_CHUNK features, which keeps their rounding error within
  * (TL_CHUNK + chunks + 4) 2^-24 of the product of the two norms.

@@ -6,7 +6,7 @@ Nothing is checked here: classifiers/_trees does that.
 
 import numpy as np
 
-from timedlearn._engine import _simd
+from timedlearn._runtime import simd as _simd
 
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytes cimport PyBytes_AsString, PyBytes_FromStringAndSize

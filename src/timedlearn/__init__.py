@@ -7,56 +7,54 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from timedlearn._engine.deadline import Deadline as Deadline
-    from timedlearn._engine.deadline import DeadlineExceeded as DeadlineExceeded
-    from timedlearn._engine.threads import runtime_info as runtime_info
-    from timedlearn.choosing import AutoClassifier as AutoClassifier
-    from timedlearn.classifiers import KNNClassifier as KNNClassifier
-    from timedlearn.classifiers import OPFClassifier as OPFClassifier
-    from timedlearn.classifiers._knn_graph import KNNGraphOPFClassifier as KNNGraphOPFClassifier
-    from timedlearn.classifiers._semi_supervised import (
-        SemiSupervisedOPFClassifier as SemiSupervisedOPFClassifier,
-    )
-    from timedlearn.classifiers._svm import SVMClassifier as SVMClassifier
-    from timedlearn.classifiers._trees import BoostedTreesClassifier as BoostedTreesClassifier
-    from timedlearn.classifiers._trees import RandomTreesClassifier as RandomTreesClassifier
+    from timedlearn._runtime import Deadline as Deadline
+    from timedlearn._runtime import DeadlineExceeded as DeadlineExceeded
+    from timedlearn._runtime import runtime_info as runtime_info
+    from timedlearn.auto import AutoClassifier as AutoClassifier
     from timedlearn.comparison import compare as compare
     from timedlearn.io import load as load
     from timedlearn.io import read_dataset as read_dataset
     from timedlearn.io import save as save
     from timedlearn.learning import TimedLearner as TimedLearner
+    from timedlearn.neighbors import KNNClassifier as KNNClassifier
     from timedlearn.neighbors import Neighbors as Neighbors
     from timedlearn.neighbors import spanning_tree as spanning_tree
-    from timedlearn.neighbors._clustering import OPFClustering as OPFClustering
+    from timedlearn.opf import KNNGraphOPFClassifier as KNNGraphOPFClassifier
+    from timedlearn.opf import OPFClassifier as OPFClassifier
+    from timedlearn.opf import OPFClustering as OPFClustering
+    from timedlearn.opf import SemiSupervisedOPFClassifier as SemiSupervisedOPFClassifier
     from timedlearn.pairwise import NearestMatrixClassifier as NearestMatrixClassifier
     from timedlearn.pairwise import PairwiseClassifier as PairwiseClassifier
     from timedlearn.segmentation import Segmenter as Segmenter
+    from timedlearn.svm import SVMClassifier as SVMClassifier
+    from timedlearn.trees import BoostedTreesClassifier as BoostedTreesClassifier
+    from timedlearn.trees import RandomTreesClassifier as RandomTreesClassifier
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
-    "AutoClassifier": "choosing",
-    "BoostedTreesClassifier": "classifiers._trees",
-    "Deadline": "_engine.deadline",
-    "DeadlineExceeded": "_engine.deadline",
-    "KNNGraphOPFClassifier": "classifiers._knn_graph",
-    "Neighbors": "neighbors",
-    "OPFClustering": "neighbors._clustering",
-    "RandomTreesClassifier": "classifiers._trees",
-    "SVMClassifier": "classifiers._svm",
-    "SemiSupervisedOPFClassifier": "classifiers._semi_supervised",
-    "spanning_tree": "neighbors",
-    "KNNClassifier": "classifiers",
+    "AutoClassifier": "auto",
+    "BoostedTreesClassifier": "trees",
+    "Deadline": "_runtime",
+    "DeadlineExceeded": "_runtime",
+    "KNNClassifier": "neighbors",
+    "KNNGraphOPFClassifier": "opf",
     "NearestMatrixClassifier": "pairwise",
-    "OPFClassifier": "classifiers",
+    "Neighbors": "neighbors",
+    "OPFClassifier": "opf",
+    "OPFClustering": "opf",
     "PairwiseClassifier": "pairwise",
+    "RandomTreesClassifier": "trees",
+    "SVMClassifier": "svm",
     "Segmenter": "segmentation",
+    "SemiSupervisedOPFClassifier": "opf",
     "TimedLearner": "learning",
     "compare": "comparison",
     "load": "io",
     "read_dataset": "io",
-    "runtime_info": "_engine.threads",
+    "runtime_info": "_runtime",
     "save": "io",
+    "spanning_tree": "neighbors",
 }
 __all__ = list(_HOMES)
 

@@ -5,7 +5,7 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.svm import SVC, LinearSVC
 from sklearn.utils.estimator_checks import check_estimator
 
-from timedlearn._engine.deadline import Cancelled, Timer
+from timedlearn._runtime.deadline import Cancelled, Timer
 from timedlearn.classifiers import _tuned_svc, preset
 from timedlearn.classifiers._presets import PAPER_PRESETS as PRESETS
 from timedlearn.classifiers._tuned_svc import C_GRID, GAMMA_GRID, TunedSVC

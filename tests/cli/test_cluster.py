@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
-from tests.opf_family.support import blobs
+from tests.opf.support import blobs
 from timedlearn.cli import main
 
 X, Y = blobs(240, spread=0.4)

@@ -24,8 +24,8 @@ from threadpoolctl import threadpool_info
 
 from tests.comparison.support import AMPLE, Hooked, blobs, outcomes, run
 from timedlearn import OPFClassifier, SemiSupervisedOPFClassifier, TimedLearner
-from timedlearn._engine.capabilities import Capabilities
-from timedlearn._engine.threads import thread_count
+from timedlearn._runtime.capabilities import Capabilities
+from timedlearn._runtime.threads import thread_count
 from timedlearn.comparison import _records
 from timedlearn.comparison._study import split
 from timedlearn.io import TableEncoder

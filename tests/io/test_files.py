@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from timedlearn._engine.files import atomic_write
+from timedlearn._output.files import atomic_write
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs links, modes and pipes")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from timedlearn._engine import deadline
+from timedlearn._runtime import deadline
 
 
 def blobs(n=2000, classes=3, noise=0.0, seed=0):

@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 from tests.learning.estimators import Centroids, Costly, blobs
 from timedlearn import OPFClassifier, TimedLearner
-from timedlearn._engine import deadline
+from timedlearn._runtime import deadline
 
 pytestmark = [pytest.mark.usefixtures("clock"), pytest.mark.filterwarnings("error")]
 

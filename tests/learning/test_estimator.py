@@ -30,7 +30,7 @@ from sklearn.utils.estimator_checks import (
 
 from tests.learning.estimators import Faulty, blobs
 from timedlearn import KNNClassifier, OPFClassifier, TimedLearner
-from timedlearn._engine.validation import check_labels
+from timedlearn._checks import check_labels
 
 X, y = blobs(600)
 

@@ -26,7 +26,7 @@ from timedlearn import (
     load,
     save,
 )
-from timedlearn._engine.capabilities import capabilities_of
+from timedlearn._runtime.capabilities import capabilities_of
 
 pytestmark = pytest.mark.filterwarnings("error")
 

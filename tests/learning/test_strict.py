@@ -25,8 +25,8 @@ from threadpoolctl import threadpool_info
 from tests.learning.estimators import Centroids, Faulty, blobs
 from tests.support import ROOT
 from timedlearn import KNNClassifier, TimedLearner
-from timedlearn._engine import deadline
-from timedlearn._engine.threads import default_threads, thread_count, usable_cores
+from timedlearn._runtime import deadline
+from timedlearn._runtime.threads import default_threads, thread_count, usable_cores
 from timedlearn.learning import DeadlineWarning
 from timedlearn.learning._worker import process, remote
 

@@ -17,8 +17,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from tests import oracles
 from tests.datasets import awkward
 from timedlearn import Deadline, DeadlineExceeded, Neighbors, load, save
-from timedlearn._engine.metrics import METRICS
 from timedlearn.neighbors import _base, _radius
+from timedlearn.neighbors._metrics import METRICS
 
 
 @parametrize_with_checks([Neighbors(), Neighbors(mode="connectivity", metric="cosine")])

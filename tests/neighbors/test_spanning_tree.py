@@ -10,9 +10,9 @@ from scipy.spatial.distance import pdist, squareform
 from tests import oracles
 from tests.datasets import awkward
 from timedlearn import Deadline, DeadlineExceeded, spanning_tree
-from timedlearn._engine import spanning
-from timedlearn._engine.index import Index
-from timedlearn._engine.metrics import METRICS
+from timedlearn.neighbors import _spanning as spanning
+from timedlearn.neighbors._index import Index
+from timedlearn.neighbors._metrics import METRICS
 
 
 def reachability(table, min_samples):

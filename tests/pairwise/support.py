@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.datasets import make_blobs
 from sklearn.naive_bayes import GaussianNB
 
-from timedlearn._engine import deadline
+from timedlearn._runtime import deadline
 
 
 def blobs(n_classes=5, n_rows=200, spread=2.5):

@@ -34,8 +34,8 @@ from timedlearn import (
     load,
     save,
 )
-from timedlearn._engine.capabilities import capabilities_of
-from timedlearn._engine.deadline import scope_end
+from timedlearn._runtime.capabilities import capabilities_of
+from timedlearn._runtime.deadline import scope_end
 from timedlearn.pairwise import _base, _pairs
 from timedlearn.pairwise._aggregations import NAMES
 from timedlearn.pairwise._svm import PairSVC

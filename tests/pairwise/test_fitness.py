@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from tests import oracles
-from timedlearn._engine import _simd
-from timedlearn._engine.deadline import Timer
+from timedlearn._runtime._native import _simd
+from timedlearn._runtime.deadline import Timer
 from timedlearn.pairwise._fitness import SOFTNESS, Fitness
 from timedlearn.pairwise._sample import Sample
 

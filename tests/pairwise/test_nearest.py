@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 from tests import oracles
 from tests.pairwise.support import Counting, Slow, blobs
 from timedlearn import Deadline, NearestMatrixClassifier, PairwiseClassifier
-from timedlearn._engine.deadline import Cancelled, DeadlineWarning, checkpoint
+from timedlearn._runtime.deadline import Cancelled, DeadlineWarning, checkpoint
 from timedlearn.pairwise import _training
 from timedlearn.pairwise._fitness import Fitness
 from timedlearn.pairwise._genetic import Breeder

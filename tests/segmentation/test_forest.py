@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.oracles import minimax_costs
-from timedlearn._engine.deadline import Cancelled, Timer
+from timedlearn._runtime.deadline import Cancelled, Timer
 from timedlearn.segmentation import _forest
 
 SHAPES = [

@@ -1,7 +1,6 @@
-"""Exact OPF and k-NN classifiers, and the four presets of Saito et al. (2015)."""
+"""Ready classifiers by name, among them the four of Saito et al. (2015)."""
 
-from timedlearn.classifiers._knn import KNNClassifier
-from timedlearn.classifiers._opf import OPFClassifier
-from timedlearn.classifiers._presets import preset
+from timedlearn.classifiers._presets import PRESETS, preset
+from timedlearn.classifiers._tuned_svc import TunedSVC
 
-__all__ = ["KNNClassifier", "OPFClassifier", "preset"]
+__all__ = ["PRESETS", "TunedSVC", "preset"]

@@ -3,7 +3,7 @@
 from typing import Any
 
 import timedlearn
-from timedlearn._engine.validation import check_choice
+from timedlearn._checks import check_choice
 from timedlearn.classifiers._tuned_svc import TunedSVC
 
 #: The classifiers of Saito et al. (2015).

@@ -8,12 +8,10 @@ from sklearn.base import BaseEstimator
 from sklearn.svm import SVC, LinearSVC
 from sklearn.utils import Tags
 
-from timedlearn._engine.capabilities import Capabilities
-from timedlearn._engine.classifier import AnyLabelsMixin
-from timedlearn._engine.fitting import drafting
-from timedlearn._engine.validation import check_choice, check_fitted, check_labels
-from timedlearn.classifiers._svm import SVMClassifier
-from timedlearn.classifiers._svm._inputs import checked_rows
+from timedlearn._checks import check_choice, check_fitted, check_labels
+from timedlearn._runtime import Capabilities, drafting
+from timedlearn._task import AnyLabelsMixin
+from timedlearn.svm import SVMClassifier, checked_rows
 
 C_GRID = tuple(2.0**power for power in range(-5, 16, 2))
 GAMMA_GRID = tuple(2.0**power for power in range(-15, 4, 2))

@@ -53,7 +53,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from timedlearn.choosing import AutoClassifier
+    from timedlearn.auto import AutoClassifier
     from timedlearn.cli import _data
 
     check_output(args.output, args.data)

@@ -112,7 +112,8 @@ def _model(args: argparse.Namespace) -> Any:
     from sklearn.linear_model import LogisticRegression
     from sklearn.tree import DecisionTreeClassifier
 
-    from timedlearn.classifiers import KNNClassifier, OPFClassifier
+    from timedlearn.neighbors import KNNClassifier
+    from timedlearn.opf import OPFClassifier
     from timedlearn.pairwise import NearestMatrixClassifier
 
     learners = {

@@ -11,10 +11,10 @@ import numpy as np
 from sklearn.dummy import DummyClassifier
 from sklearn.metrics import get_scorer
 
-from timedlearn._engine.files import StrPath
-from timedlearn._engine.progress import progress as progress_bar
-from timedlearn._engine.threads import thread_count
-from timedlearn._engine.validation import check_flag, check_integer, check_number, check_seed
+from timedlearn._checks import check_flag, check_integer, check_number, check_seed
+from timedlearn._output import StrPath
+from timedlearn._runtime import progress as progress_bar
+from timedlearn._runtime import thread_count
 from timedlearn.comparison import _entrants
 from timedlearn.comparison._comparison import Comparison
 from timedlearn.comparison._dispatch import workers_for

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from timedlearn._engine.files import StrPath, atomic_write
-from timedlearn._engine.validation import check_choice
+from timedlearn._checks import check_choice
+from timedlearn._output import StrPath, atomic_write
 from timedlearn.comparison import _report, _results_file, _statistics, _wording
 from timedlearn.comparison._records import DataSet, Plan, Record, Trial, correlate
 from timedlearn.comparison._standings import Recommendation, Standings

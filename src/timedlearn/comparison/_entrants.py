@@ -11,12 +11,18 @@ from sklearn.dummy import DummyClassifier
 from sklearn.preprocessing import StandardScaler
 
 import timedlearn
-from timedlearn._columns.encoder import TableEncoder
-from timedlearn._columns.frame import Columns
-from timedlearn._engine import validation
-from timedlearn._engine.capabilities import capabilities_of
-from timedlearn.classifiers import preset
-from timedlearn.classifiers._presets import PRESETS
+from timedlearn._checks import (
+    check_choice,
+    check_labels,
+    check_rows,
+    check_square,
+    check_table,
+    is_classifier,
+    tags_of,
+)
+from timedlearn._runtime import capabilities_of
+from timedlearn._table import Columns, TableEncoder
+from timedlearn.classifiers import PRESETS, preset
 from timedlearn.comparison._fingerprint import digest_data
 from timedlearn.comparison._records import DataSet
 from timedlearn.comparison._study import Data
@@ -48,7 +54,7 @@ def name_estimators(estimators: Any, scoring: Any) -> dict[str, Any]:
             raise ValueError(
                 f"{name} is a TimedLearner. Pass its estimator: compare does the timing."
             )
-        if not validation.is_classifier(member):
+        if not is_classifier(member):
             raise ValueError(f"{name} must be a classifier or a preset's name; got {member!r}.")
         named[name] = clone(member, safe=False)
     return named
@@ -96,7 +102,7 @@ def _names(what: str, names: list[Any]) -> list[str]:
 
 
 def _preset(name: str, scoring: Any) -> Any:
-    validation.check_choice("A preset's name", name, (*PRESETS, "auto"))
+    check_choice("A preset's name", name, (*PRESETS, "auto"))
     if name == "auto":
         return timedlearn.AutoClassifier(scoring=scoring)
     estimator = preset(name)
@@ -108,17 +114,17 @@ def _preset(name: str, scoring: Any) -> Any:
 def _check_data(X: Any, y: Any, preprocessor: Any, estimators: dict[str, Any]) -> Data:
     is_pairwise = _take_a_square_matrix(estimators)
     if is_pairwise:
-        X = validation.check_rows(DummyClassifier(), X, reset=True)
-        validation.check_square(X)
+        X = check_rows(DummyClassifier(), X, reset=True)
+        check_square(X)
         preprocessor = None if _is_standard(preprocessor) else preprocessor
     elif _is_standard(preprocessor):
         X, preprocessor = _standard_preprocessor(X)
     else:
-        X = validation.check_table(DummyClassifier(), X, numeric=False)[0]
+        X = check_table(DummyClassifier(), X, numeric=False)[0]
         # Texts or records, which a vectoriser takes, are no feature that lacks its axis.
         if len(X.shape) != 2 and not (X.ndim == 1 and getattr(X.dtype, "kind", "O") in "OSUT"):
             raise ValueError(f"X must be a table of rows and columns, but its shape is {X.shape}.")
-    classes, codes = validation.check_labels(y, X.shape[0])
+    classes, codes = check_labels(y, X.shape[0])
     if not 2 <= len(classes) < len(codes):
         raise ValueError(
             f"A comparison needs two classes or more, and more rows than classes; y has "
@@ -135,7 +141,7 @@ def _is_standard(preprocessor: Any) -> bool:
 def _standard_preprocessor(X: Any) -> tuple[Any, Any]:
     """Scale numbers; a frame with text or gaps is encoded too."""
     try:
-        return validation.check_rows(StandardScaler(), X, reset=True), StandardScaler(copy=False)
+        return check_rows(StandardScaler(), X, reset=True), StandardScaler(copy=False)
     except ValueError as error:
         if not hasattr(X, "columns"):
             error.add_note("For gaps or text, pass a frame, or a preprocessor that handles them.")
@@ -144,12 +150,12 @@ def _standard_preprocessor(X: Any) -> tuple[Any, Any]:
     for place, kind in enumerate(table.kinds()):
         if kind == "number" and np.isinf(table.numbers(place)).any():
             raise ValueError(f"X contains infinity, in column {table.names[place]!r}.")
-    return validation.check_table(DummyClassifier(), X, numeric=False)[0], TableEncoder()
+    return check_table(DummyClassifier(), X, numeric=False)[0], TableEncoder()
 
 
 def _take_a_square_matrix(estimators: dict[str, Any]) -> bool:
     """Tell whether X is a precomputed kernel or distance, on which the estimators must agree."""
-    by_kind = {validation.tags_of(each).input_tags.pairwise: n for n, each in estimators.items()}
+    by_kind = {tags_of(each).input_tags.pairwise: n for n, each in estimators.items()}
     if len(by_kind) > 1:
         raise ValueError(
             f"{by_kind[True]} takes a precomputed matrix and {by_kind[False]} takes features, so "

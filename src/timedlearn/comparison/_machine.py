@@ -11,7 +11,7 @@ import sklearn
 from threadpoolctl import threadpool_limits
 
 import timedlearn
-from timedlearn._engine.threads import default_threads
+from timedlearn._runtime import default_threads
 
 
 def trials_at_once(n_threads: int) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from timedlearn._engine import pages
+from timedlearn._output import pages
 from timedlearn.comparison import _statistics
 from timedlearn.comparison._records import Record
 from timedlearn.comparison._standings import Standings

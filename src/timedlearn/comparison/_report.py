@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from timedlearn._engine.pages import page, picture, table, tag
+from timedlearn._output import page, picture, table, tag
 from timedlearn.comparison import _wording
 from timedlearn.comparison._records import Plan
 

@@ -16,7 +16,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from timedlearn._engine.files import StrPath
+from timedlearn._output import StrPath
 from timedlearn.comparison._fingerprint import difference
 from timedlearn.comparison._format import FORMAT, first_line, parse, settings_of
 from timedlearn.comparison._records import Plan, Record

@@ -21,8 +21,7 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.metrics import get_scorer
 
-from timedlearn._engine.groups import rank_within_group
-from timedlearn._engine.scoring import metric_of, score_model
+from timedlearn._task import metric_of, rank_within_group, score_model
 from timedlearn.comparison._records import Plan, Trial
 
 

@@ -17,9 +17,8 @@ import numpy as np
 from sklearn import config_context
 from sklearn.base import clone
 
-from timedlearn._engine.deadline import Deadline, DeadlineWarning, now
-from timedlearn._engine.fitting import seeded
-from timedlearn._engine.scoring import score_model
+from timedlearn._runtime import Deadline, DeadlineWarning, now, seeded
+from timedlearn._task import score_model
 from timedlearn.comparison._entrants import limit_parameter
 from timedlearn.comparison._machine import describe_machine, limited_threads, seconds_waited
 from timedlearn.comparison._projection import project

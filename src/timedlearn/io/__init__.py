@@ -1,7 +1,6 @@
 """Data files, data sets by name, saved models, and interchange with LibOPF."""
 
-from timedlearn._columns.encoder import TableEncoder
-from timedlearn._columns.messages import DataWarning
+from timedlearn._table import DataWarning, TableEncoder
 from timedlearn.io._data.dataset import Dataset
 from timedlearn.io._data.output import open_output, write_table
 from timedlearn.io._data.read import read_dataset, read_table

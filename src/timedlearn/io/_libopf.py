@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.metrics import make_scorer
 from sklearn.utils import check_consistent_length, column_or_1d
 
-from timedlearn._columns.messages import listed, warn
+from timedlearn._table import listed, warn
 from timedlearn.io._bytes import ZIP
 
 COUNTS = struct.Struct("<3i")

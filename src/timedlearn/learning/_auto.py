@@ -12,9 +12,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from timedlearn._engine.deadline import Timer, attempt, now
-from timedlearn._engine.driver import Finished, Step
-from timedlearn._engine.small_arrays import joined
+from timedlearn._runtime import Finished, Step, Timer, attempt, joined, now
 from timedlearn.learning._plan import Plan
 from timedlearn.learning._pool import NO_ROWS, Indices, Pool
 from timedlearn.learning._track import Track

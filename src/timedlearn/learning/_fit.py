@@ -6,11 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from timedlearn._engine import validation, warm_start
-from timedlearn._engine.capabilities import Capabilities, capabilities_of
-from timedlearn._engine.deadline import DeadlineWarning, Timer
-from timedlearn._engine.driver import Learner, drive, reserve
-from timedlearn._engine.fitting import seeded
+from timedlearn._checks import check_run_parameters, check_seed
+from timedlearn._runtime import (
+    Capabilities,
+    DeadlineWarning,
+    Learner,
+    Timer,
+    capabilities_of,
+    drive,
+    reserve,
+    seeded,
+    warm_start,
+)
 from timedlearn.learning import _faults, _intake
 from timedlearn.learning._loop import Loop
 from timedlearn.learning._plan import Plan
@@ -24,6 +31,7 @@ from timedlearn.learning._worker.strict import StrictLoop
 def fit(learner: Any, estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
     """Fit `learner`, whose estimator is given, since None stands for the default."""
     _intake.check_parameters(learner, estimator)
+    check_run_parameters(learner)
     can_be_ended = learner.strict or capabilities_of(estimator).always_cancellable
     with ExitStack() as workers:
         call = _Call(estimator, (X, y, sample_weight), workers)
@@ -64,7 +72,7 @@ class _Call:
         self._remote: RemoteTrainer | None = None
 
     def start(self, draft: Any, timer: Timer) -> Learner:
-        seed = validation.check_seed("random_state", draft.random_state)
+        seed = check_seed("random_state", draft.random_state)
         estimator = self._estimator if draft.random_state is None else seeded(self._estimator, seed)
         rows = _intake.read(draft, estimator, *self._data)
         is_resumed = warm_start.continues(draft, rows.X, rows.codes, rows.weights)

@@ -5,9 +5,18 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import get_scorer_names
 
-from timedlearn._engine import validation
-from timedlearn._engine.capabilities import capabilities_of, last_step, weight_keyword
-from timedlearn._engine.deadline import Timer, attempt
+from timedlearn._checks import (
+    check_choice,
+    check_flag,
+    check_integer,
+    check_labels,
+    check_size,
+    check_table,
+    check_weights,
+    find_non_finite,
+    is_classifier,
+)
+from timedlearn._runtime import Timer, attempt, capabilities_of, last_step, weight_keyword
 from timedlearn.learning import _faults
 from timedlearn.learning._pool import NO_ROWS, Indices
 from timedlearn.learning._rows import Rows
@@ -18,13 +27,13 @@ _LEAST_SEARCH_SECONDS = 0.005
 
 def check_parameters(learner: Any, estimator: Any) -> None:
     """Check those that the driver does not."""
-    if not validation.is_classifier(estimator):
+    if not is_classifier(estimator):
         raise ValueError(f"estimator must be a classifier instance or None; got {estimator!r}.")
-    validation.check_integer("max_iter", learner.max_iter, optional=True)
-    validation.check_choice("selection", learner.selection, ("errors", "random", "auto"))
-    validation.check_size("initial_size", learner.initial_size)
-    validation.check_size("growth", learner.growth, word="double")
-    validation.check_flag("strict", learner.strict)
+    check_integer("max_iter", learner.max_iter, optional=True)
+    check_choice("selection", learner.selection, ("errors", "random", "auto"))
+    check_size("initial_size", learner.initial_size)
+    check_size("growth", learner.growth, word="double")
+    check_flag("strict", learner.strict)
     scoring = learner.scoring
     if not (callable(scoring) or (isinstance(scoring, str) and scoring in get_scorer_names())):
         raise ValueError(
@@ -43,16 +52,16 @@ def read(draft: Any, estimator: Any, X: Any, y: Any, sample_weight: Any) -> Rows
     for name in ("n_features_in_", "feature_names_in_", "_column_names"):
         vars(draft).pop(name, None)  # a list of documents has no columns
     numeric = draft._pairwise or capabilities_of(estimator).numeric
-    X, dtype = validation.check_table(draft, X, numeric=numeric)
+    X, dtype = check_table(draft, X, numeric=numeric)
     encode = getattr(last_step(estimator)[1], "_encode_labels", None)  # if semi-supervised
-    classes, codes = (encode or validation.check_labels)(y, X.shape[0])
+    classes, codes = (encode or check_labels)(y, X.shape[0])
     marker = np.ravel(np.asarray(y))[[codes.argmin()]] if encode and codes.min() < 0 else None
     if draft._pairwise and X.shape != (len(codes),) * 2:
         raise ValueError(f"A precomputed X must be a square matrix, got shape {X.shape}.")
-    weights, places = validation.check_weights(sample_weight, len(codes)), None
+    weights, places = check_weights(sample_weight, len(codes)), None
     if weights is not None and not weights.all():
         places = np.flatnonzero(weights).astype(np.int32)
-        present, codes = validation.check_labels(codes[places], len(places))
+        present, codes = check_labels(codes[places], len(places))
         codes -= present[0] < 0  # an unlabelled row stays so
         classes, weights = classes[present[present >= 0]], weights[places]
     draft.classes_ = classes
@@ -69,7 +78,7 @@ def rows_with_gaps(rows: Rows, estimator: Any, timer: Timer) -> Indices:
     is_first_model_large = len(rows.classes) > rows.piece
     seconds = timer.remaining() * (0.1 if is_first_model_large else 0.5)
     search = Timer(max(seconds, _LEAST_SEARCH_SECONDS))
-    flaw = attempt(search, validation.find_non_finite, rows.X, rows.places)
+    flaw = attempt(search, find_non_finite, rows.X, rows.places)
     if flaw is None:
         return NO_ROWS
     row, message = flaw

@@ -11,16 +11,27 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from timedlearn._engine import validation
-from timedlearn._engine.capabilities import Capabilities, capabilities_of, weight_keyword
-from timedlearn._engine.classifier import AnyLabelsMixin
-from timedlearn._engine.driver import STOP_REASONS
-from timedlearn._engine.fitting import weights_if
-from timedlearn._engine.validation import check_choice, check_number, check_stored, check_table
-from timedlearn.classifiers import OPFClassifier
+from timedlearn._checks import (
+    check_choice,
+    check_names,
+    check_number,
+    check_rows,
+    check_stored,
+    check_table,
+    column_names,
+)
+from timedlearn._runtime import (
+    STOP_REASONS,
+    Capabilities,
+    capabilities_of,
+    weight_keyword,
+    weights_if,
+)
+from timedlearn._task import AnyLabelsMixin
 from timedlearn.learning import _fit
 from timedlearn.learning._rows import columns
 from timedlearn.learning._trainer import is_pairwise
+from timedlearn.opf import OPFClassifier
 
 
 def _estimator_has(method: str) -> Callable[["TimedLearner"], bool]:
@@ -268,13 +279,13 @@ class TimedLearner(MetaEstimatorMixin, AnyLabelsMixin, BaseEstimator):
         if self._pairwise or not len(self.support_):
             rows, dtype = check_table(BaseEstimator(), X, numeric=self._pairwise)
             if len(rows.shape) > 1:
-                validation.check_names(self, rows, reset=False)
+                check_names(self, rows, reset=False)
             elif hasattr(self, "n_features_in_"):
-                validation.check_rows(self, rows)  # raises
+                check_rows(self, rows)  # raises
             if self._pairwise and len(self.support_):
                 return columns(rows if dtype is None else rows.to_numpy(dtype), self.support_)
-        elif "_column_names" in vars(self) and validation.column_names(X) is not None:
-            validation.check_names(self, X, reset=False)  # scikit-learn checks only text
+        elif "_column_names" in vars(self) and column_names(X) is not None:
+            check_names(self, X, reset=False)  # scikit-learn checks only text
         return X
 
     def __sklearn_is_fitted__(self) -> bool:

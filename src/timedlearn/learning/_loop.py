@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from timedlearn._engine.deadline import Timer, attempt, now
-from timedlearn._engine.driver import Finished, Step
-from timedlearn._engine.fitting import draft_of
+from timedlearn._runtime import Finished, Step, Timer, attempt, draft_of, now
 from timedlearn.learning._auto import AutoTrack
 from timedlearn.learning._plan import Plan
 from timedlearn.learning._pool import NO_ROWS, Indices

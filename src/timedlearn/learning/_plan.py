@@ -4,8 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from timedlearn._engine.capabilities import Capabilities
-from timedlearn._engine.deadline import Timer
+from timedlearn._runtime import Capabilities, Timer
 from timedlearn.learning._pool import Indices, Pool, RandomOrder
 from timedlearn.learning._rows import Rows
 from timedlearn.learning._trainer import Trainer

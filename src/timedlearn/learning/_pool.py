@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._engine import _order
-from timedlearn._engine.groups import rank_within_group
+from timedlearn._runtime import order
+from timedlearn._task import rank_within_group
 
 Indices = NDArray[np.int32]
 NO_ROWS: Indices = np.empty(0, np.int32)
@@ -31,7 +31,7 @@ class RandomOrder:
 
     def read(self, start: int, stop: int) -> Indices:
         while self._drawn < min(stop, self.size):
-            self._drawn = _order.admit(self._draw(), self._is_drawn, self._rows, self._drawn)
+            self._drawn = order.admit(self._draw(), self._is_drawn, self._rows, self._drawn)
         return self._rows[start:stop]
 
     def _draw(self) -> NDArray[np.int64]:
@@ -50,7 +50,7 @@ class Pool:
         self._cursor = 0
 
     def take(self, rows: Indices) -> None:
-        self.left -= _order.mark(self._is_taken, rows)
+        self.left -= order.mark(self._is_taken, rows)
 
     def peek(self, count: int) -> Indices:
         """Return the next `count` rows, or all that are left."""
@@ -82,7 +82,7 @@ class Pool:
         rows, place, filled = np.empty(min(count, self.left), np.int32), self._cursor, 0
         while filled < len(rows):
             stretch = self.order.read(place, place + len(rows) - filled + _GLANCE)
-            found, read = _order.collect(stretch, self._is_taken, rows[filled:])
+            found, read = order.collect(stretch, self._is_taken, rows[filled:])
             place, filled = (place + read) % self.order.size, filled + found
         return place, rows
 

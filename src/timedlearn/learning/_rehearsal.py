@@ -9,8 +9,7 @@ import math
 import numpy as np
 from sklearn.base import clone
 
-from timedlearn._engine.capabilities import last_step
-from timedlearn._engine.deadline import Timer, now
+from timedlearn._runtime import Timer, last_step, now
 from timedlearn.learning._faults import is_composite
 from timedlearn.learning._plan import Plan
 from timedlearn.learning._trainer import SHORT_OF_ROWS, LocalTrainer

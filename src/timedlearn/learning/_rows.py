@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from timedlearn._engine.deadline import checkpoint
-from timedlearn._engine.small_arrays import take
+from timedlearn._runtime import checkpoint, take
 from timedlearn.learning._pool import NO_ROWS, Indices
 
 #: Cells gathered between two looks at the deadline: a few milliseconds' worth.

@@ -12,9 +12,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from timedlearn._engine.deadline import Timer, attempt, checkpoint, now
-from timedlearn._engine.driver import Finished, Step
-from timedlearn._engine.small_arrays import joined
+from timedlearn._runtime import Finished, Step, Timer, attempt, checkpoint, joined, now
 from timedlearn.learning import _faults, _rehearsal
 from timedlearn.learning._cost import FitCost, ScanCost, largest, leap, pace
 from timedlearn.learning._plan import Plan

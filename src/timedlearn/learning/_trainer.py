@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.metrics import get_scorer
 
-from timedlearn._engine.capabilities import capabilities_of, weight_keyword
-from timedlearn._engine.scoring import score_model
-from timedlearn._engine.validation import tags_of
+from timedlearn._checks import tags_of
+from timedlearn._runtime import capabilities_of, weight_keyword
+from timedlearn._task import score_model
 from timedlearn.learning._pool import Indices
 from timedlearn.learning._rows import Rows, columns
 

@@ -13,14 +13,19 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
-from timedlearn._engine import validation
-from timedlearn._engine.capabilities import Capabilities
-from timedlearn._engine.deadline import checkpoint
-from timedlearn._engine.index import Index
-from timedlearn._engine.metrics import COSINE, METRICS, Floats, Matrix
-from timedlearn._engine.precomputed import PrecomputedIndex
-from timedlearn._engine.small_arrays import joined
-from timedlearn._engine.threads import thread_count
+from timedlearn._checks import (
+    check_choice,
+    check_fitted,
+    check_integer,
+    check_range,
+    check_rows,
+    check_square,
+    check_stored,
+)
+from timedlearn._runtime import Capabilities, Floats, Matrix, checkpoint, joined, thread_count
+from timedlearn.neighbors._index import Index
+from timedlearn.neighbors._metrics import COSINE, METRICS
+from timedlearn.neighbors._precomputed import PrecomputedIndex
 
 # Queries are converted and answered this many values at a time, which bounds the extra memory.
 _CHUNK_VALUES = 2**21
@@ -47,16 +52,16 @@ class IndexedEstimator(BaseEstimator):
         return Capabilities(cancellable=True)
 
     def _check_parameters(self) -> None:
-        validation.check_choice("metric", self.metric, METRICS)
-        validation.check_choice("algorithm", self.algorithm, ("auto", "tree", "brute"))
+        check_choice("metric", self.metric, METRICS)
+        check_choice("algorithm", self.algorithm, ("auto", "tree", "brute"))
         thread_count(self.n_jobs)
 
     def _checked(self, X: ArrayLike, *, reset: bool) -> Matrix:
         """Return a private copy of training rows, as the kernel reads them."""
-        given = validation.check_rows(self, X, reset=reset)
-        validation.check_range(given, self.metric)
+        given = check_rows(self, X, reset=reset)
+        check_range(given, self.metric)
         if self.metric == "precomputed":
-            validation.check_square(given)
+            check_square(given)
         rows = METRICS[self.metric].encode(given)
         return joined(rows) if rows is given else rows
 
@@ -71,8 +76,8 @@ class IndexedEstimator(BaseEstimator):
             self._index = Index(rows, kernel, self.algorithm, thread_count(self.n_jobs), earlier)
 
     def _queries(self, X: ArrayLike) -> NDArray[Any]:
-        queries = validation.check_rows(self, X)
-        validation.check_range(queries, self._fitted_metric)
+        queries = check_rows(self, X)
+        check_range(queries, self._fitted_metric)
         return queries
 
     def _chunks(self, queries: NDArray[Any], values_per_answer: int = 1) -> Iterator[Matrix]:
@@ -113,11 +118,11 @@ class IndexedEstimator(BaseEstimator):
 
     def _restore(self, state: dict[str, Any]) -> None:
         self._check_parameters()
-        rows = validation.check_stored(state, "rows", "f", (None, self.n_features_in_))
-        validation.check_rows(BaseEstimator(), rows, reset=True)
-        validation.check_range(rows, self.metric)
+        rows = check_stored(state, "rows", "f", (None, self.n_features_in_))
+        check_rows(BaseEstimator(), rows, reset=True)
+        check_range(rows, self.metric)
         if self.metric == "precomputed":
-            validation.check_square(rows)
+            check_square(rows)
         self._index_rows(METRICS[self.metric]._replace(on_roots=False).encode(rows))
 
     def __sklearn_tags__(self) -> Tags:
@@ -167,9 +172,9 @@ class KNeighborsEstimator(IndexedEstimator):
 
     def _nearest(self, X: ArrayLike | None, n_neighbors: int | None) -> tuple[NDArray[Any], ...]:
         """Return the kernel's sums and the indices behind `kneighbors`."""
-        validation.check_fitted(self)
+        check_fitted(self)
         index, k = self._index, self._usual_k() if n_neighbors is None else n_neighbors
-        validation.check_integer("n_neighbors", k)
+        check_integer("n_neighbors", k)
         available = len(index.rows) - (X is None)
         if k > available:
             raise ValueError(f"n_neighbors is {k}, but there are only {available} samples to find.")

@@ -9,12 +9,11 @@ from scipy import sparse
 from sklearn import get_config
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from timedlearn._engine import validation
-from timedlearn._engine.fitting import drafting
-from timedlearn._engine.index import Index
-from timedlearn._engine.metrics import METRICS, Matrix
-from timedlearn._engine.threads import thread_count
+from timedlearn._checks import check_choice, check_fitted, check_integer
+from timedlearn._runtime import Matrix, drafting, thread_count
 from timedlearn.neighbors._base import KNeighborsEstimator
+from timedlearn.neighbors._index import Index
+from timedlearn.neighbors._metrics import METRICS
 from timedlearn.neighbors._radius import Pairs, pairs_within
 
 _MODES = ("distance", "connectivity")
@@ -139,7 +138,7 @@ class Neighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KNeighborsEst
         CSR matrix of shape (n_queries, n_samples_fit_)
             Each row's entries are stored nearest first.
         """
-        validation.check_choice("mode", mode, _MODES)
+        check_choice("mode", mode, _MODES)
         sums, indices = self._nearest(X, n_neighbors)
         starts = np.arange(len(sums) + 1) * sums.shape[1]
         distances = METRICS[self._fitted_metric].report(sums.ravel())
@@ -166,7 +165,7 @@ class Neighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KNeighborsEst
         CSR matrix of shape (n_queries, n_samples_fit_)
             Each row's entries are stored nearest first.
         """
-        validation.check_choice("mode", mode, _MODES)
+        check_choice("mode", mode, _MODES)
         return self._graph(self._pairs(X, radius), mode)
 
     def transform(self, X: ArrayLike) -> Any:
@@ -189,8 +188,8 @@ class Neighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KNeighborsEst
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        validation.check_integer("n_neighbors", self.n_neighbors)
-        validation.check_choice("mode", self.mode, _MODES)
+        check_integer("n_neighbors", self.n_neighbors)
+        check_choice("mode", self.mode, _MODES)
         _check_radius(self.radius)
 
     def _index_rows(self, rows: Matrix, earlier: Index | None = None) -> None:
@@ -201,7 +200,7 @@ class Neighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KNeighborsEst
         return self.n_neighbors
 
     def _pairs(self, X: ArrayLike | None, radius: float | None) -> Pairs:
-        validation.check_fitted(self)
+        check_fitted(self)
         radius = self.radius if radius is None else radius
         _check_radius(radius)
         metric, queries = METRICS[self._fitted_metric], None if X is None else self._queries(X)

@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._engine.index import Index
-from timedlearn._engine.metrics import Floats, Matrix, Metric
-from timedlearn._engine.precomputed import PrecomputedIndex
+from timedlearn._runtime import Floats, Matrix
+from timedlearn.neighbors._index import Index
+from timedlearn.neighbors._metrics import Metric
+from timedlearn.neighbors._precomputed import PrecomputedIndex
 
 #: Each takes 16 bytes in the answer, and as many again on the way.
 MAX_PAIRS = 250_000_000

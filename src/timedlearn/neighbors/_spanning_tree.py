@@ -1,13 +1,14 @@
-"""The minimum spanning tree of a table's rows; _engine/spanning.py finds it."""
+"""The minimum spanning tree of a table's rows; neighbors/_spanning.py finds it."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from timedlearn._engine import spanning, validation
-from timedlearn._engine.metrics import METRICS, Floats
-from timedlearn._engine.precomputed import PrecomputedIndex
-from timedlearn._engine.threads import thread_count
+from timedlearn._checks import check_integer
+from timedlearn._runtime import Floats, thread_count
+from timedlearn.neighbors import _spanning as spanning
+from timedlearn.neighbors._metrics import METRICS
 from timedlearn.neighbors._neighbors import Neighbors
+from timedlearn.neighbors._precomputed import PrecomputedIndex
 
 
 def spanning_tree(
@@ -41,14 +42,14 @@ def spanning_tree(
     (array([[0, 2],
            [1, 2]]), array([1., 4.]))
     """
-    validation.check_integer("min_samples", min_samples)
+    check_integer("min_samples", min_samples)
     index = Neighbors(metric=metric, n_jobs=n_jobs).fit(X)._index
     if min_samples > len(index.rows):
         raise ValueError(f"min_samples is {min_samples}, but X has only {len(index.rows)} samples.")
     if isinstance(index, PrecomputedIndex):
         ends, sums = index.spanning_tree(min_samples)
     elif min_samples == 1:
-        ends, sums = spanning.spanning_tree(index, thread_count(n_jobs))
+        ends, sums = spanning.spanning_edges(index, thread_count(n_jobs))
     else:
         ends, sums = spanning.reachability_tree(index, thread_count(n_jobs), min_samples)
     weights = METRICS[metric].report(sums)

@@ -9,9 +9,9 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn.classifiers import KNNClassifier
-from timedlearn.classifiers._svm._probability import coupling
+from timedlearn.neighbors import KNNClassifier
 from timedlearn.pairwise._pairs import Floats, positions
+from timedlearn.svm import coupling
 
 #: Scores this close, relative to the best, are tied: sums of thirds differ in their last bits.
 _TIE = 1e-13

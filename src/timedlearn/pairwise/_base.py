@@ -8,16 +8,9 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.utils import Tags
 
-from timedlearn._engine.capabilities import Capabilities, capabilities_of
-from timedlearn._engine.classifier import AnyLabelsMixin
-from timedlearn._engine.threads import thread_count
-from timedlearn._engine.validation import (
-    check_fitted,
-    check_labels,
-    check_rows,
-    densify,
-    is_classifier,
-)
+from timedlearn._checks import check_fitted, check_labels, check_rows, densify, is_classifier
+from timedlearn._runtime import Capabilities, capabilities_of, thread_count
+from timedlearn._task import AnyLabelsMixin
 from timedlearn.pairwise import _pairs
 from timedlearn.pairwise._ensemble import Ensemble, Given, Trainer
 from timedlearn.pairwise._joint import Joint, JointTrainer, shares_kernel

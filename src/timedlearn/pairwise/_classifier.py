@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
-from timedlearn._engine.deadline import checkpoint
-from timedlearn._engine.fitting import drafting
-from timedlearn._engine.validation import check_choice, check_stored
+from timedlearn._checks import check_choice, check_stored
+from timedlearn._runtime import checkpoint, drafting
 from timedlearn.pairwise import _aggregations, _pairs
 from timedlearn.pairwise._base import OneVsOne
 from timedlearn.pairwise._separate import Separate

@@ -16,9 +16,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._engine import _fitness, _simd
-from timedlearn._engine.deadline import Timer, attempt
-from timedlearn._engine.threads import run
+from timedlearn._runtime import Timer, attempt, run, simd
+from timedlearn.pairwise._native import _fitness
 from timedlearn.pairwise._sample import Sample, slices
 
 #: A bit for each point of the sample, then one for each pair; or a population of such rows.
@@ -68,7 +67,7 @@ class Fitness:
         for part in slices(len(blocks), self.n_pairs * _LANES):
             blocks[part] = sample.points[self.queries[part]].swapaxes(1, 2)
         self._margins = _fitness.Margins(
-            _simd.kernels(),
+            simd.kernels(),
             sample.points,
             sample.class_starts,
             blocks,

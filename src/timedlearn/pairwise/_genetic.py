@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
-from timedlearn._engine.deadline import Timer, attempt
+from timedlearn._runtime import Timer, attempt
 from timedlearn.pairwise._fitness import Fitness, Floats, Genes
 from timedlearn.pairwise._sample import slices
 

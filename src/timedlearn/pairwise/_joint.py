@@ -14,13 +14,21 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import expit
 
-from timedlearn._engine.small_arrays import take
-from timedlearn._engine.validation import check_stored
-from timedlearn.classifiers._svm import SVMClassifier
-from timedlearn.classifiers._svm._kernel import LARGEST, Expansion, finite, pieces, points_of
-from timedlearn.classifiers._svm._pairs import PairSolver, binary_classifier, binary_machine
+from timedlearn._checks import check_stored
+from timedlearn._runtime import take
 from timedlearn.pairwise._pairs import Floats, Indices
 from timedlearn.pairwise._svm import DEFAULT_SVM, PairSVC, standardisation
+from timedlearn.svm import (
+    LARGEST,
+    Expansion,
+    PairSolver,
+    SVMClassifier,
+    binary_classifier,
+    binary_machine,
+    finite,
+    pieces,
+    points_of,
+)
 
 
 @dataclass(frozen=True, eq=False)

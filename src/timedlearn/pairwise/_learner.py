@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._engine.deadline import Timer
-from timedlearn._engine.driver import Finished, Step
-from timedlearn.classifiers import KNNClassifier
+from timedlearn._runtime import Finished, Step, Timer
+from timedlearn.neighbors import KNNClassifier
 from timedlearn.pairwise._sample import Sample, slices
 from timedlearn.pairwise._search import Search, Settings
 from timedlearn.pairwise._training import Scored, Training

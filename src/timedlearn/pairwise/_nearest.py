@@ -13,14 +13,28 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._engine import validation
-from timedlearn._engine.capabilities import Capabilities
-from timedlearn._engine.deadline import DeadlineWarning, Timer
-from timedlearn._engine.driver import drive
-from timedlearn._engine.fitting import adopt, drafting, seeded
-from timedlearn._engine.progress import progress
-from timedlearn._engine.threads import thread_count
-from timedlearn.classifiers import KNNClassifier
+from timedlearn._checks import (
+    check_choice,
+    check_fitted,
+    check_integer,
+    check_number,
+    check_run_parameters,
+    check_seed,
+    check_stored,
+    check_verbose,
+)
+from timedlearn._runtime import (
+    Capabilities,
+    DeadlineWarning,
+    Timer,
+    adopt,
+    drafting,
+    drive,
+    progress,
+    seeded,
+    thread_count,
+)
+from timedlearn.neighbors import KNNClassifier
 from timedlearn.pairwise._base import OneVsOne
 from timedlearn.pairwise._learner import Model, NearestLearner, at_least_one_column
 from timedlearn.pairwise._search import Settings
@@ -134,6 +148,7 @@ class NearestMatrixClassifier(OneVsOne):
         -------
         self
         """
+        check_run_parameters(self)
         settings = self._settings()
         with (
             drafting(self) as fitted,  # an error in a late pair must not leave the early ones
@@ -200,7 +215,7 @@ class NearestMatrixClassifier(OneVsOne):
         """
         from timedlearn.pairwise import _plots
 
-        validation.check_fitted(self)
+        check_fitted(self)
         if not self.history_:
             raise ValueError("There is no history: no search ran, or the model came from a file.")
         return _plots.convergence(self.history_, ax)
@@ -219,17 +234,17 @@ class NearestMatrixClassifier(OneVsOne):
         """
         from timedlearn.pairwise import _plots
 
-        validation.check_fitted(self)
+        check_fitted(self)
         return _plots.pairs(self.classes_, self.pairs_, ax)
 
     def _settings(self) -> Settings:
-        validation.check_choice("prune", self.prune, ("both", "classifiers", "matrices", None))
-        validation.check_integer("n_neighbors", self.n_neighbors)
-        validation.check_integer("population_size", self.population_size, least=2)
-        validation.check_integer("max_evaluations", self.max_evaluations, optional=True)
-        validation.check_number("matrix_reward", self.matrix_reward)
-        validation.check_number("classifier_reward", self.classifier_reward)
-        validation.check_verbose(self.verbose)
+        check_choice("prune", self.prune, ("both", "classifiers", "matrices", None))
+        check_integer("n_neighbors", self.n_neighbors)
+        check_integer("population_size", self.population_size, least=2)
+        check_integer("max_evaluations", self.max_evaluations, optional=True)
+        check_number("matrix_reward", self.matrix_reward)
+        check_number("classifier_reward", self.classifier_reward)
+        check_verbose(self.verbose)
         return Settings(
             self.prune,
             int(self.n_neighbors),
@@ -238,7 +253,7 @@ class NearestMatrixClassifier(OneVsOne):
             self.matrix_reward,
             self.classifier_reward,
             thread_count(self.n_jobs),
-            validation.check_seed("random_state", self.random_state),
+            check_seed("random_state", self.random_state),
         )
 
     def _start(
@@ -298,8 +313,8 @@ class NearestMatrixClassifier(OneVsOne):
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
-        validation.check_integer("n_neighbors", self.n_neighbors)
-        m, stored = len(self.classes_), validation.check_stored
+        check_integer("n_neighbors", self.n_neighbors)
+        m, stored = len(self.classes_), check_stored
         pairs = stored(state, "pairs", "i", (None, 2), 0, m - 1).astype(np.intp)
         ascending = (np.diff(pairs[:, 0] * m + pairs[:, 1]) > 0).all()
         if not ascending or (pairs[:, 0] >= pairs[:, 1]).any() or (m > 1 and not len(pairs)):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._engine.pages import label, without_tex
+from timedlearn._output import label, without_tex
 
 try:
     from matplotlib.axes import Axes

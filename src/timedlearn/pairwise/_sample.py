@@ -11,10 +11,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._engine import _copies
-from timedlearn._engine.deadline import checkpoint
-from timedlearn._engine.groups import rank_within_group
-from timedlearn._engine.threads import solo
+from timedlearn._runtime import checkpoint, solo
+from timedlearn._task import copies, rank_within_group
 
 _MOST_STEPS = 512  # on either side of a pair's middle value
 _EXACT_UP_TO = 2**24
@@ -88,7 +86,7 @@ def _few_copies(
 ) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.bool_]]:
     """Return the first k + 1 copies of each point, their counts, and which are the first k."""
     firsts, nexts, distinct = np.empty((3, len(points)), np.int32)
-    _copies.link(solo(), points, False, firsts, nexts, distinct)
+    copies.link(solo(), points, False, firsts, nexts, distinct)
     sizes, copy_number = np.bincount(firsts), rank_within_group(firsts)
     kept = np.flatnonzero(copy_number <= k)
     may_stay = copy_number[kept] < k

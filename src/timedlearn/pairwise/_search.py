@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._engine.deadline import Timer, now
+from timedlearn._runtime import Timer, now
 from timedlearn.pairwise._fitness import PENALTY, Fitness, Floats, Genes
 from timedlearn.pairwise._genetic import Breeder, Stage
 from timedlearn.pairwise._sample import Sample

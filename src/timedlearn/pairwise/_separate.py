@@ -13,8 +13,8 @@ from scipy.special import expit
 from sklearn.base import clone
 from sklearn.svm import LinearSVC
 
-from timedlearn._engine.threads import default_threads, map_on_threads
-from timedlearn._engine.validation import check_stored, tags_of
+from timedlearn._checks import check_stored, tags_of
+from timedlearn._runtime import default_threads, map_on_threads
 from timedlearn.pairwise._pairs import Floats, Indices
 
 #: Fewer rows than this keep scikit-learn in Python, where a second thread only waits for the GIL.

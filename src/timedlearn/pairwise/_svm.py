@@ -11,12 +11,11 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator
 
-from timedlearn._engine.classifier import AnyLabelsMixin
-from timedlearn._engine.fitting import draft_of, drafting
-from timedlearn._engine.validation import check_labels, check_rows
-from timedlearn.classifiers._svm import SVMClassifier
-from timedlearn.classifiers._svm._kernel import finite, pieces
+from timedlearn._checks import check_labels, check_rows
+from timedlearn._runtime import draft_of, drafting
+from timedlearn._task import AnyLabelsMixin
 from timedlearn.pairwise._pairs import Floats
+from timedlearn.svm import SVMClassifier, finite, pieces
 
 #: The kernel's width, 1 / (features that vary), is folded into the scale.
 DEFAULT_SVM = SVMClassifier(C=10.0, gamma=1.0)

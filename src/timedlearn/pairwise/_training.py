@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._engine.deadline import Timer
-from timedlearn._engine.groups import rank_within_group
-from timedlearn.learning._cost import FitCost, largest
+from timedlearn._runtime import Timer
+from timedlearn._task import rank_within_group
+from timedlearn.learning import FitCost, largest
 from timedlearn.pairwise import _pairs
 from timedlearn.pairwise._ensemble import Ensemble, Trainer
 from timedlearn.pairwise._pairs import Floats, Indices

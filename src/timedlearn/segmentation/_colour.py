@@ -12,12 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.extmath import randomized_svd
 
-from timedlearn._engine import _planes
-from timedlearn._engine.deadline import checkpoint
-from timedlearn._engine.threads import run
-from timedlearn._engine.validation.images import Pixels
+from timedlearn._checks import Pixels
+from timedlearn._runtime import checkpoint, run
 from timedlearn.segmentation import _grid
 from timedlearn.segmentation._grid import Planes, Shape
+from timedlearn.segmentation._native import _planes
 
 _MOST_CHANNELS = 8  # more are reduced to this many principal components
 _COMPONENT_SAMPLE = 2048  # pixels from which those are found

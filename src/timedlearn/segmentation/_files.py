@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._engine.files import StrPath, atomic_write
-from timedlearn._engine.validation.images import MAX_PIXELS, check_size
+from timedlearn._checks import MAX_PIXELS, check_image_size
+from timedlearn._output import StrPath, atomic_write
 from timedlearn.segmentation import _stacks
 
 try:
@@ -34,7 +34,7 @@ def open_picture(path: StrPath) -> Image.Image:
             # The later frames of a camera's MPO file are previews.
             frames = 1 if picture.format == "MPO" else getattr(picture, "n_frames", 1)
             upright = ImageOps.exif_transpose(picture)
-    check_size(name, (picture.height, picture.width))
+    check_image_size(name, (picture.height, picture.width))
     if frames > 1:
         warnings.warn(f"{name} holds {frames} images; only the first is used.", stacklevel=2)
     return upright

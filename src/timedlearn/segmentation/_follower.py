@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._engine.deadline import Deadline, DeadlineExceeded, checkpoint
-from timedlearn._engine.validation.images import check_size
+from timedlearn._checks import check_image_size
+from timedlearn._runtime import Deadline, DeadlineExceeded, checkpoint
 from timedlearn.segmentation._segmenter import Segmenter
 
 
@@ -111,7 +111,7 @@ class Follower:
             or known.image is not request.image
             or (known.channel_axis, known.reach) != (request.channel_axis, request.reach)
         ):
-            check_size("image", request.markers.shape)  # before a lazy array is loaded
+            check_image_size("image", request.markers.shape)  # before a lazy array is loaded
             self.segmenter = Segmenter(
                 request.image, channel_axis=request.channel_axis, reach=request.reach
             )

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._engine import _ift
-from timedlearn._engine.threads import solo
+from timedlearn._runtime import solo
+from timedlearn.segmentation._native import _ift
 
 _NONE = np.empty(0, np.int32)
 

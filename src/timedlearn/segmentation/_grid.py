@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._engine import _planes
-from timedlearn._engine.threads import run
-from timedlearn._engine.validation.images import Shape
+from timedlearn._checks import Shape
+from timedlearn._runtime import run
+from timedlearn.segmentation._native import _planes
 
 Planes = NDArray[np.float32]
 

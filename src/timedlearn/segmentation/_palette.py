@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._engine import _palette
-from timedlearn._engine.deadline import Timer, checkpoint
-from timedlearn._engine.groups import rank_within_group
-from timedlearn._engine.threads import solo
-from timedlearn.classifiers import OPFClassifier
+from timedlearn._runtime import Timer, checkpoint, solo
+from timedlearn._task import rank_within_group
 from timedlearn.learning import TimedLearner
+from timedlearn.opf import OPFClassifier
 from timedlearn.segmentation import _grid
+from timedlearn.segmentation._native import _palette
 from timedlearn.segmentation._scene import Scene
 
 _WIDE_SIGMA, _WIDE_GAIN, _TEXTURE_GAIN = 1.5, 0.5, 0.3  # of the smoothed features

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._engine.deadline import checkpoint
+from timedlearn._runtime import checkpoint
 from timedlearn.segmentation import _forest, _grid
 from timedlearn.segmentation._colour import unit_gain
 from timedlearn.segmentation._forest import to_levels

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from timedlearn._engine import _regions
-from timedlearn._engine.threads import solo
+from timedlearn._runtime import solo
 from timedlearn.segmentation._grid import Planes, Shape
+from timedlearn.segmentation._native import _regions
 
 Floats = NDArray[np.float32]
 

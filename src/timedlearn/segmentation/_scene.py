@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from timedlearn._engine.validation.images import Pixels
+from timedlearn._checks import Pixels
 from timedlearn.segmentation import _grid
 from timedlearn.segmentation._colour import Conversion, to_planes, unit_gain
 from timedlearn.segmentation._grid import Planes, Shape

@@ -12,11 +12,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from timedlearn._engine.capabilities import Capabilities, capabilities_of
-from timedlearn._engine.deadline import DeadlineWarning, Timer
-from timedlearn._engine.fitting import drafting
-from timedlearn._engine.threads import thread_count
-from timedlearn._engine.validation import check_choice, check_seconds, images
+from timedlearn._checks import check_choice, check_seconds, images
+from timedlearn._runtime import (
+    Capabilities,
+    DeadlineWarning,
+    Timer,
+    capabilities_of,
+    drafting,
+    thread_count,
+)
 from timedlearn.segmentation import _forest, _grid, _objectmap, _state, _stored
 from timedlearn.segmentation._scene import choose_grids, prepare
 from timedlearn.segmentation._state import REACHES, Settings, Setup, State

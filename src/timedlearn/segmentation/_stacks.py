@@ -9,8 +9,8 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._engine.files import StrPath
-from timedlearn._engine.validation.images import MAX_PIXELS, check_size
+from timedlearn._checks import MAX_PIXELS, check_image_size
+from timedlearn._output import StrPath
 
 try:
     import tifffile
@@ -62,7 +62,7 @@ def read_stack(path: StrPath) -> NDArray[Any] | None:
                 f"{name} has the axes {series.axes}, of sizes {series.shape}. A volume has three "
                 "besides its channels: save one time point."
             )
-        check_size(name, shape, series.size // math.prod(shape))
+        check_image_size(name, shape, series.size // math.prod(shape))
         with decoding(name):
             values = _decode(series, file)
     return values.transpose(pixel_axes + channel_axes).reshape(*shape, -1)

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._engine.deadline import Timer, attempt, checkpoint
-from timedlearn._engine.validation.images import Pixels
+from timedlearn._checks import Pixels
+from timedlearn._runtime import Timer, attempt, checkpoint
 from timedlearn.segmentation import _forest, _grid, _objectmap, _palette
 from timedlearn.segmentation._objectmap import Mask, ObjectMap
 from timedlearn.segmentation._refine import refine

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._engine.validation import check_stored, images
+from timedlearn._checks import check_stored, images
 from timedlearn.segmentation import _objectmap, _state
 from timedlearn.segmentation._scene import Recipe
 from timedlearn.segmentation._state import Settings, Setup, State

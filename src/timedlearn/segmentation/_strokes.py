@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from timedlearn._engine.files import StrPath
-from timedlearn._engine.validation.images import check_markers
+from timedlearn._checks import check_markers
+from timedlearn._output import StrPath
 from timedlearn.segmentation._files import Colour, Image, as_seen, colour_of, is_deep, open_picture
 from timedlearn.segmentation._stacks import read_stack
 

@@ -13,9 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._columns.frame import Kind
-from timedlearn._columns.messages import listed, quoted
-from timedlearn._columns.words import folded, tidy
+from timedlearn._table import Kind, folded, listed, quoted, tidy
 from timedlearn.io._data.sheet import LABEL_NAMES, Cells, Options, Sheet, as_text, check_size
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._columns.messages import listed, warn
+from timedlearn._table import listed, warn
 from timedlearn.io._arrays import parse_npy
 from timedlearn.io._bytes import ARCHIVE_ERRORS, open_member
 from timedlearn.io._data.content import unpacked_limit

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from timedlearn._columns.frame import Columns, Kind
-from timedlearn._columns.messages import listed, warn
+from timedlearn._table import Columns, Kind, listed, warn
 from timedlearn.io._data.content import unpacked_limit
 from timedlearn.io._data.extras import needed
 from timedlearn.io._data.sheet import Cells, Options, Sheet, as_text, check_size, too_large

@@ -13,7 +13,7 @@ from typing import IO, Any
 
 import charset_normalizer
 
-from timedlearn._columns.messages import listed
+from timedlearn._table import listed
 from timedlearn.io._bytes import ARCHIVE_ERRORS, ZIP, open_member
 from timedlearn.io._data.sheet import MAX_BYTES, too_large
 

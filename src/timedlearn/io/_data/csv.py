@@ -11,9 +11,7 @@ from itertools import islice
 
 import numpy as np
 
-from timedlearn._columns.messages import quoted, warn
-from timedlearn._columns.schema import Schema
-from timedlearn._columns.words import positions
+from timedlearn._table import Schema, positions, quoted, warn
 from timedlearn.io._data import numerals
 from timedlearn.io._data.csv_body import Body
 from timedlearn.io._data.csv_layout import Layout, find_separator, records, sniff

@@ -8,10 +8,7 @@ import math
 from itertools import pairwise
 from typing import NamedTuple
 
-from timedlearn._columns.dates import is_date
-from timedlearn._columns.messages import quoted
-from timedlearn._columns.schema import Schema
-from timedlearn._columns.words import folded
+from timedlearn._table import Schema, folded, is_date, quoted
 from timedlearn.io._data import numerals
 from timedlearn.io._data.sheet import LABEL_NAMES, Options
 

@@ -14,9 +14,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
-from timedlearn._columns.messages import warn
-from timedlearn._columns.schema import Schema
-from timedlearn._columns.words import folded, tidy
+from timedlearn._table import Schema, folded, tidy, warn
 from timedlearn.io._data import numerals
 from timedlearn.io._data.csv_header import is_header
 from timedlearn.io._data.csv_quotes import unguard

@@ -8,10 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
-from timedlearn._columns.dates import is_date
-from timedlearn._columns.messages import quoted, warn
-from timedlearn._columns.schema import Schema
-from timedlearn._columns.words import folded
+from timedlearn._table import Schema, folded, is_date, quoted, warn
 from timedlearn.io._data import numerals
 from timedlearn.io._data.csv_layout import Layout, Record, records
 from timedlearn.io._data.sheet import Options

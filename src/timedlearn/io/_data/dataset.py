@@ -8,11 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from timedlearn._columns.frame import Kind
-from timedlearn._columns.messages import listed, warn
-from timedlearn._columns.recorder import SchemaRecorder
-from timedlearn._columns.schema import Schema
-from timedlearn._columns.words import all_folded
+from timedlearn._table import Kind, Schema, SchemaRecorder, all_folded, listed, warn
 from timedlearn.io._data import numerals
 from timedlearn.io._data.features import as_moments, shown_order, typed_feature
 from timedlearn.io._data.labels import check_guess, lacks_label, read_labels

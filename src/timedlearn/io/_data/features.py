@@ -12,9 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from timedlearn._columns.dates import is_date, read_dates
-from timedlearn._columns.frame import Kind
-from timedlearn._columns.messages import quoted, warn
+from timedlearn._table import Kind, is_date, quoted, read_dates, warn
 from timedlearn.io._data import numerals
 from timedlearn.io._data.text_column import FEW_CODES, RARE, TextColumn
 

@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._columns.dates import is_date
-from timedlearn._columns.messages import listed, warn
-from timedlearn._columns.words import Vocabulary, folded, spell
+from timedlearn._table import Vocabulary, folded, is_date, listed, spell, warn
 from timedlearn.io._data import numerals
 from timedlearn.io._data.text_column import FEW_CODES, RARE, TextColumn
 

@@ -15,8 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.datasets import load_svmlight_file
 
-from timedlearn._columns.messages import quoted, warn
-from timedlearn._columns.words import positions
+from timedlearn._table import positions, quoted, warn
 from timedlearn.io._data.sheet import MAX_COLUMNS, Options, Sheet, array_sheet, check_size
 
 _ROW = re.compile(rb"(?:[^\s:;,]++(?:,[-+\d]++)*+\s++)?(?:qid:\d++\s++)?\d++:[^\s:,;]++(?:\s|$)")

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn import datasets
 
-from timedlearn._engine.files import atomic_write
+from timedlearn._output import atomic_write
 from timedlearn.io._data.content import read_bytes, unpack
 from timedlearn.io._data.libsvm import read_matrix
 from timedlearn.io._data.sheet import MAX_BYTES, Options, Sheet, array_sheet

@@ -9,7 +9,7 @@ import math
 import re
 from collections.abc import Iterable
 
-from timedlearn._columns.words import MISSING_CATEGORY
+from timedlearn._table import MISSING_CATEGORY
 
 #: Cells that mean "no value" in a numeric column.
 MISSING = (

@@ -15,7 +15,7 @@ from typing import Any, BinaryIO, TextIO
 
 import pandas as pd
 
-from timedlearn._engine.files import StrPath, atomic_write, check_writable
+from timedlearn._output import StrPath, atomic_write, check_writable
 from timedlearn.io._data.csv_quotes import guard
 from timedlearn.io._data.extras import needed
 

@@ -15,10 +15,9 @@ from typing import Any
 import pandas as pd
 from numpy.typing import NDArray
 
-from timedlearn._columns.schema import Schema
-from timedlearn._columns.words import spell, tidy
-from timedlearn._engine.files import StrPath
-from timedlearn._engine.validation import check_choice, check_flag, check_integer
+from timedlearn._checks import check_choice, check_flag, check_integer
+from timedlearn._output import StrPath
+from timedlearn._table import Schema, spell, tidy
 from timedlearn.io import _libopf
 from timedlearn.io._bytes import ZIP
 from timedlearn.io._data import arff, arrays, arrow, content, csv, libsvm, named, workbook

@@ -9,10 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from timedlearn._columns.frame import Kind
-from timedlearn._columns.messages import listed, quoted, warn
-from timedlearn._columns.schema import Schema
-from timedlearn._columns.words import folded, positions
+from timedlearn._table import Kind, Schema, folded, listed, positions, quoted, warn
 from timedlearn.io._data.sheet import LABEL_NAMES, Column, Options, Sheet
 
 #: In place of a column that a sparse file leaves out, or that the model does not use.

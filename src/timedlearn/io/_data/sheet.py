@@ -11,9 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from timedlearn._columns.frame import Kind
-from timedlearn._columns.messages import quoted
-from timedlearn._columns.words import MISSING_CATEGORY, positions, spell
+from timedlearn._table import MISSING_CATEGORY, Kind, positions, quoted, spell
 
 MAX_BYTES = 2**31
 MAX_COLUMNS = 2**20

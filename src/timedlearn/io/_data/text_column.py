@@ -14,8 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._columns.messages import listed, quoted, warn
-from timedlearn._columns.words import folded, shapes, tidy
+from timedlearn._table import folded, listed, quoted, shapes, tidy, warn
 from timedlearn.io._data import numerals
 from timedlearn.io._data.sheet import Options, Sheet, Text
 

@@ -7,10 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from timedlearn._columns.frame import Columns
-from timedlearn._columns.schema import Schema
-from timedlearn._columns.words import positions, spell
-from timedlearn._engine.capabilities import capabilities_of
+from timedlearn._runtime import capabilities_of
+from timedlearn._table import Columns, Schema, positions, spell
 from timedlearn.io._data.dataset import Dataset
 from timedlearn.io._data.labels import spelled_as
 from timedlearn.io._data.sheet import MAX_COLUMNS

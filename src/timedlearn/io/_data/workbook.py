@@ -14,9 +14,7 @@ from typing import Any
 
 import pandas as pd
 
-from timedlearn._columns.messages import listed, quoted, warn
-from timedlearn._columns.schema import Schema
-from timedlearn._columns.words import Vocabulary
+from timedlearn._table import Schema, Vocabulary, listed, quoted, warn
 from timedlearn.io._bytes import ARCHIVE_ERRORS, ZIP, open_member
 from timedlearn.io._data.content import WORKBOOK_PARTS, unpacked_limit
 from timedlearn.io._data.csv import csv_sheet

@@ -10,11 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from timedlearn._columns.frame import Columns
-from timedlearn._columns.messages import listed, quoted
-from timedlearn._columns.words import spell
-from timedlearn._engine.files import StrPath
-from timedlearn._engine.validation import check_choice, check_labels
+from timedlearn._checks import check_choice, check_labels
+from timedlearn._output import StrPath
+from timedlearn._table import Columns, listed, quoted, spell
 from timedlearn.io import _libopf
 from timedlearn.io._data.csv_quotes import guard
 from timedlearn.io._data.features import as_moments

@@ -10,7 +10,7 @@ import json
 import zipfile
 from typing import Any
 
-from timedlearn._engine.files import StrPath, atomic_write
+from timedlearn._output import StrPath, atomic_write
 from timedlearn.io._bytes import ARCHIVE_ERRORS, ZIP, open_member
 
 FORMAT = "timedlearn-model"

@@ -22,12 +22,12 @@ _CLASSES = {
     "PairwiseClassifier": "timedlearn",
     "RandomTreesClassifier": "timedlearn",
     "SVMClassifier": "timedlearn",
-    "SchemaRecorder": "timedlearn._columns.recorder",
+    "SchemaRecorder": "timedlearn._table",
     "Segmenter": "timedlearn",
     "SemiSupervisedOPFClassifier": "timedlearn",
     "TableEncoder": "timedlearn.io",
     "TimedLearner": "timedlearn",
-    "TunedSVC": "timedlearn.classifiers._tuned_svc",
+    "TunedSVC": "timedlearn.classifiers",
 }
 
 

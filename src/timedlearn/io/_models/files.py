@@ -8,7 +8,7 @@ import sklearn
 from sklearn.utils.validation import check_is_fitted
 
 from timedlearn import __version__
-from timedlearn._engine.files import StrPath
+from timedlearn._output import StrPath
 from timedlearn.io import _libopf
 from timedlearn.io._bytes import ZIP
 from timedlearn.io._models.archive import MANIFEST, read_archive, write_archive

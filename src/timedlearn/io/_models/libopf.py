@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from timedlearn._columns.encoder import TableEncoder
-from timedlearn._engine.files import StrPath, atomic_write
-from timedlearn.classifiers import OPFClassifier
+from timedlearn._output import StrPath, atomic_write
+from timedlearn._table import TableEncoder
 from timedlearn.io import _libopf
 from timedlearn.learning import TimedLearner
+from timedlearn.opf import OPFClassifier
 
 _HEADER_BYTES = 32
 _ARC_SCALE = 100_000

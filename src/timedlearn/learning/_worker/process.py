@@ -17,7 +17,7 @@ import weakref
 from types import ModuleType
 from typing import Any
 
-from timedlearn._engine.deadline import checkpoint
+from timedlearn._runtime import checkpoint
 
 _POLL_SECONDS = 0.004
 _LAST_WORDS_SECONDS = 0.03  # how long to wait for the exit code of a worker that died

@@ -15,9 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn import get_config
 
-from timedlearn._engine.capabilities import capabilities_of
-from timedlearn._engine.deadline import Cancelled, checkpoint, now
-from timedlearn._engine.threads import thread_count
+from timedlearn._runtime import Cancelled, capabilities_of, checkpoint, now, thread_count
 from timedlearn.learning._pool import Indices, RandomOrder
 from timedlearn.learning._rows import Rows
 from timedlearn.learning._trainer import Model, is_pairwise

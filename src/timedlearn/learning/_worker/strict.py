@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.dummy import DummyClassifier
 
-from timedlearn._engine.deadline import attempt
-from timedlearn._engine.driver import Finished, Step
+from timedlearn._runtime import Finished, Step, attempt
 from timedlearn.learning import _faults
 from timedlearn.learning._loop import Loop
 from timedlearn.learning._pool import NO_ROWS

@@ -1,1 +1,0 @@
-"""Private: deadlines, threads, input checks, exact search and the compiled extensions."""

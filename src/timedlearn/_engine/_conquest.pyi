@@ -1,9 +1,0 @@
-from timedlearn._engine.metrics import Floats, Ids
-from timedlearn._engine.threads import Job
-
-def conquer(
-    job: Job, ids: Ids, k: int, densities: Floats, classes: Ids | None
-) -> tuple[Ids, Floats]: ...
-def normalised_cuts(
-    job: Job, ids: Ids, weights: Floats, densities: Floats, cuts: Floats
-) -> None: ...

@@ -1,0 +1,9 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+from timedlearn._runtime.arrays import Ids
+
+def take(array: NDArray[Any], ids: Ids) -> NDArray[Any]: ...
+def count_up(count: int) -> Ids: ...
+def split(ids: Ids, limit: int) -> tuple[Ids, Ids]: ...

@@ -1,5 +1,0 @@
-"""Give it a table and a time, and get the best model."""
-
-from timedlearn.choosing._classifier import AutoClassifier
-
-__all__ = ["AutoClassifier"]

@@ -1,0 +1,3 @@
+from timedlearn._runtime import Floats, Ids, Job
+
+def spread(job: Job, ids: Ids, lengths: Floats, labels: Ids, summed: bool) -> None: ...

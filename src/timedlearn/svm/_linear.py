@@ -1,0 +1,156 @@
+"""The linear SVM: LIBLINEAR's squared hinge, one class against the rest (ext/svm/newton.pyx).
+
+The rows, dense or CSR, are read where they lie.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timedlearn._checks import check_stored
+from timedlearn._runtime import run
+from timedlearn.svm._kernel import finite, pieces
+from timedlearn.svm._native import _newton
+from timedlearn.svm._training import (
+    Floats,
+    Folds,
+    TrainingSet,
+    Trial,
+    native,
+    paths_of,
+    rows_a_grain,
+)
+
+_TOLERANCE = 1e-4  # of a margin's last change
+_HELD_OUT_TOLERANCE = 0.1  # of the fits that serve only Platt's sigmoid
+_LARGEST_C = 1e12  # past which float64 cannot see the regulariser
+_MOST_FEATURES_FACTORED = 256
+
+
+def scores_of(rows: Any, solutions: Floats, threads: int) -> Floats:
+    """Return w.x + intercept, with a column for each of `solutions`."""
+    out = np.empty((rows.shape[0], len(solutions)))
+    grain = rows_a_grain(rows, len(solutions))
+    run(_newton.scores, len(out), grain, threads, native(rows), solutions, out)
+    return out
+
+
+def winners_of(scores: Floats) -> NDArray[np.intp]:
+    """Name the class with the highest score; two classes have one score, for the second."""
+    return scores.argmax(axis=-1) if scores.shape[-1] > 1 else (scores[..., 0] > 0).astype(np.intp)
+
+
+class LinearMachine:
+    """A row of weights, with the intercept last, for each class; for the second alone of two."""
+
+    def __init__(self, solutions: Floats, support: NDArray[np.int32]) -> None:
+        self.solutions, self.support = solutions, support
+
+    def decide(self, rows: Any, threads: int) -> tuple[Floats, NDArray[np.intp], Floats]:
+        """Return the scores, the class of each row, and scikit-learn's decision values."""
+        scores = scores_of(rows, self.solutions, threads)
+        return scores, winners_of(scores), scores if scores.shape[1] > 1 else scores[:, 0]
+
+    def pair_margins(self, scores: Floats) -> Floats:
+        """Return, for each pair, the lead of its first class."""
+        if scores.shape[1] == 1:
+            return -scores
+        first, second = np.triu_indices(scores.shape[1], 1)
+        return scores[:, first] - scores[:, second]
+
+    def attributes(self) -> dict[str, Any]:
+        weights, intercepts = self.solutions[:, :-1], self.solutions[:, -1]
+        return {"coef_": weights, "intercept_": intercepts, "support_": self.support}
+
+    def export(self) -> dict[str, Any]:
+        return {"solutions": self.solutions, "support": self.support}
+
+    @classmethod
+    def restore(cls, state: dict[str, Any], m: int, width: int) -> Self:
+        solutions = finite(state, "solutions", m if m > 2 else 1, width + 1)
+        return cls(solutions, check_stored(state, "support", "i", (None,), 0))
+
+
+class LinearSolver:
+    """Fits and trials on one training set."""
+
+    def __init__(self, rows: Any, data: TrainingSet, threads: int) -> None:
+        self.rows, self.data, self.threads = rows, data, threads
+        m, self._largest_C = data.n_classes, _LARGEST_C / data.usual_weight()
+        self._targets = np.arange(m, dtype=np.int32) if m > 2 else np.array([m - 1], np.int32)
+        # As in LIBLINEAR, with several classes a class's weight counts only in its own problem.
+        others = np.ones(m) if m > 2 else data.factors[:1]
+        self._side_weights = np.column_stack([data.factors[self._targets], others])
+        self._codes = self._by_row(data.codes, 0)
+        self._weights = self._by_row(data.sample_weights, 0)
+
+    def fit(
+        self, C: float, gamma: float, folds: Folds | None
+    ) -> tuple[LinearMachine, Floats | None, bool]:
+        """Return the model, any margins from holding out `folds`, and whether it converged."""
+        data, C = self.data, min(C, self._largest_C)
+        folds_held = range(0 if folds is None else folds.max() + 1)
+        path = [(C, 0, _HELD_OUT_TOLERANCE, fold, fold) for fold in folds_held]
+        path.append((C, 0, _TOLERANCE, -1, len(path)))
+        solutions, unfinished = self._solve([path], folds)
+        scores = scores_of(self.rows, solutions[-1], self.threads)
+        is_inside = np.zeros(len(scores), bool)
+        for part in pieces(*scores.shape):
+            is_own = self._codes[part, None] == self._targets
+            is_inside[part] = (np.where(is_own, scores[part], -scores[part]) < 1).any(axis=1)
+        is_inside[data.rows] = is_inside[data.ids][data.member_of]
+        is_support = np.zeros_like(is_inside)
+        is_support[data.rows] = is_inside[data.rows]
+        machine = LinearMachine(solutions[-1].copy(), np.flatnonzero(is_support).astype(np.int32))
+        if folds is None:
+            return machine, None, not unfinished[-1]
+        scores = scores[data.ids]
+        for fold in folds_held:
+            members = np.flatnonzero(folds == fold)
+            scores[members] = scores_of(self.rows[data.ids[members]], solutions[fold], self.threads)
+        return machine, self._own_margins(scores), not unfinished[-1]
+
+    def held_out_answers(self, trials: Sequence[Trial], folds: Folds) -> Iterator[NDArray[np.intp]]:
+        """Yield, for each trial, the classes given to its fold's members: a column for each C."""
+        step = max(1, self.threads // len(self._targets))
+        for batch in (trials[top : top + step] for top in range(0, len(trials), step)):
+            slots = np.cumsum([0, *(len(trial.Cs) for trial in batch)])
+            paths = [
+                [(min(C, self._largest_C), 0, _TOLERANCE, fold, slot + k) for k, C in enumerate(Cs)]
+                for (_, fold, Cs), slot in zip(batch, slots, strict=False)
+            ]
+            solutions, _ = self._solve(paths, folds)
+            for trial, own in zip(batch, map(slice, slots, slots[1:]), strict=True):
+                held = self.rows[self.data.ids[folds == trial.fold]]
+                answers = [
+                    winners_of(scores_of(held, each, self.threads)) for each in solutions[own]
+                ]
+                yield np.column_stack(answers)
+
+    def _own_margins(self, scores: Floats) -> Floats:
+        """Return the members' margins in the pairs of their own class, in LIBSVM's layout."""
+        if scores.shape[1] == 1:
+            return -scores.T
+        margins, starts = np.empty((scores.shape[1] - 1, len(scores))), self.data.class_starts
+        for own, members in enumerate(map(slice, starts, starts[1:])):
+            leads = scores[members].T - scores[members, own]
+            margins[:own, members], margins[own:, members] = leads[:own], -leads[own + 1 :]
+        return margins
+
+    def _by_row(self, values: NDArray[Any], absent: int) -> NDArray[Any]:
+        spread = np.full(self.rows.shape[0], absent, values.dtype)
+        spread[self.data.ids] = values
+        return spread
+
+    def _solve(self, paths: list[list[Any]], folds: Folds | None) -> tuple[Floats, NDArray[Any]]:
+        (n, width), (stages, starts) = self.rows.shape, paths_of(paths)
+        solutions = np.empty((len(stages), len(self._targets), width + 1))
+        unfinished = np.zeros(len(stages), np.uint8)
+        by_row = np.zeros(n, np.int8) if folds is None else self._by_row(folds, -1)
+        table = native(self.rows), width <= _MOST_FEATURES_FACTORED
+        problems = self._codes, self._weights, by_row, self._targets, self._side_weights
+        arguments = *table, *problems, stages, starts, solutions, unfinished
+        run(_newton.solve_classes, len(paths) * len(self._targets), 1, self.threads, *arguments)
+        return solutions, unfinished

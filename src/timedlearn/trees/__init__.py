@@ -1,0 +1,23 @@
+"""Boosted and random trees, on one binned table and in one tree format.
+
+The estimators are public. The rest is for callers, such as the chooser, that share a table among
+learners and give each a slice of time.
+"""
+
+from timedlearn.trees._boosting import Boosting
+from timedlearn.trees._estimators import BoostedTreesClassifier, RandomTreesClassifier
+from timedlearn.trees._forest import RandomTrees
+from timedlearn.trees._model import TreeModel
+from timedlearn.trees._order import spread_order
+from timedlearn.trees._table import BinnedRows, TreeTable
+
+__all__ = [
+    "BinnedRows",
+    "BoostedTreesClassifier",
+    "Boosting",
+    "RandomTrees",
+    "RandomTreesClassifier",
+    "TreeModel",
+    "TreeTable",
+    "spread_order",
+]

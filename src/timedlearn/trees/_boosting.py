@@ -1,0 +1,152 @@
+"""Boosting as a learner that works a slice of time at a go; ext/trees/boosting.h runs the rounds.
+
+It starts on a few thousand rows and doubles them each round, for as long as enough rounds would
+still fit in its time. When the held-out loss stalls it halves its rate, and the second time it has
+converged. Without a limit no choice depends on the clock, so one seed gives one model.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timedlearn._runtime import deadline
+from timedlearn._runtime import threads as team
+from timedlearn.trees._grower import Grower
+from timedlearn.trees._model import TreeModel, log_odds
+from timedlearn.trees._native import _trees
+from timedlearn.trees._settings import learning_rate, tree_settings
+from timedlearn.trees._table import BinnedRows, values_per_row
+
+_FIRST_ROWS = 8192
+_FIRST_VALUES_A_SECOND = 4e6  # of the time limit, which caps the first rows
+_ROUNDS_WORTH_WIDENING = 25
+_PATIENCE, _LAST_PATIENCE = 8, 15  # rounds without a better loss that make a stall
+_NEVER = 2**31 - 1
+_SHARED_WORK = 2**16  # rows times columns times scores, from which threads pay
+
+
+class Boosting(Grower):
+    """Boosted trees on `train`, judged on `held`, after those of any `earlier` model.
+
+    Without `early_stopping` it goes on to `max_iter`, which may be raised, and keeps every tree.
+    `settings` replace those of `tree_settings`.
+    """
+
+    def __init__(
+        self,
+        train: BinnedRows,
+        held: BinnedRows,
+        *,
+        seed: int,
+        threads: int = 1,
+        max_iter: int = 1000,
+        learning_rate: float | str = "auto",
+        max_leaves: int | str = "auto",
+        early_stopping: bool = True,
+        seconds: float | None = None,
+        earlier: TreeModel | None = None,
+        **settings: float,
+    ) -> None:
+        super().__init__(train, threads, seconds, earlier)
+        self.held, self.max_iter, self._seed = held, max_iter, seed
+        self.early_stopping = early_stopping and len(held) > 0
+        self._base = earlier.base if earlier else log_odds(train.class_shares())
+        given = {"learning_rate": learning_rate, "max_leaves": max_leaves, **settings}
+        self._given = {name: value for name, value in given.items() if value != "auto"}
+        self._booster: _trees.Booster | None = None
+        self._n_stalls = int("learning_rate" in self._given)  # a given rate is never halved
+        self._since = self.n_iter  # the round of the last change of rows or rate
+        self._round_seconds = 0.0
+
+    @property
+    def finished(self) -> str | None:
+        if self.train.table.n_classes == 1 or (self.early_stopping and self._n_stalls > 1):
+            return "converged"
+        return "max_iter" if self.n_iter >= self.max_iter else None
+
+    def model(self) -> TreeModel:
+        table, trees = self.train.table, tuple(self._trees[: self._n_kept()])
+        return TreeModel(table.binning, trees, self._base, table.n_classes, False)
+
+    def held_out_proba(self) -> NDArray[np.float64]:
+        booster = self._started()
+        if booster.best < 0:
+            self._boost(self.n_iter, deadline.Timer(0.0))
+        scores = booster.best_scores if self.early_stopping else booster.held_scores
+        return self.model().native.normalise(scores)
+
+    def held_out_loss(self) -> float:
+        """Return `model`'s weighted mean log loss on the held rows; NaN if it is not known."""
+        if self._booster is None or self._booster.best < 0 or not len(self.held):
+            return math.nan
+        weight = len(self.held) if self.held.weights is None else float(self.held.weights.sum())
+        return float(self._booster.losses[self._n_kept()]) / (weight or 1)
+
+    def record(self) -> dict[str, float]:
+        loss = {"loss": self.held_out_loss()} if len(self.held) else {}
+        return {"n_iter": self.n_iter, "rows": self.n_rows, **loss}
+
+    def _add_trees(self, last: float, timer: deadline.Timer) -> bool:
+        n_rows = self._rows_wanted(timer)
+        if n_rows > self.n_rows:
+            self._take_rows(len(self.train) if 1.5 * n_rows >= len(self.train) else n_rows)
+            self._since = self.n_iter
+        may_widen = self.n_rows < len(self.train) and self._since == self.n_iter
+        self._boost(self.n_iter + 1 if may_widen else last, timer)
+        if self.n_rows == len(self.train) and self._has_stalled():
+            self._n_stalls, self._since = self._n_stalls + 1, self.n_iter
+        return timer.remaining() >= 1.25 * self._round_seconds
+
+    def _rows_wanted(self, timer: deadline.Timer) -> float:
+        if not self.n_rows:  # earlier trees must be run over the rows, which costs as values do
+            values = values_per_row(self.train.table.X) + len(self._base) + self.n_iter / 4
+            affordable = _FIRST_VALUES_A_SECOND * (self.seconds or math.inf) / values
+            return max(1, min(_FIRST_ROWS << min(self.n_iter, 32), affordable))
+        rounds = 2 * _ROUNDS_WORTH_WIDENING + self.n_iter / 4
+        needed = self._bin_seconds * self.n_rows + self._round_seconds * rounds
+        is_due = self._has_stalled() or needed <= self._seconds_left(timer)
+        is_new = self._since == self.n_iter  # its round was cancelled
+        return min(2 * self.n_rows, len(self.train)) if is_due and not is_new else self.n_rows
+
+    def _patience(self) -> int:
+        if not len(self.held) or self._n_stalls > 1:
+            return _NEVER
+        return _LAST_PATIENCE if self._n_stalls else _PATIENCE
+
+    def _has_stalled(self) -> bool:
+        return self.n_iter - max(self._started().best, self._since) >= self._patience()
+
+    def _n_kept(self) -> int:
+        best = self._booster.best if self._booster and self.early_stopping else -1
+        return best if best >= 0 else self.n_iter
+
+    def _started(self) -> _trees.Booster:
+        if self._booster is None:
+            table = self.train.table
+            self.held.ensure(len(self.held), self.threads)
+            model = (self._base, table.n_classes, self._seed, self._trees)
+            self._booster = _trees.Booster(table.binning.native, self.train, self.held, *model)
+            self._trees = self._booster.trees
+        return self._booster
+
+    def _settings(self, timer: deadline.Timer) -> dict[str, Any]:
+        table = self.train.table
+        to_come = self._seconds_left(timer) / max(self._round_seconds, 1e-9)
+        rate = learning_rate(len(self.train), self.n_iter + to_come, is_judged=len(self.held) > 0)
+        shape = (self.n_rows, table.n_classes, len(self._base))
+        settings = tree_settings(*shape, is_tiny=table.weights_are_counts)
+        return settings | {"learning_rate": rate / 2 ** min(self._n_stalls, 2)} | self._given
+
+    def _boost(self, last: float, timer: deadline.Timer) -> None:
+        booster, before = self._started(), self.n_iter
+        n_trees = int(min(last, max(before, self.max_iter), 2 * before + 1000))
+        work = self.n_rows * self.train.table.binning.n_columns * len(self._base)
+        threads = min(self.threads, team.usable_cores()) if work >= _SHARED_WORK else 1
+        limits = (n_trees, timer.remaining(), self._patience(), self._since)
+        booster.prepare(self._settings(timer), self.n_rows, *limits, threads)
+        start = deadline.now()
+        team.run(booster.run, threads, 1, threads, on_stop=booster.dismiss)
+        if self.n_iter > before:
+            self._round_seconds = (deadline.now() - start) / (self.n_iter - before)

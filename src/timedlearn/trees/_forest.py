@@ -1,0 +1,125 @@
+"""Random trees as a learner that works a slice of time at a go; ext/trees/random_tree.h grows them.
+
+A tree depends only on the seed, its number and its rows, so threads do not change the model. Under
+a time limit, a trial on a few rows shows how many a tree can afford, and is then thrown away.
+"""
+
+import math
+from itertools import takewhile
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timedlearn._runtime import deadline
+from timedlearn._runtime import threads as team
+from timedlearn.trees._grower import Grower
+from timedlearn.trees._model import TreeModel
+from timedlearn.trees._native import _trees
+from timedlearn.trees._table import BinnedRows, values_per_row
+
+_TRIAL_VALUES = 2**16
+_LEAST_TREES = 12  # a tree gets fewer rows rather than the forest fewer trees than this
+_SHARED_ROWS = 1024  # in a batch of trees, from which threads pay
+_SLOWDOWN = 1.25  # of a row in a large tree, against one in the trial
+
+
+class RandomTrees(Grower):
+    """Extremely randomised trees on `train`, after those of any `earlier` model.
+
+    `n_trees` may be raised between calls.
+    """
+
+    def __init__(
+        self,
+        train: BinnedRows,
+        held: BinnedRows | None = None,
+        *,
+        seed: int,
+        threads: int = 1,
+        n_trees: int = 100,
+        min_samples_leaf: int = 1,
+        max_features: float | str = "sqrt",
+        seconds: float | None = None,
+        earlier: TreeModel | None = None,
+    ) -> None:
+        super().__init__(train, threads, seconds, earlier)
+        self.held, self.n_trees = held, n_trees
+        self._seed, self._least_leaf = seed, min(min_samples_leaf, len(train))
+        self._n_tries = _count_tries(max_features, train)
+        self._trial: list[bytes] = []
+        self._votes = np.zeros((len(held or ()), train.table.n_classes), np.float32)
+        self._n_voted = 0
+        self._tree_seconds = 0.0  # for a row, on one thread
+
+    @property
+    def finished(self) -> str | None:
+        return "max_iter" if self.n_iter >= self.n_trees else None
+
+    def model(self) -> TreeModel:
+        trees = self._trees or self._trial
+        return self._model_of(trees) if trees else TreeModel.of_shares(self.train.class_shares())
+
+    def held_out_proba(self) -> NDArray[np.float64]:
+        assert self.held is not None
+        if not self._trees and not self._trial:
+            return np.tile(self.train.class_shares(), (len(self.held), 1))
+        self.held.ensure(len(self.held), self.threads)
+        voters = self._model_of(self._trees[self._n_voted :] if self._trees else self._trial)
+        votes = self._votes.copy()
+        voters.add_scores(self.held, votes, self.threads)
+        if self._trees:
+            self._votes, self._n_voted = votes, self.n_iter
+        return voters.native.normalise(votes)
+
+    def record(self) -> dict[str, float] | None:
+        return {"n_iter": self.n_iter, "rows": self.n_rows} if self._trees else None
+
+    def _model_of(self, trees: list[bytes]) -> TreeModel:
+        table = self.train.table
+        base = np.zeros(table.n_classes, np.float32)
+        return TreeModel(table.binning, tuple(trees), base, table.n_classes, True)
+
+    def _add_trees(self, last: float, timer: deadline.Timer) -> bool:
+        trial_rows = _TRIAL_VALUES / max(16, values_per_row(self.train.table.X))
+        if self.seconds is not None and not self._tree_seconds and len(self.train) > 2 * trial_rows:
+            self._take_rows(trial_rows)
+            self._grow(self._trial, self.threads)
+            return False
+        least_turns = -(-min(_LEAST_TREES, self.n_trees) // self.threads)
+        row_seconds = self._bin_seconds + least_turns * self._tree_seconds * _SLOWDOWN
+        self._take_rows(self._seconds_left(timer) / row_seconds if self._tree_seconds else math.inf)
+
+        turn = 1.25 * self._tree_seconds * self.n_rows  # a tree for each thread, with a margin
+        turns = int(min(max(1, timer.remaining() / turn), self.n_trees)) if turn else 1
+        wanted = min(last, self.n_trees) - self.n_iter
+        self._grow(self._trees, int(min(wanted, turns * self.threads)))
+        return timer.remaining() >= self._tree_seconds * self.n_rows
+
+    def _grow(self, trees: list[bytes], count: int) -> None:
+        table, start = self.train.table, deadline.now()
+        grown = [b""] * count
+        shape = (self.n_rows, table.n_classes, self._n_tries, self._least_leaf)
+        arguments = (table.binning.native, self.train, *shape, self._seed, self.n_iter, grown)
+        threads = self.threads if self.n_rows * count >= _SHARED_ROWS else 1
+        try:
+            team.run(_trees.grow_random, count, 1, threads, *arguments)
+        finally:  # a cancelled batch keeps the trees up to the first that is missing
+            trees.extend(takewhile(bool, grown))
+        seconds = max(deadline.now() - start, 1e-9)
+        self._tree_seconds = seconds / (self.n_rows * -(-count // threads))
+
+
+def _count_tries(max_features: float | str, train: BinnedRows) -> int:
+    """Count the columns that a node draws; a bundle is one column but several features."""
+    binning = train.table.binning
+    n_features = np.count_nonzero(np.diff(binning.starts))
+    if max_features == "sqrt":
+        count = math.ceil(math.sqrt(n_features))
+    else:
+        count = (
+            max_features
+            if isinstance(max_features, Integral)
+            else round(float(max_features) * n_features)
+        )
+    return max(1, min(int(count), binning.n_columns))

@@ -1,0 +1,178 @@
+"""A table that is binned only as far as a learner reads it.
+
+Nothing here passes over all of X. Edges come from a sample, and each list of rows is binned from
+its front, once, however many learners share it.
+"""
+
+import math
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from timedlearn._runtime import threads as team
+from timedlearn.trees._binning import Binning, plan
+from timedlearn.trees._native._trees import BLOCK
+from timedlearn.trees._order import Rows, SpreadOrder, spread_order
+
+#: Values that are copied in one step, where X cannot be read in place.
+COPIED_VALUES = 2**18
+
+_SAMPLED_VALUES_A_SECOND = 3e6  # of the time limit, which gives the edges about a twentieth of it
+_MOST_SAMPLED_VALUES = 2**21
+_LEAST_SAMPLED_ROWS = 64
+_WIDE = 256  # features
+_PRIOR_ROWS = 2**14
+
+
+def is_readable(X: Any) -> bool:
+    """Tell whether the kernels can read X where it lies."""
+    is_array = isinstance(X, np.ndarray)
+    return is_array and X.dtype.char in "fdB?" and X.dtype.isnative and X.flags.aligned
+
+
+def readable(X: Any) -> Any:
+    """Return an array or a CSR matrix as the kernels read it."""
+    if not sparse.issparse(X):
+        return X if is_readable(X) else np.array(X, np.float64)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    parts = (X.data, np.float64), (X.indices, np.int32), (X.indptr, np.int64)
+    return tuple(np.ascontiguousarray(part, dtype) for part, dtype in parts)
+
+
+def values_per_row(X: Any) -> int:
+    """Count the values that reading a row costs."""
+    return 1 + 4 * X.nnz // max(1, X.shape[0]) if sparse.issparse(X) else X.shape[1]
+
+
+class TreeTable:
+    """Labelled rows and their binning.
+
+    Parameters
+    ----------
+    X : 2-D array, CSR matrix, or an object with `shape` that gives one for an array of rows
+    labels : array of int
+        Each row's class, below `n_classes`.
+    weights : array or None
+        They are scaled to a mean of 1, unless `weights_are_counts`.
+    n_categories : array of int or None
+        For each feature, 0 if it is a number, or else how many codes it has.
+    sample : shuffled row numbers or None
+        The edges come from the first of these.
+    seconds : float or None
+        The time limit, if there is one. A short one makes the sample smaller, and leaves out
+        some of thousands of features.
+    binning : Binning or None
+        An earlier model's, to go on with.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        labels: NDArray[np.integer[Any]],
+        n_classes: int,
+        *,
+        weights: NDArray[Any] | None = None,
+        weights_are_counts: bool = False,
+        n_categories: Any = None,
+        sample: Rows | SpreadOrder | None = None,
+        seconds: float | None = None,
+        threads: int = 1,
+        binning: Binning | None = None,
+    ) -> None:
+        self.X, self.labels, self.n_classes, self.threads = X, labels, n_classes, threads
+        self.weights, self.weights_are_counts = weights, weights_are_counts
+        self.weight_unit = 1.0
+        if weights is not None and not weights_are_counts:
+            self.weight_unit = weights.sum() / np.count_nonzero(weights)
+        if binning is None:
+            order = spread_order(X.shape[0], 0) if sample is None else sample
+            n_sampled, spacing = _sample_shape(X, len(order), seconds)
+            counts = np.zeros(X.shape[1]) if n_categories is None else n_categories
+            rows, counts = X[order[:n_sampled]], np.asarray(counts, np.int64)
+            if spacing > 1:
+                rows, counts = rows[:, ::spacing], counts[::spacing]
+            binning = plan(rows, counts, is_whole=n_sampled == len(order)).spaced(
+                spacing, X.shape[1]
+            )
+        self.binning = binning
+
+    def rows(self, order: Rows | SpreadOrder) -> "BinnedRows":
+        """Return some rows, which should be shuffled if a learner is to start on the first."""
+        return BinnedRows(self, order)
+
+
+class BinnedRows:
+    """Rows of a table, of which the first `n_binned` are in `bins`, `labels` and `weights`."""
+
+    def __init__(self, table: TreeTable, order: Rows | SpreadOrder) -> None:
+        self.table, self.order, self.n_binned = table, order, 0
+        # An odd width keeps the blocks of one column from falling on the same lines of the cache.
+        self.bins = np.empty(
+            (-(-len(order) // BLOCK), table.binning.n_columns | 1, BLOCK), np.uint8
+        )
+        self.labels = np.empty(len(order), np.int32)
+        self.weights = None if table.weights is None else np.empty(len(order), np.float32)
+        self._lock = threading.Lock()
+
+    def __len__(self) -> int:
+        return len(self.order)
+
+    def class_shares(self) -> NDArray[np.float64]:
+        """Estimate each class's share of the weight."""
+        return class_shares(self.table.labels, self.table.weights, self.table.n_classes, self.order)
+
+    def ensure(self, count: float, threads: int) -> int:
+        """Bin the first `count` rows or so, and return how many: whole blocks, or else all."""
+        count = (
+            len(self) if count >= len(self) else min(len(self), max(1, int(count) // BLOCK) * BLOCK)
+        )
+        table, X = self.table, self.table.X
+        grain = max(1, 2**15 // (BLOCK * values_per_row(X)))
+        with self._lock:
+            for start, stop in self._steps(count):
+                rows = np.ascontiguousarray(self.order[start:stop], np.int64)
+                source = (X, rows) if is_readable(X) else (readable(X[rows]), None)
+                blocks = self.bins[start // BLOCK : -(-stop // BLOCK)]
+                kernel = table.binning.native.bin
+                team.run(kernel, len(blocks), grain, threads, *source, len(rows), blocks)
+                self.labels[start:stop] = table.labels[rows]
+                if self.weights is not None and table.weights is not None:
+                    self.weights[start:stop] = table.weights[rows] / table.weight_unit
+                self.n_binned = stop
+        return count
+
+    def _steps(self, count: int) -> Iterator[tuple[int, int]]:
+        X = self.table.X
+        size = 2**16 if is_readable(X) else min(2**16, COPIED_VALUES // values_per_row(X))
+        size = max(1, size // BLOCK) * BLOCK
+        for start in range(self.n_binned, count, size):
+            yield start, min(start + size, count)
+
+
+def class_shares(
+    labels: NDArray[Any], weights: NDArray[Any] | None, n_classes: int, order: Rows | SpreadOrder
+) -> NDArray[np.float64]:
+    """Estimate each class's share from the first rows. None is 0, since the others may have it."""
+    rows = order[:_PRIOR_ROWS]
+    totals = np.bincount(labels[rows], None if weights is None else weights[rows], n_classes)
+    totals = np.where(totals > 0, totals, totals.sum() / (4 * len(rows) + 4) or 1.0)
+    return totals / totals.sum()
+
+
+def _sample_shape(X: Any, n_rows: int, seconds: float | None) -> tuple[int, int]:
+    """Count the rows that edges come from, and say which features are used: one in how many."""
+    values = _SAMPLED_VALUES_A_SECOND * (seconds or math.inf)
+    width = values_per_row(X)
+    if sparse.issparse(X) and X.shape[1] > _WIDE:  # rare features show only in many rows
+        affordable = min(4 * _MOST_SAMPLED_VALUES, 4 * values) / width
+        return min(n_rows, max(_LEAST_SAMPLED_ROWS, int(affordable))), 1
+    least = min(n_rows, _LEAST_SAMPLED_ROWS)
+    affordable = max(least, int(min(_MOST_SAMPLED_VALUES, values)) // width)
+    spacing = max(1, int(width * least / max(values, _WIDE * least)))
+    return min(n_rows, affordable, max(2048, min(n_rows // 16, 2**14))), spacing

@@ -1,0 +1,165 @@
+"""The trees' kernels against the oracles, on every instruction set."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from tests.datasets import AWKWARD, awkward
+from tests.trees import oracles
+from timedlearn._runtime._native import _simd
+from timedlearn.trees import Boosting, RandomTrees, TreeTable, spread_order
+from timedlearn.trees import _storage as storage
+
+EXACT = {"sample_size": 10**6, "max_bins": 255, "column_share": 1.0, "largest_step": 100.0}
+EXACT |= {"l2": 0.5, "noise_l2": 0.0, "least_gain": 0.0, "learning_rate": 0.3}
+
+
+@pytest.fixture(params=_simd.levels())
+def level(request, monkeypatch):
+    monkeypatch.setenv("TIMEDLEARN_SIMD", request.param)
+
+
+def grown(kind, X, y, n_categories=None, weights=None, n_held=0, **settings):
+    table = TreeTable(X, y, y.max() + 1, n_categories=n_categories, weights=weights)
+    rows = np.arange(len(y))
+    learner = kind(table.rows(rows[n_held:]), table.rows(rows[:n_held]), seed=1, **settings)
+    learner.work(np.inf)
+    return learner
+
+
+def binned(table):
+    rows = table.rows(np.arange(table.X.shape[0]))
+    rows.ensure(len(rows), 1)
+    return np.hstack(rows.bins).T[: len(rows), : table.binning.n_columns]
+
+
+@pytest.mark.usefixtures("level")
+@pytest.mark.parametrize("name", AWKWARD)
+def test_bins_are_exact_for_dense_and_sparse_rows(name):
+    X, y, queries = awkward(name)
+    binning = TreeTable(X, y, 3).binning
+    on_edges = np.resize(binning.edges, (50, X.shape[1]))
+    odd = np.repeat([[np.nan], [np.inf], [-np.inf], [0]], X.shape[1], axis=1)
+    for rows in (X, np.asfortranarray(queries)[::-1], on_edges, odd):
+        expected, labels = oracles.bins_of(binning, rows), np.zeros(len(rows), int)
+        for form in (rows, sparse.csr_matrix(rows)):
+            np.testing.assert_array_equal(
+                binned(TreeTable(form, labels, 1, binning=binning)), expected
+            )
+
+
+def test_one_hot_groups_take_a_column_each_and_lose_nothing():
+    codes = np.random.default_rng(0).integers(0, 9, (4000, 3))
+    X = np.eye(9)[codes].reshape(4000, -1)
+    for form in (X, sparse.csr_matrix(X), (X - 0.2) / 0.3):
+        bins = binned(TreeTable(form, codes[:, 0], 9))
+        assert bins.shape[1] == 3
+        assert len(np.unique(bins, axis=0)) == len(np.unique(codes, axis=0))
+
+
+@pytest.mark.usefixtures("level")
+@pytest.mark.parametrize("n_classes", [2, 3, 7])
+def test_every_split_is_the_best_of_its_node(n_classes):
+    X, y, _ = oracles.mixed_table(400, n_classes)
+    X = np.round(X, 1)  # so that each value has a bin
+    weights = np.random.default_rng(0).uniform(0.5, 1.5, len(y))
+    model = grown(Boosting, X, y, weights=weights, max_iter=2, max_leaves=6, **EXACT).model()
+    before = type(model)(model.binning, model.trees[:1], model.base, n_classes, False)
+    sums = oracles.derivatives(oracles.scores_of(before, X), y, n_classes)
+    gradients, hessians = (part * weights[:, None] / weights.mean() for part in sums)
+
+    parts, bins = (
+        storage.parts_of(model.trees[1], len(model.base)),
+        oracles.bins_of(model.binning, X),
+    )
+    rows_of = {0: np.arange(len(y))}
+    assert len(parts.splits) == 5
+    for number, (_, _, first, second) in enumerate(parts.splits):
+        rows = rows_of[number]
+        side, node = (
+            oracles.passes(parts, number, bins[rows]),
+            (gradients[rows], hessians[rows], 0.5),
+        )
+        best = oracles.best_gain(X[rows], *node)
+        np.testing.assert_allclose(
+            [oracles.gain(side, *node), parts.gains[number]], best, rtol=1e-3
+        )
+        rows_of[first], rows_of[second] = rows[side], rows[~side]
+
+
+@pytest.mark.usefixtures("level")
+@pytest.mark.parametrize("n_classes", [2, 4, 8, 19])
+def test_leaves_take_newtons_step_by_finite_differences(n_classes):
+    X, y, n_categories = oracles.mixed_table(1500, n_classes)
+    model = grown(Boosting, X, y, n_categories, max_iter=4, max_leaves=10, **EXACT).model()
+    before = type(model)(model.binning, model.trees[:3], model.base, n_classes, False)
+    gradients, hessians = oracles.derivatives(oracles.scores_of(before, X), y, n_classes)
+    parts = storage.parts_of(model.trees[3], len(model.base))
+    leaves = oracles.leaves_of(parts, oracles.bins_of(model.binning, X))
+    for leaf, values in enumerate(parts.values):
+        step = gradients[leaves == leaf].sum(axis=0) / (hessians[leaves == leaf].sum(axis=0) + 0.5)
+        np.testing.assert_allclose(values[: len(step)], 0.3 * step, atol=2e-4)
+
+
+def test_a_sample_by_gradient_is_unbiased():
+    X, y, _ = oracles.mixed_table(8000, 2)
+    X, y = np.sign(X[:, [6]]), y * (X[:, 0] > 0)
+    whole, sampled = (
+        grown(Boosting, X, y, max_iter=1, **EXACT | {"sample_size": size}).model().predict_proba(X)
+        for size in (10**6, 3000)
+    )
+    assert 0 < np.abs(whole - sampled).max() < 0.15 * np.ptp(whole[:, 0])
+
+
+@pytest.mark.usefixtures("level")
+@pytest.mark.parametrize("n_classes", [2, 3, 7, 19])
+@pytest.mark.parametrize("kind", [Boosting, RandomTrees])
+def test_answers_are_those_of_walking_the_trees(kind, n_classes):
+    X, y, n_categories = oracles.mixed_table(2600, n_classes)
+    size = {"max_iter": 5, "max_leaves": 256} if kind is Boosting else {"n_trees": 2}
+    learner = grown(kind, X, y, n_categories, n_held=600, **size)
+    model, answers = learner.model(), learner.held_out_proba()
+    np.testing.assert_allclose(answers, oracles.probabilities_of(model, X[:600]), atol=2e-5)
+    for count in (1, 7, 65, 600):
+        np.testing.assert_array_equal(model.predict_proba(X[:count], 2), answers[:count])
+    if kind is Boosting:
+        loss = -np.log(answers[np.arange(600), y[:600]]).mean()
+        assert learner.held_out_loss() == pytest.approx(loss, rel=1e-4)
+
+
+@pytest.mark.usefixtures("level")
+@pytest.mark.parametrize("least", [1, 5])
+def test_random_leaves_hold_the_class_shares_of_their_rows(least):
+    X, y, n_categories = oracles.mixed_table(2000)
+    X = np.round(X)  # some equal rows then differ in class
+    model = grown(RandomTrees, X, y, n_categories, n_trees=1, min_samples_leaf=least).model()
+    shares, parts = model.predict_proba(X), storage.parts_of(model.trees[0], 3)
+    leaves = oracles.leaves_of(parts, oracles.bins_of(model.binning, X))
+    assert len(parts.values) > 10
+    for leaf in np.unique(leaves):
+        rows = leaves == leaf
+        np.testing.assert_allclose(shares[rows][0], np.eye(3)[y[rows]].mean(axis=0), atol=1e-6)
+        if least == 1 and leaf >= 3:
+            assert len(np.unique(np.nan_to_num(X[rows], nan=99), axis=0)) == 1
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 7, 19])
+@pytest.mark.parametrize("kind", [Boosting, RandomTrees])
+def test_threads_and_instruction_sets_give_the_same_bits(kind, n_classes, monkeypatch):
+    X, y, n_categories = oracles.mixed_table(15_000, n_classes)
+    weights = np.random.default_rng(0).uniform(0.1, 2, len(y))
+    size = {"max_iter": 5} if kind is Boosting else {"n_trees": 2}
+    results = set()
+    for level, threads in [(_simd.levels()[0], 3), *((level, 1) for level in _simd.levels())]:
+        monkeypatch.setenv("TIMEDLEARN_SIMD", level)
+        model = grown(kind, X, y, n_categories, weights, 500, threads=threads, **size).model()
+        results.add((model.trees, model.predict_proba(X[:700], threads).tobytes()))
+    assert len(results) == 1
+
+
+@pytest.mark.parametrize("n_rows", [1, 2, 30, 1024, 9973])
+def test_the_order_is_a_shuffle_whose_front_is_spread(n_rows):
+    order = spread_order(n_rows, 5)
+    assert sorted(order[:]) == list(range(n_rows))
+    assert np.diff(np.sort(order[:30]), prepend=0).max() <= 1 + n_rows / 10
+    assert order.after(1, order[:1])[:].tolist() == order[:].tolist()

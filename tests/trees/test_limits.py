@@ -1,0 +1,110 @@
+"""Time limits, cancelling, callbacks and warm starts of the tree classifiers."""
+
+import itertools
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.trees.oracles import mixed_table
+from timedlearn import BoostedTreesClassifier, Deadline, RandomTreesClassifier
+from timedlearn._runtime import deadline, threads
+from timedlearn.trees import Boosting, RandomTrees, TreeTable
+from timedlearn.trees._grower import Grower
+
+pytestmark = pytest.mark.filterwarnings("ignore::timedlearn.learning.DeadlineWarning")
+
+
+@pytest.fixture(params=["max_iter", "n_trees"])
+def count(request):
+    """The name of the parameter that counts the trees, which also says which model is tested."""
+    return request.param
+
+
+def make(count, trees, **settings):
+    kind = BoostedTreesClassifier if count == "max_iter" else RandomTreesClassifier
+    return kind(**{count: trees, "random_state": 0, "n_jobs": 1, **settings})
+
+
+def test_a_short_limit_learns_from_part_of_a_large_table(count, clock, monkeypatch):
+    """Only growing a tree takes time here: 0.1 µs for each of its rows."""
+    growers, work, run = [], Grower.work, threads.run
+
+    def timed_run(kernel, *arguments, **keywords):
+        run(kernel, *arguments, **keywords)
+        if kernel.__name__ in ("run", "grow_random"):
+            clock.advance(1e-7 * growers[-1].n_rows)
+            deadline.checkpoint()
+
+    monkeypatch.setattr(Grower, "work", lambda self, *a: growers.append(self) or work(self, *a))
+    monkeypatch.setattr(threads, "run", timed_run)
+    X, y, _ = mixed_table(100_000)
+    model = make(count, 1000, time_limit=0.05, callback=lambda _: False).fit(X, y)
+    assert (model.stop_reason_, model.overrun_) == ("time_limit", 0)
+    assert model.history_[-1]["rows"] < 90_000
+    assert model.score(X[:2000], y[:2000]) > 0.45
+
+
+def test_no_time_at_all_gives_the_class_shares(count):
+    X, y = pd.DataFrame({"word": list("abcd") * 100}), np.arange(400) % 4 == 0
+    with pytest.warns(deadline.DeadlineWarning):
+        model = make(count, 10, time_limit=1e-9).fit(X, y)
+    assert (model.n_iter_, model.feature_importances_.tolist()) == (0, [0])
+    np.testing.assert_allclose(model.predict_proba(X[:1]), [[0.75, 0.25]])
+
+
+def test_a_callback_sees_each_round_and_can_stop_or_cancel(count):
+    X, y, _ = mixed_table()
+    seen = []
+    model = make(count, 50, callback=lambda so_far: seen.append(so_far) or len(seen) == 3).fit(X, y)
+    assert (model.stop_reason_, [each.n_iter_ for each in seen]) == ("callback", [1, 2, 3])
+    np.testing.assert_array_equal(
+        seen[1].predict_proba(X), make(count, 2).fit(X, y).predict_proba(X)
+    )
+    with Deadline() as scope:
+        model = make(count, 50, callback=lambda _: scope.cancel()).fit(X, y)
+    assert (model.stop_reason_, model.n_iter_) == ("cancelled", 1)
+
+
+@pytest.mark.parametrize(
+    "through", [lambda model: model, lambda model: pickle.loads(pickle.dumps(model))]
+)
+def test_a_warm_start_equals_one_longer_fit(count, through):
+    X, y, _ = mixed_table()
+    model = through(make(count, 4, warm_start=True).fit(X, y))
+    model.set_params(**{count: 9}).fit(X, y)
+    assert (model.n_iter_, model.stop_reason_) == (9, "max_iter")
+    np.testing.assert_array_equal(model.predict_proba(X), make(count, 9).fit(X, y).predict_proba(X))
+    with pytest.raises(ValueError, match="same rows"):
+        model.fit(X[1:], y[1:])
+
+
+def test_early_stopping_keeps_the_best_round():
+    X, y, _ = mixed_table(1500)
+    model = BoostedTreesClassifier(random_state=0).fit(X, y)
+    assert model.stop_reason_ == "converged"
+    assert 5 < model.n_iter_ <= model.history_[-1]["n_iter"] - 15
+    assert model.set_params(early_stopping=False, max_iter=150).fit(X, y).n_iter_ == 150
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("kind", [Boosting, RandomTrees])
+def test_a_learner_that_is_stopped_anywhere_ends_with_the_same_trees(kind, threads, monkeypatch):
+    X, y, n_categories = mixed_table(12_000, 10)
+    table, rows = TreeTable(X, y, 10, n_categories=n_categories), np.arange(len(y))
+    size = {"max_iter": 6} if kind is Boosting else {"n_trees": 3}
+    steady, stopped = (
+        kind(table.rows(rows[600:]), table.rows(rows[:600]), seed=0, threads=threads, **size)
+        for _ in range(2)
+    )
+    steady.work(np.inf)
+    ticks = itertools.count()
+    monkeypatch.setattr(deadline, "clock", lambda: float(next(ticks)))
+    for n_stops in itertools.count():
+        if stopped.finished:
+            break
+        deadline.attempt(deadline.Timer(2 + n_stops), stopped.work, np.inf)
+    assert n_stops > 3
+    assert stopped.model().trees == steady.model().trees
+    np.testing.assert_array_equal(stopped.held_out_proba(), steady.held_out_proba())
