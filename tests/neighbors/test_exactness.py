@@ -16,7 +16,7 @@ from timedlearn.neighbors._index import Index
 from timedlearn.neighbors._metrics import METRICS
 from timedlearn.neighbors._native import _forest
 from timedlearn.neighbors._precomputed import PrecomputedIndex
-from timedlearn.neighbors._spanning import spanning_tree
+from timedlearn.neighbors._spanning import spanning_edges
 
 OTHER_METRICS = ["manhattan", "chi_squared", "canberra", "bray_curtis", "squared_chord"]
 LIBOPF_METRICS = ["libopf_canberra", "libopf_bray_curtis", "libopf_chi_squared"]
@@ -54,7 +54,7 @@ def test_searches_equal_the_oracle(name, metric, monkeypatch):
         built = Index(rows, METRICS[metric].kernel, algorithm, threads)
         for k, expected in nearest.items():
             assert_array_equal(built.nearest(queries, k, threads), expected)
-        ends, lengths = spanning_tree(built, threads)
+        ends, lengths = spanning_edges(built, threads)
         assert edge_set((ends, lengths)) == edges
         assert_array_equal(lengths, among[ends[:, 0], ends[:, 1]])
         values, indices = built.paths(costs).cheapest(queries, threads)
@@ -83,7 +83,7 @@ def test_trees_that_peel_off_one_row_at_a_time_equal_the_oracle(rows):
 def check_growing_tree(X, sizes, metric="euclidean", algorithm="tree"):
     among, rows, tree = oracles.sums(X, X, metric), METRICS[metric].encode(X), None
     for n in sizes:
-        ends, lengths = spanning_tree(Index(rows[:n], METRICS[metric].kernel, algorithm), 2, tree)
+        ends, lengths = spanning_edges(Index(rows[:n], METRICS[metric].kernel, algorithm), 2, tree)
         assert edge_set((ends, lengths)) == oracles.spanning_edges(among[:n, :n])
         assert_array_equal(lengths, among[ends[:, 0], ends[:, 1]])
         tree = _forest.rooted(solo(), ends, lengths)
@@ -117,7 +117,7 @@ def test_random_shapes_and_precisions(seed, monkeypatch):
     built, k = Index(rows, 0, rng.choice(["tree", "brute"])), rng.integers(1, n + 1)
     expected = oracles.neighbours(oracles.sums(queries, rows), k)
     assert_array_equal(built.nearest(queries, k, 2), expected)
-    assert edge_set(spanning_tree(built, 2)) == oracles.spanning_edges(oracles.sums(rows, rows))
+    assert edge_set(spanning_edges(built, 2)) == oracles.spanning_edges(oracles.sums(rows, rows))
 
 
 @pytest.mark.parametrize("distance", [1e3, 1e9, 1e20, 1e45, 1e160])

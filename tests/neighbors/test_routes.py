@@ -17,7 +17,7 @@ from timedlearn.neighbors._index import Index
 from timedlearn.neighbors._metrics import METRICS
 from timedlearn.neighbors._native import _forest
 from timedlearn.neighbors._routes import Route
-from timedlearn.neighbors._spanning import spanning_tree
+from timedlearn.neighbors._spanning import spanning_edges
 
 
 def low_rank(rng, n, width, rank=6, noise=0.05):
@@ -90,7 +90,7 @@ def test_every_route_equals_the_oracle(name, metric, monkeypatch):
         assert_array_equal(winners, oracles.conquerors(table, costs))
         earlier = None
         for n in 200, 230:
-            ends, lengths = spanning_tree(Index(rows[:n], built.kernel, "tree"), 1, earlier)
+            ends, lengths = spanning_edges(Index(rows[:n], built.kernel, "tree"), 1, earlier)
             earlier = _forest.rooted(solo(), ends, lengths)
         assert set(map(tuple, ends.tolist())) == edges
 

@@ -61,8 +61,8 @@ def test_ties_fall_the_same_way_in_every_search(name):
     )
     assert tree == brute
     index = Index(rows, 0)
-    listed = spanning.spanning_tree(index, 1, listed=index.nearest_others(15, 1))[0]
-    assert sorted(listed.tolist()) == sorted(spanning.spanning_tree(index, 1)[0].tolist())
+    listed = spanning.spanning_edges(index, 1, listed=index.nearest_others(15, 1))[0]
+    assert sorted(listed.tolist()) == sorted(spanning.spanning_edges(index, 1)[0].tolist())
 
 
 def test_one_row_and_bad_arguments():

@@ -20,7 +20,6 @@ from sklearn.utils.validation import (
 from timedlearn._checks._native import _scans
 from timedlearn._checks.names import check_names, column_names
 from timedlearn._runtime import checkpoint, threads
-from timedlearn.neighbors import METRICS
 
 #: A sparse matrix is densified up to this size and refused above it.
 MAX_DENSE_BYTES = 2**31
@@ -120,19 +119,6 @@ def find_non_finite(X: Any, among: NDArray[Any] | None = None) -> tuple[int, str
             if among is None or among.take(among.searchsorted(row), mode="clip") == row:
                 return int(row), f"X contains {what} at row {row}, column {column}."
     return None
-
-
-def check_range(X: NDArray[Any], metric: str) -> None:
-    """Require the values that `metric` is defined on."""
-    rules = METRICS[metric]
-    if rules.non_negative and X.min() < 0:
-        row, column = np.unravel_index(X.argmin(), X.shape)
-        raise RowValueError(
-            f"Negative values in data passed to metric {metric!r}, which is not defined for them: "
-            f"X has {X[row, column]} at row {row}, column {column}."
-        )
-    if rules.largest < math.inf and max(float(X.max()), -float(X.min())) > rules.largest:
-        raise ValueError(f"X has values past {rules.largest:g}, which overflow metric {metric!r}.")
 
 
 def check_square(X: NDArray[Any]) -> None:

@@ -7,9 +7,10 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
-from timedlearn._checks import RowValueError, check_range, check_rows, find_non_finite, tags_of
+from timedlearn._checks import RowValueError, check_rows, find_non_finite, tags_of
 from timedlearn._runtime import capabilities_of
 from timedlearn.learning._rows import Rows
+from timedlearn.neighbors import check_range
 
 
 def is_composite(estimator: Any) -> bool:

@@ -4,7 +4,7 @@ from timedlearn.neighbors._base import IndexedEstimator
 from timedlearn.neighbors._classifier import IndexedClassifier
 from timedlearn.neighbors._index import Index, Paths
 from timedlearn.neighbors._knn import KNNClassifier, candidate_ks
-from timedlearn.neighbors._metrics import METRICS
+from timedlearn.neighbors._metrics import METRICS, check_range
 from timedlearn.neighbors._native import _forest as forest
 from timedlearn.neighbors._neighbors import Neighbors
 from timedlearn.neighbors._precomputed import PrecomputedIndex, PrecomputedPaths
@@ -23,6 +23,7 @@ __all__ = [
     "PrecomputedPaths",
     "Rooted",
     "candidate_ks",
+    "check_range",
     "forest",
     "spanning_edges",
     "spanning_tree",

@@ -17,14 +17,13 @@ from timedlearn._checks import (
     check_choice,
     check_fitted,
     check_integer,
-    check_range,
     check_rows,
     check_square,
     check_stored,
 )
 from timedlearn._runtime import Capabilities, Floats, Matrix, checkpoint, joined, thread_count
 from timedlearn.neighbors._index import Index
-from timedlearn.neighbors._metrics import COSINE, METRICS
+from timedlearn.neighbors._metrics import COSINE, METRICS, check_range
 from timedlearn.neighbors._precomputed import PrecomputedIndex
 
 # Queries are converted and answered this many values at a time, which bounds the extra memory.

@@ -4,12 +4,14 @@ Searches compare the sums themselves. Every reported distance rises with its sum
 logarithms are taken only of the answers.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from timedlearn._checks import RowValueError
 from timedlearn._runtime import Floats, Matrix
 
 #: LibOPF's factor on the logarithm.
@@ -67,3 +69,16 @@ METRICS = {
     "libopf_chi_squared": Metric(7, np.sqrt, non_negative=True, largest=1e290),
     "precomputed": Metric(-1, non_negative=True),
 }
+
+
+def check_range(X: NDArray[Any], metric: str) -> None:
+    """Require the values that `metric` is defined on."""
+    rules = METRICS[metric]
+    if rules.non_negative and X.min() < 0:
+        row, column = np.unravel_index(X.argmin(), X.shape)
+        raise RowValueError(
+            f"Negative values in data passed to metric {metric!r}, which is not defined for them: "
+            f"X has {X[row, column]} at row {row}, column {column}."
+        )
+    if rules.largest < math.inf and max(float(X.max()), -float(X.min())) > rules.largest:
+        raise ValueError(f"X has values past {rules.largest:g}, which overflow metric {metric!r}.")

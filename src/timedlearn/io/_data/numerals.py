@@ -2,7 +2,7 @@
 
 "1,234" and "1.234" each have two readings. They take the mark that other numbers prove, and are
 never guessed. Every test here gives the same answer for a cell and for its shape (see
-`_columns.words.shapes`).
+`_table.shapes`).
 """
 
 import math

@@ -15,7 +15,7 @@ from timedlearn.io._bytes import ARCHIVE_ERRORS, ZIP, open_member
 
 FORMAT = "timedlearn-model"
 #: Raised when a file can no longer be read by the releases before.
-VERSION = 1
+VERSION = 2
 
 MANIFEST = "manifest.json"
 _SEAL = b"sha256:"

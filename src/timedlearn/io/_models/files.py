@@ -78,9 +78,8 @@ def model_from_bytes(source: str, data: bytes, trusted: Collection[str] = ()) ->
     manifest, members = read_archive(source, data)
     has_foreign_parts = any(name.endswith(".skops") for name in members)
     try:
-        model = Reader(members, [trusted] if isinstance(trusted, str) else trusted).value(
-            manifest["model"]
-        )
+        names = [trusted] if isinstance(trusted, str) else trusted
+        model = Reader(members, names, manifest["version"]).value(manifest["model"])
         if not _is_model(model):
             raise ValueError("It holds no estimator.")
         _check_fitted(model)

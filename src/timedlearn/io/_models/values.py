@@ -15,15 +15,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
 from timedlearn.io._arrays import parse_npy
-from timedlearn.io._models import foreign
-from timedlearn.io._models.classes import class_named, is_ours
+from timedlearn.io._models import foreign, migrations
+from timedlearn.io._models.classes import is_ours
+from timedlearn.io._models.stored import COMMON, Stored
 
-#: Fitted attributes that are stored for every estimator that has them.
-_COMMON = ("classes_", "n_features_in_", "feature_names_in_", "_column_names")
 #: Parameters that may be functions, which a fitted model can predict without.
 _FIT_ONLY = ("callback", "scoring")
 
@@ -87,7 +85,7 @@ class Writer:
                 del params[name]
                 warnings.warn(f"The {name} function is not saved with the model.", stacklevel=5)
         node["params"] = self._nodes(params)
-        common = {name: getattr(estimator, name) for name in _COMMON if hasattr(estimator, name)}
+        common = {name: getattr(estimator, name) for name in COMMON if hasattr(estimator, name)}
         if common:
             node |= {"fitted": self._nodes(common), "state": self._nodes(estimator._export())}
         return node
@@ -101,8 +99,8 @@ class Writer:
 class Reader:
     """Each member is taken once, so a small file cannot ask for a large one again and again."""
 
-    def __init__(self, members: dict[str, bytes], trusted: Collection[str]) -> None:
-        self.members, self.trusted = members, trusted
+    def __init__(self, members: dict[str, bytes], trusted: Collection[str], version: int) -> None:
+        self.members, self.trusted, self.version = members, trusted, version
 
     def value(self, node: Any) -> Any:
         if isinstance(node, list):
@@ -137,7 +135,8 @@ class Reader:
             case "random_state":
                 return _random_state(*self.value(content))
             case "pipeline":
-                return _pipeline(self.value(content))
+                steps = self.value(content)
+                return _pipeline(migrations.pipeline_steps(steps) if self.version == 1 else steps)
             case "estimator":
                 return self._estimator(content)
             case "foreign":
@@ -149,33 +148,9 @@ class Reader:
         return {key: self.value(node) for key, node in nodes.items()}
 
     def _estimator(self, node: dict[str, Any]) -> Any:
-        kind = class_named(node["class"])
-        if hasattr(kind, "_from_state"):
-            return kind._from_state(self._values(node["state"]))
-        estimator = kind(**self._values(node["params"]))
-        if "fitted" in node:
-            common = self._values(node["fitted"])
-            _check_common(common, needs_classes=is_classifier(estimator))
-            vars(estimator).update(common)
-            estimator._restore(self._values(node["state"]))
-        return estimator
-
-
-def _check_common(common: dict[str, Any], *, needs_classes: bool) -> None:
-    width, names = common["n_features_in_"], common.get("feature_names_in_")
-    if type(width) is not int or not 0 < width < 2**31 or not set(common) <= set(_COMMON):
-        raise ValueError("Its number of features is not valid.")
-    if names is not None and (names.shape != (width,) or not all(type(n) is str for n in names)):
-        raise ValueError("Its feature names do not match its features.")
-    other_names = common.get("_column_names")
-    if other_names is not None and (type(other_names) is not tuple or len(other_names) != width):
-        raise ValueError("Its column names do not match its features.")
-    if needs_classes:
-        classes = common["classes_"]
-        if classes.ndim != 1 or not classes.size or not (classes[:-1] < classes[1:]).all():
-            raise ValueError("Its classes are not a sorted list of distinct labels.")
-        if any(isinstance(label, list | tuple | dict) for label in classes):
-            raise ValueError("Its classes are not single values.")
+        parts = (self._values(node.get(key, {})) for key in ("params", "fitted", "state"))
+        stored = Stored(node["class"], *parts)
+        return migrations.build(stored) if self.version == 1 else stored.build()
 
 
 def _pipeline(steps: list[Any]) -> Pipeline:
