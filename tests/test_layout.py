@@ -57,7 +57,7 @@ def faults(package, text):
             yield f"{name} is not above {package}"
         elif inside and ".".join(inside) not in import_module(f"timedlearn.{other}").__all__:
             yield f"{name} is private to {other}"
-        elif package == "cli" and other.startswith("_"):
+        elif package == "cli" and name.split(".")[1].startswith("_"):
             yield f"{name} is not public"
 
 

@@ -10,7 +10,6 @@ from sklearn.preprocessing import StandardScaler
 from tests.learning.estimators import Costly, blobs
 from timedlearn import KNNClassifier, OPFClassifier, TimedLearner
 from timedlearn.learning import DeadlineWarning
-from timedlearn.learning._cost import FitCost
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -160,15 +159,3 @@ def test_a_slow_callback_counts_against_the_time_limit_alone(clock):
     ).fit(X, y)
     assert 0.8 < learner.elapsed_ <= 1
     assert learner.stop_reason_ == "time_limit"
-
-
-@pytest.mark.parametrize("overhead", [0, 0.01, 0.3])
-@pytest.mark.parametrize("power", [1, 2, 2.5])
-def test_fit_cost_learns_overhead_and_exponent(overhead, power):
-    def truth(rows):
-        return overhead + (rows / 1000) ** power
-
-    cost = FitCost(incremental=False)
-    for rows in 2 ** np.arange(3, 12):
-        cost.observe(rows, rows // 2, truth(rows))
-    assert 1 < cost(4096, 2048) / truth(4096) < 1.4

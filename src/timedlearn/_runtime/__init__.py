@@ -12,6 +12,7 @@ from timedlearn._runtime.capabilities import (
     overrides,
     weight_keyword,
 )
+from timedlearn._runtime.cost import Cost, largest
 from timedlearn._runtime.deadline import (
     Cancelled,
     Deadline,
@@ -27,6 +28,7 @@ from timedlearn._runtime.deadline import (
 )
 from timedlearn._runtime.driver import STOP_REASONS, Finished, Learner, Step, drive, reserve
 from timedlearn._runtime.fitting import adopt, draft_of, drafting, seeded, weights_if
+from timedlearn._runtime.pauses import pauses_shortened
 from timedlearn._runtime.progress import progress
 from timedlearn._runtime.small_arrays import joined, mapped, take
 from timedlearn._runtime.threads import (
@@ -43,6 +45,7 @@ __all__ = [
     "STOP_REASONS",
     "Cancelled",
     "Capabilities",
+    "Cost",
     "Deadline",
     "DeadlineExceeded",
     "DeadlineWarning",
@@ -66,12 +69,14 @@ __all__ = [
     "gather",
     "is_cancelled",
     "joined",
+    "largest",
     "last_step",
     "map_on_threads",
     "mapped",
     "now",
     "order",
     "overrides",
+    "pauses_shortened",
     "progress",
     "reserve",
     "run",

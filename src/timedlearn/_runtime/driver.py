@@ -18,7 +18,7 @@ import numpy as np
 from timedlearn._runtime import deadline
 from timedlearn._runtime.deadline import Cancelled, DeadlineWarning, Timer, attempt, unhurried
 from timedlearn._runtime.fitting import adopt, draft_of
-from timedlearn._runtime.pauses import full_collections_deferred
+from timedlearn._runtime.pauses import pauses_shortened
 from timedlearn._runtime.progress import progress
 
 STOP_REASONS = (
@@ -108,7 +108,7 @@ def drive(
         Ends the warning of a missed limit, if the first step is not to blame.
     """
     limit = getattr(estimator, "time_limit", None)
-    with full_collections_deferred(limit, deadline.scope_end() - deadline.now()):
+    with pauses_shortened(limit, deadline.scope_end() - deadline.now()):
         run = _Run(estimator, for_callback)
         reason = "error"
         try:

@@ -1,7 +1,6 @@
 """Learn the best classifier that a deadline allows."""
 
 from timedlearn._runtime import DeadlineWarning
-from timedlearn.learning._cost import FitCost, largest
 from timedlearn.learning._learner import TimedLearner
 
-__all__ = ["DeadlineWarning", "FitCost", "TimedLearner", "largest"]
+__all__ = ["DeadlineWarning", "TimedLearner"]

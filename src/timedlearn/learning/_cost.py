@@ -1,146 +1,51 @@
-"""What the next step will cost, learned from the steps so far, and how large it should be.
-
-A fit on n rows is taken to cost ``overhead + b * n**p``. Estimates pass through the latest fit
-and grow more cautious with the distance from it. Nothing here reads a clock.
-"""
+"""How large the loop's next step should be, given what its fits have cost. No clock is read."""
 
 import math
 from collections.abc import Callable
-from statistics import fmean
 
-_MARGIN = 1.05  # on every estimate, for timing noise
-_DOUBT = 0.1  # on the exponent, for extrapolation
-_EXPONENTS = (0.8, 3.0)
-_NOISE = 0.05  # of a fit's time: growth below this can hide in the overhead
+from timedlearn._runtime import Cost, largest
+
 _LONGEST_LEAP = 4  # times the rows of the last fit
 
 #: The share of a fresh fit's cost that `partial_fit` pays however few rows it adds. The rest
 #: grows about as the root of their number, and a doubling costs as much as a fresh fit.
 _INCREMENT_FLOOR = 0.15
 #: A cancelled step loses all its rows, while time left over can still add some: so keep more back.
-_INCREMENT_MARGIN = 1.2
+_INCREMENT_MARGIN = 1.15
 _LONGEST_INCREMENTAL_LEAP = 5.5  # which that margin covers
 
-_DISTINCT = 1.3  # sizes closer than this factor say nothing about the exponent
 _LOOKAHEAD = 3  # steps; estimates further out are too rough to plan by
 
 
 class FitCost:
-    """Estimates the seconds that a fit takes, on the safe side."""
+    """Prices a fit on some rows, of which some are new, as a share of a `fresh` fit's cost."""
 
     def __init__(self, *, incremental: bool) -> None:
-        self.incremental = incremental
+        self.incremental, self.fresh = incremental, Cost(exponent=2)
         self._correction = 1.0  # to the cost of small increments
-        self._fits: list[tuple[int, float]] = []  # (rows, seconds), by rising rows
-        self._overhead = math.inf
-        self._exponent = 2.0  # of the time above the overhead
-        self._slope = 2.0  # the exponent of the whole time, a lower bound that needs no overhead
-        self._surprise = 1.0  # how far recent fits have exceeded their estimates
+        self._fresh_rows = 0
 
     def observe(self, rows: int, added: int, seconds: float) -> None:
-        """Learn from a fit on `rows` rows, `added` of them new."""
-        fits = self._fits
-        if self.incremental and fits and 4 * added < rows < 2 * fits[-1][0]:
+        if self.incremental and 4 * added < rows < 2 * self._fresh_rows:
             # A small increment says little about what a large one will cost.
             self._correction *= max(seconds, 1e-9) / self.expect(rows, added)
             return
-        if fits[2:]:  # earlier estimates were guesses
-            self._surprise = min(
-                1.5, max(self._surprise, seconds / self.expect(rows, added)) ** 0.5
-            )
-        self._correction = 1.0
-        seconds = max(seconds, 1e-9) / self._share(rows, added)
-        if fits[1:] and fits[-1][0] < _DISTINCT * fits[-2][0]:
-            fits.pop()
-        while fits and fits[-1][0] >= rows:
-            fits.pop()
-        fits.append((rows, seconds))
-        overhead = self._overhead = min(self._overhead, seconds)
-        # Longer stretches are steadier, and shorter ones follow a bend sooner: average the two.
-        below = [
-            [fit for fit in fits if fit[0] * far <= rows][-1:] for far in (1.8, 3.5, _DISTINCT)
-        ]
-        earlier = below[0] + below[1] or below[2]
-        if not earlier:
-            return
-        slopes = [math.log(seconds / then, rows / size) for size, then in earlier]
-        exponents = [
-            math.log((seconds - overhead) / (then - overhead), rows / size)
-            for size, then in earlier
-            if min(then, seconds) > (1 + 2 * _NOISE) * overhead
-        ]
-        self._slope = min(fmean(slopes), _EXPONENTS[1])
-        # Near the overhead, differences are mostly noise: trust a steep rise only if the whole
-        # time shows it too.
-        ceiling = min(max(2.0, self._slope + 0.5), _EXPONENTS[1])
-        self._exponent = max(_EXPONENTS[0], min(fmean(exponents or [2.0]), ceiling))
+        self._correction, self._fresh_rows = 1.0, rows
+        self.fresh.observe(rows, seconds / self._share(rows, added))
 
     def __call__(self, rows: float, added: float) -> float:
-        margin = _INCREMENT_MARGIN if self.incremental else _MARGIN
-        caution = margin * self._surprise * (rows / (rows - added)) ** _DOUBT
-        return caution * self.expect(rows, added)
+        """Estimate on the safe side."""
+        margin = _INCREMENT_MARGIN if self.incremental else 1.0
+        return margin * self.fresh(rows) * self._share(rows, added)
 
     def expect(self, rows: float, added: float) -> float:
-        """Estimate with no margin."""
-        known_rows, seconds = self._fits[-1]
-        ratio = max(1.0, rows / known_rows)
-        growing = max(seconds - self._overhead, _NOISE * seconds)
-        seconds = max(seconds + growing * (ratio**self._exponent - 1), seconds * ratio**self._slope)
-        return seconds * self._share(rows, added)
-
-    def in_proportion(self, rows: float) -> float:
-        """Estimate as if all but the overhead grew with the rows, and no faster."""
-        known_rows, seconds = self._fits[-1]
-        return seconds + max(seconds - self._overhead, _NOISE * seconds) * (rows / known_rows - 1)
-
-    def is_mostly_overhead(self) -> bool:
-        return self._fits[-1][1] < 2 * self._overhead
+        return self.fresh.expect(rows) * self._share(rows, added)
 
     def _share(self, rows: float, added: float) -> float:
         if not self.incremental:
             return 1.0
         share = _INCREMENT_FLOOR + (1 - _INCREMENT_FLOOR) * math.sqrt(min(1.0, 2 * added / rows))
         return share * self._correction if 4 * added < rows else share
-
-
-class ScanCost:
-    """Estimates the seconds that a call of `predict` takes."""
-
-    def __init__(self) -> None:
-        self.overhead = 0.0  # the quickest call so far
-        self._per_row = 0.0
-        self._model_rows = 1
-        self._rows = 0
-
-    def observe(self, model_rows: int, rows: int, seconds: float) -> None:
-        self.overhead = min(self.overhead, seconds) if self._rows else seconds
-        if 4 * rows >= self._rows:
-            per_row = max(seconds - self.overhead, seconds / 2) / rows
-        else:  # a short call may be mostly overhead, so it gives only an upper bound
-            per_row, rows = min(seconds / rows, self.per_row(model_rows)), self._rows // 2
-        self._per_row, self._model_rows, self._rows = per_row, model_rows, rows
-
-    def per_row(self, model_rows: float, exponent: float = 1.0) -> float:
-        """By default assume the worst usual case, a cost in proportion to the model's rows."""
-        return self._per_row * max(1.0, model_rows / self._model_rows) ** exponent
-
-    def rows_within(self, model_rows: int, seconds: float) -> int:
-        """Size a call to take `seconds` at most, and to stay near the sizes that were measured."""
-        rows = 0.8 * (seconds - self.overhead) / max(self.per_row(model_rows), 1e-12)
-        return int(max(0, min(rows, 8 * max(self._rows, 32))))
-
-
-def largest(low: int, high: int, affordable: Callable[[int], bool]) -> int:
-    """Return about the largest affordable size above `low` and up to `high`, or else `low`."""
-    if high <= low or affordable(high):
-        return max(low, high)
-    if not affordable(low + 1):
-        return low
-    low += 1
-    while high - low > max(1, low // 200):
-        middle = (low + high) // 2
-        low, high = (middle, high) if affordable(middle) else (low, middle)
-    return low
 
 
 def pace(rows: int, reach: int, seconds: float, cost: Callable[[int, int], float]) -> int:
@@ -176,7 +81,7 @@ def leap(rows: int, affordable: int, seconds: float, cost: FitCost) -> int:
     if affordable <= (_LONGEST_INCREMENTAL_LEAP if cost.incremental else _LONGEST_LEAP) * rows:
         return affordable
     most, budget = _LONGEST_LEAP * rows, 0.5 * seconds
-    if not cost.is_mostly_overhead():
+    if not cost.fresh.is_mostly_overhead():
         most, budget = min(most, affordable // 3), 0.2 * seconds
     cheap = largest(rows, most, lambda size: cost(size, size - rows) <= budget)
     return max(math.ceil(1.5 * rows), cheap)

@@ -12,9 +12,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from timedlearn._runtime import Finished, Step, Timer, attempt, checkpoint, joined, now
+from timedlearn._runtime import (
+    Cost,
+    Finished,
+    Step,
+    Timer,
+    attempt,
+    checkpoint,
+    joined,
+    largest,
+    now,
+)
 from timedlearn.learning import _faults, _rehearsal
-from timedlearn.learning._cost import FitCost, ScanCost, largest, leap, pace
+from timedlearn.learning._cost import FitCost, leap, pace
 from timedlearn.learning._plan import Plan
 from timedlearn.learning._pool import NO_ROWS, Indices
 from timedlearn.learning._trainer import SHORT_OF_ROWS, Model
@@ -55,7 +65,8 @@ class Track:
             if before < rows <= len(model.support):
                 self.fit_cost.observe(rows, rows - before, seconds)
                 before, self.fit_time = rows, seconds
-        self.scan_cost = ScanCost()
+        self._scan_cost = Cost(fixed=True)  # by rows times the model's rows, the worst usual case
+        self._call_size = 0  # the rows of a recent call of `predict`
         self.error_rate = 0.5
         self.refusal: Exception | None = None  # the first that other rows were tried for
         self._scan: dict[str, float] = {}  # the tally of the step under way
@@ -110,7 +121,7 @@ class Track:
         """
         half = self.plan.rows.size // 2
         least = min(self.fit_cost.expect(half, half), self._all_rows_seconds or math.inf)
-        return self.fit_cost.is_mostly_overhead() or least <= seconds
+        return self.fit_cost.fresh.is_mostly_overhead() or least <= seconds
 
     def _step(self) -> Step:
         record = {"rows": len(self.model.support), **_NO_SCAN, "fit_time": self.fit_time}
@@ -170,8 +181,12 @@ class Track:
         if self.selection == "errors":
             # A middling guess will do: a scan that proves slower just ends sooner.
             rows = min((new - old) / self.error_rate, self.pool.left)
-            seconds += self.scan_cost.overhead + rows * self.scan_cost.per_row(old, exponent=0.5)
+            scanned_by = min(old, len(self.model.support))
+            seconds += self._scan_seconds(rows, math.sqrt(old * scanned_by))
         return seconds
+
+    def _scan_seconds(self, rows: float, model_rows: float) -> float:
+        return self._scan_cost.expect(rows * model_rows) if self._scan_cost.is_measured else 0.0
 
     def _leaps(self) -> bool:
         return self.selection == "random" and self.plan.is_timed and self.increment is None
@@ -182,7 +197,10 @@ class Track:
         is_due = self._all_rows_seconds is None and self._leaps() and not plan.is_strict
         if not is_due or plan.capabilities.cancellable:
             return
-        if _rehearsal.SHARE * self.fit_cost.in_proportion(plan.rows.size) <= step.remaining() / 2:
+        if (
+            _rehearsal.SHARE * self.fit_cost.fresh.in_proportion(plan.rows.size)
+            <= step.remaining() / 2
+        ):
             self._all_rows_seconds = _rehearsal.seconds_for_all_rows(plan, step)
 
     def _quota(self, seconds: float, last: bool) -> int:
@@ -204,7 +222,7 @@ class Track:
             idle = not last or seconds > 0.07 * plan.timer.elapsed()
             if plan.capabilities.always_cancellable and idle:
                 return min(most, max(1, rows // 16))
-            return int(self.fit_cost(rows + 1, 1) + self.scan_cost.overhead <= seconds)
+            return int(self.fit_cost(rows + 1, 1) + self._scan_seconds(1, rows) <= seconds)
         if leaps:
             return leap(rows, size, seconds, self.fit_cost) - rows
         # An incremental model needs no pacing: it can end on a small step.
@@ -239,7 +257,8 @@ class Track:
             self._scanned += seen
             self.error_rate = (len(self._errors) + 4) / (self._scanned + 4 / self.error_rate)
             seconds = now() - start
-            self.scan_cost.observe(size, count, seconds)
+            self._scan_cost.observe(count * size, seconds)
+            self._call_size = max(count, self._call_size // 2)
             record["scanned"] += seen
             record["errors"] += len(self._errors) - found
             record["scan_time"] += seconds
@@ -247,7 +266,7 @@ class Track:
 
     def _call_rows(self, step: Timer, found: int) -> int:
         """Size the next call of `predict` so that its errors can still be learned in time."""
-        size, cost = len(self.model.support), self.scan_cost
+        size = len(self.model.support)
         cancellable = self.plan.capabilities.always_cancellable
         most = _CALL_PIECES * self.plan.rows.piece
         if not self.plan.is_timed:
@@ -258,11 +277,13 @@ class Track:
             return self.fit_cost(size + added, added)
 
         seconds = step.remaining()
-        longest = math.inf if cancellable else max(_CALL_SECONDS, 4 * cost.overhead)
-        most = min(cost.rows_within(size, min(longest, seconds)), most)
-        per_row = cost.per_row(size)
+        longest = math.inf if cancellable else max(_CALL_SECONDS, 4 * self._scan_seconds(1, size))
+        most = min(most, 8 * max(self._call_size, 32))  # near the sizes that were measured
+        most = largest(
+            0, most, lambda rows: self._scan_seconds(rows, size) <= min(longest, seconds)
+        )
         rows = largest(
-            0, most, lambda rows: cost.overhead + rows * per_row + fit_seconds(rows) <= seconds
+            0, most, lambda rows: self._scan_seconds(rows, size) + fit_seconds(rows) <= seconds
         )
         if cancellable and not rows and not found:  # nothing to lose by looking on
             return max(_FEWEST_CALL_ROWS, most // 4)

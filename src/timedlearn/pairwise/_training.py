@@ -14,9 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._runtime import Timer
+from timedlearn._runtime import Cost, Timer, largest
 from timedlearn._task import rank_within_group
-from timedlearn.learning import FitCost, largest
 from timedlearn.pairwise import _pairs
 from timedlearn.pairwise._ensemble import Ensemble, Trainer
 from timedlearn.pairwise._pairs import Floats, Indices
@@ -98,7 +97,7 @@ class Training:
         self._turns, shuffled = np.empty(n), np.random.default_rng(settings.seed).permutation(n)
         self._turns[shuffled] = rank_within_group(codes[shuffled])
         self._turns /= sizes[codes]
-        self._cost, self._cheapest = FitCost(incremental=False), math.inf
+        self._cost, self._cheapest = Cost(exponent=2), math.inf
         self._lost_steps = 0
         self._latest: Progress | None = None
         self.best: Progress
@@ -139,7 +138,7 @@ class Training:
         scored = self._train(trainer, self.pairs[: self._first_batch], rows)
         seconds = max(watch.elapsed(), 1e-9) / max(1, self._first_batch)
         self._reach(Progress(size, trainer, scored, seconds, seconds), finish)
-        self._cost.observe(size, size, seconds)
+        self._cost.observe(size, seconds)
         self._cheapest = min(self._cheapest, seconds)
 
     def _add_pairs(self, before: Progress, count: int, finish: Callable[[Scored], Any]) -> None:
@@ -182,9 +181,7 @@ class Training:
         allowed = min(max(share, overhead), _PLANNED_SHARE * seconds / self._first_batch)
         if len(now.scored.pairs) > self._first_batch:
             allowed = min(allowed, share)
-        larger = largest(
-            size, min(n, _GROWTH * size), lambda rows: self._cost(rows, rows - size) <= allowed
-        )
+        larger = largest(size, min(n, _GROWTH * size), lambda rows: self._cost(rows) <= allowed)
         return larger if larger >= min(n, _LEAST_GROWTH * size) else size
 
     def _next_count(self, now: Progress, seconds: float) -> int:
