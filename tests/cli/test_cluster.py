@@ -67,7 +67,7 @@ def test_the_picture_names_its_axes(table, width, axis):
     ("options", "message"),
     [
         ("--plot p.gif", ".png, .svg or .pdf"),
-        ("--plot p.png -o p.png", "different files"),
+        ("--plot p.png -o p.png", "the same file"),
         ("-o t.csv", "also an input"),
         ("-o - --json", "standard output"),
         ("--metric chi_squared", "--scale none"),

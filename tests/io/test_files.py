@@ -1,9 +1,11 @@
 import os
+import subprocess
+import sys
 import threading
 
 import pytest
 
-from timedlearn._output.files import atomic_write
+from timedlearn._output import atomic_write, files
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs links, modes and pipes")
 
@@ -50,3 +52,20 @@ def test_a_pipe_is_written_not_replaced(tmp_path):
         file.write(b"new")
     reader.join()
     assert (received, pipe.is_fifo()) == ([b"new"], True)
+
+
+def test_the_next_write_clears_what_a_killed_one_left_but_not_a_running_ones(tmp_path):
+    path, other = tmp_path / "model", tmp_path / ".model.notes.tmp"
+    other.touch()
+    script = (
+        "import os, runpy, sys\n"
+        "with runpy.run_path(sys.argv[1])['atomic_write'](sys.argv[2]): os._exit(0)"
+    )
+    for _ in range(2):
+        subprocess.run([sys.executable, "-c", script, files.__file__, path], check=True)
+        assert len(list(tmp_path.iterdir())) == 2
+    with atomic_write(path) as slow:
+        slow.write(b"slow")
+        with atomic_write(path) as quick:
+            quick.write(b"quick")
+    assert (path.read_bytes(), set(tmp_path.iterdir())) == (b"slow", {path, other})

@@ -123,3 +123,9 @@ def test_written_text_is_no_formula(tmp_path):
     write_table(path, pd.DataFrame({"id": ["007", "008"], "=kind": ["=1+1", "#N/A"]}))
     assert {cell.data_type for row in openpyxl.load_workbook(path).active for cell in row} == {"s"}
     assert read_table(path, labels=False, keep="id").kept["id"].tolist() == ["007", "008"]
+
+
+def test_more_rows_than_a_sheet_holds(tmp_path):
+    with pytest.raises(ValueError, match="at most 1,048,576 rows"):
+        write_table(tmp_path / "out.xlsx", pd.DataFrame({"label": np.zeros(2**20)}))
+    assert not list(tmp_path.iterdir())

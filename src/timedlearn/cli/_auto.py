@@ -7,7 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from timedlearn.cli import _options
-from timedlearn.cli._output import aligned, check_output, note, one_line, report, some_of
+from timedlearn.cli._output import aligned, note, one_line, report, some_of
+from timedlearn.cli._overwrite import Output, check_outputs
 
 _KINDS = ("number", "category", "date", "text")
 _STOPS = {"converged": "nothing could improve", "time_limit": "the time was up"}
@@ -49,6 +50,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     _options.add_seed(parser)
     _options.add_jobs(parser)
     add("--quiet", action="store_true", help="show no progress")
+    _options.add_force(parser)
     _options.add_json(parser)
 
 
@@ -56,10 +58,7 @@ def run(args: argparse.Namespace) -> None:
     from timedlearn.auto import AutoClassifier
     from timedlearn.cli import _data
 
-    check_output(args.output, args.data)
-    check_output(args.report, args.data)
-    if args.report and args.report == args.output:
-        raise ValueError("The model and the report need files of their own.")
+    check_outputs(args, [Output(args.output, "model"), Output(args.report, "report")], [args.data])
     table = _data.read(args, warn_of_counters=False)
     columns = {_column(table, name): kind for name, kind in args.column}
     columns |= {name: "category" for name in args.nominal if name in table.X}

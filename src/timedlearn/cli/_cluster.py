@@ -1,12 +1,12 @@
 """``timedlearn cluster``: group a file's rows with `OPFClustering`, and show the groups' sizes."""
 
 import argparse
-import os
 import time
 from typing import Any
 
 from timedlearn.cli import _options
-from timedlearn.cli._output import aligned, check_output, report, write_labels
+from timedlearn.cli._output import aligned, report
+from timedlearn.cli._overwrite import Output, check_outputs
 from timedlearn.cli._picture import check_picture, save_picture
 
 _MOST_LISTED = 10  # clusters, which is also the number of Matplotlib's colours
@@ -47,6 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--metric", default="log_euclidean", metavar="NAME", help="such as manhattan or cosine")
     _options.add_scale(parser)
     _options.add_jobs(parser)
+    _options.add_force(parser)
     _options.add_json(parser)
 
 
@@ -64,6 +65,7 @@ def run(args: argparse.Namespace) -> None:
     import numpy as np
 
     from timedlearn.cli import _data
+    from timedlearn.cli._answers import write_answers
 
     _check_outputs(args)
     model = _model(args)
@@ -78,7 +80,7 @@ def run(args: argparse.Namespace) -> None:
     if args.plot:
         save_picture(_figure(X, labels, list(encoder.get_feature_names_out())), args.plot)
     if args.output:
-        write_labels(args.output, "cluster", labels, table.kept if args.keep else None)
+        write_answers(args.output, "cluster", labels, table.kept)
     if args.output == "-":
         return
 
@@ -108,15 +110,14 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _check_outputs(args: argparse.Namespace) -> None:
-    labels = None if args.output == "-" else args.output
+    from timedlearn.cli._answers import answers_output
+
     if args.output == "-" and args.json:
         raise ValueError("--output - and --json would both write to standard output.")
-    check_output(labels, args.data)
-    check_output(args.model, args.data)
-    check_picture(args.plot, args.data)
-    paths = [os.path.realpath(path) for path in (labels, args.model, args.plot) if path]
-    if len(set(paths)) < len(paths):
-        raise ValueError("--output, --model and --plot must name different files.")
+    labels = answers_output(args.output, "cluster", None, args.keep)
+    outputs = [labels, Output(args.model, "model"), Output(args.plot, "picture")]
+    check_outputs(args, outputs, [args.data])
+    check_picture(args.plot)
 
 
 def _model(args: argparse.Namespace) -> Any:

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from timedlearn.cli import _options
-from timedlearn.cli._output import check_output, report
+from timedlearn.cli._output import report
+from timedlearn.cli._overwrite import Output, check_outputs
 
 if TYPE_CHECKING:
     from timedlearn.comparison import Comparison
@@ -58,6 +59,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--quiet", action="store_true", help="show no progress")
     _options.add_seed(parser)
     parser.set_defaults(seed=None)  # so that a resumed run takes the seed in its file
+    _options.add_force(parser)
     _options.add_json(parser)
 
 
@@ -65,16 +67,11 @@ def run(args: argparse.Namespace) -> None:
     from timedlearn.comparison import Comparison, is_results_file
 
     paths = [args.data, *args.more_data]
-    check_output(args.report, *paths)
-    if args.report:
-        if is_results_file(args.report):
-            raise ValueError(
-                f"{args.report} is a results file; choose another name for the report."
-            )
-        if args.results and os.path.realpath(args.results) == os.path.realpath(args.report):
-            raise ValueError("--results and --report name the same file.")
-        if find_spec("matplotlib") is None:  # better now than after the trials
-            raise ImportError("--report needs Matplotlib: pip install 'timedlearn[plot]'")
+    check_outputs(
+        args, [Output(args.results, "results file"), Output(args.report, "report")], paths
+    )
+    if args.report and find_spec("matplotlib") is None:  # better now than after the trials
+        raise ImportError("--report needs Matplotlib: pip install 'timedlearn[plot]'")
     stored = [path for path in paths if is_results_file(path)]
     if stored and args.more_data:
         raise ValueError(f"{stored[0]} is a results file. Show it alone, or resume with --results.")
@@ -102,7 +99,6 @@ def _compare(args: argparse.Namespace, paths: list[str]) -> "Comparison":
     from timedlearn.comparison import compare
     from timedlearn.io import TableEncoder
 
-    check_output(args.results, *paths)
     datasets = _read_all(args, paths)
     with ExitStack() as stack:
         if args.scheduler:

@@ -4,7 +4,8 @@ import argparse
 from typing import Any
 
 from timedlearn.cli import _options
-from timedlearn.cli._output import check_output, report
+from timedlearn.cli._output import report
+from timedlearn.cli._overwrite import Output, check_outputs
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,14 +33,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--like", metavar="TRAINING", help="take columns, encoding and class numbers from this file"
     )
+    _options.add_force(parser)
     _options.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from timedlearn.io import is_model_file
 
-    check_output(args.output, args.data, *filter(None, [args.like]))
-    result, what = _model(args) if is_model_file(args.data) else _data_set(args)
+    is_model = is_model_file(args.data)
+    output = Output(args.output, "model" if is_model else "data set")
+    check_outputs(args, [output], [args.data, args.like])
+    result, what = _model(args) if is_model else _data_set(args)
     report(args, {"output": args.output, **result}, f"Wrote {args.output}: {what}")
 
 

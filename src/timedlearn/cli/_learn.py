@@ -8,7 +8,8 @@ from collections.abc import Callable
 from typing import Any
 
 from timedlearn.cli import _options
-from timedlearn.cli._output import aligned, check_output, note, report
+from timedlearn.cli._output import aligned, note, report
+from timedlearn.cli._overwrite import Output, check_outputs
 
 _ESTIMATORS = {
     "opf": "Optimum-Path Forest, the default",
@@ -64,13 +65,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     _options.add_seed(parser)
     _options.add_jobs(parser)
     add("--quiet", action="store_true", help="show no progress")
+    _options.add_force(parser)
     _options.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from timedlearn.cli import _data
 
-    check_output(args.output, args.data)
+    check_outputs(args, [Output(args.output, "model")], [args.data])
     learner = _learner(args)
     if args.estimator == "semi-opf":
         args.unlabelled = "keep"

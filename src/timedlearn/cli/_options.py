@@ -138,6 +138,13 @@ def add_jobs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--jobs", type=count, metavar="N", help="threads (default: every core)")
 
 
+def add_force(parser: argparse.ArgumentParser) -> None:
+    """Add ``--force``, for `_overwrite.check_outputs`."""
+    parser.add_argument(
+        "--force", action="store_true", help="replace files that are not earlier outputs"
+    )
+
+
 def add_json(parser: argparse.ArgumentParser) -> None:
     """Add ``--json``, for `_output.report`."""
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")

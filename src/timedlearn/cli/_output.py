@@ -11,7 +11,6 @@ from typing import Any
 
 # The readers' messages name Python keywords in backticks, such as `header=False`.
 _KEYWORD = re.compile(r"`([a-z_]+)=([^`]*)`")
-_TABLE_NAME = re.compile(r"\.(csv|tsv|xlsx|parquet|feather)(\.(gz|bz2|xz))?$", re.I)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]")
 
 
@@ -30,26 +29,6 @@ def check_output(output: str | None, *inputs: str) -> None:
     for path in inputs:
         if os.path.isfile(path) and os.path.isfile(output) and os.path.samefile(path, output):
             raise ValueError(f"{output} is also an input; choose another name for the output.")
-
-
-def write_labels(
-    output: str | None, title: str, labels: Any, before: Any = None, after: Any = None
-) -> None:
-    """Write a label for each row; as a table if `output` is named as one or has further columns.
-
-    `before` and `after` are frames of such columns. None and "-" stand for standard output.
-    """
-    import pandas as pd
-
-    from timedlearn.io import write_table
-
-    if before is None and after is None and not _TABLE_NAME.search(output or ""):
-        write_text(output, "".join(f"{one_line(str(label))}\n" for label in labels.tolist()))
-        return
-    if before is not None and title in before:
-        title = f"predicted {title}"
-    table = pd.concat([before, pd.Series(labels, name=title), after], axis=1)
-    write_table(output if output and output != "-" else sys.stdout, table)
 
 
 def write_text(output: str | None, text: str) -> None:

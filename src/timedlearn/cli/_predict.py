@@ -3,7 +3,8 @@
 import argparse
 
 from timedlearn.cli import _options
-from timedlearn.cli._output import as_json, check_output, write_labels, write_text
+from timedlearn.cli._output import as_json, write_text
+from timedlearn.cli._overwrite import check_outputs
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,16 +19,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--keep", metavar="COLUMN", action="append", default=[], help="copy it beside each label")
     add("--proba", action="store_true", help="write CSV with each class's probability as well")
+    _options.add_force(parser)
     _options.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     import pandas as pd
 
+    from timedlearn.cli._answers import answers_output, write_answers
     from timedlearn.cli._saved import model_and_rows
 
-    check_output(None if args.output == "-" else args.output, args.model, args.data)
     model, X, table = model_and_rows(args, labels=False, keep=args.keep)
+    classes = getattr(model, "classes_", None)
+    title = (
+        "cluster" if classes is None else (table.schema.named and table.schema.target) or "label"
+    )
+    output = answers_output(args.output, title, classes, args.keep)
+    check_outputs(args, [output], [args.model, args.data])
     if args.proba and not hasattr(model, "predict_proba"):
         raise ValueError(f"The model in {args.model} gives no probabilities.")
     labels = model.predict(X)
@@ -40,8 +48,7 @@ def run(args: argparse.Namespace) -> None:
             result["kept"] = table.kept.to_dict("list")
         write_text(args.output, as_json(result) + "\n")
         return
+    added = []
     if args.proba:
-        probabilities = pd.DataFrame(probabilities, columns=[f"P({c})" for c in model.classes_])
-    title = (table.schema.named and table.schema.target) or "label"
-    title = title if hasattr(model, "classes_") else "cluster"
-    write_labels(args.output, title, labels, table.kept if args.keep else None, probabilities)
+        added.append(pd.DataFrame(probabilities, columns=[f"P({c})" for c in model.classes_]))
+    write_answers(args.output, title, labels, table.kept, *added)

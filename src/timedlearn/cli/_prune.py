@@ -1,12 +1,12 @@
 """``timedlearn prune``: fit a `NearestMatrixClassifier` to a file and show what pruning cost."""
 
 import argparse
-import os
 import sys
 from typing import Any
 
 from timedlearn.cli import _options
-from timedlearn.cli._output import aligned, check_output, note, report
+from timedlearn.cli._output import aligned, note, report
+from timedlearn.cli._overwrite import Output, check_outputs
 from timedlearn.cli._picture import check_picture, save_picture
 
 
@@ -36,6 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     _options.add_seed(parser)
     _options.add_jobs(parser)
     add("--quiet", action="store_true", help="show no progress")
+    _options.add_force(parser)
     _options.add_json(parser)
 
 
@@ -43,7 +44,8 @@ def run(args: argparse.Namespace) -> None:
     from timedlearn.cli import _data
     from timedlearn.pairwise import PairwiseClassifier
 
-    _check_outputs(args)
+    check_outputs(args, [Output(args.output, "model"), Output(args.plot, "picture")], [args.data])
+    check_picture(args.plot)
     table = _data.read(args)
     learn, held = _data.hold_out(table.y, args.holdout, args.seed)
     encoder = _data.fit_encoder(table, learn, args.scale)
@@ -99,13 +101,6 @@ def run(args: argparse.Namespace) -> None:
         "output": args.output,
     }
     report(args, result, aligned(rows))
-
-
-def _check_outputs(args: argparse.Namespace) -> None:
-    check_output(args.output, args.data)
-    check_picture(args.plot, args.data)
-    if args.plot and args.output and os.path.realpath(args.output) == os.path.realpath(args.plot):
-        raise ValueError("--output and --plot name the same file.")
 
 
 def _model(args: argparse.Namespace) -> Any:

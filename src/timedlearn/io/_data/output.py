@@ -24,6 +24,7 @@ _COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     ".bz2": bz2.compress,
     ".xz": lzma.compress,
 }
+_SHEET_ROWS, _SHEET_COLUMNS = 2**20, 2**14
 _IN_APOSTROPHES = re.compile(r"'(?<![^,\t\n]')[^\n]*'(?![^,\t\n])")
 
 
@@ -114,6 +115,12 @@ def typed_file(table: pd.DataFrame, format: str) -> bytes:
 
 def _workbook(table: pd.DataFrame) -> bytes:
     openpyxl = needed("openpyxl", "excel", "Writing a workbook")
+    if len(table) >= _SHEET_ROWS or table.shape[1] > _SHEET_COLUMNS:
+        raise ValueError(
+            f"A workbook's sheet holds at most {_SHEET_ROWS:,} rows, the header among them, and "
+            f"{_SHEET_COLUMNS:,} columns, but the table has {len(table):,} rows and "
+            f"{table.shape[1]:,} columns. Write CSV or Parquet instead."
+        )
     out = io.BytesIO()
     try:
         with pd.ExcelWriter(out, engine="openpyxl") as writer:
