@@ -122,7 +122,7 @@ def test_the_file_is_plain_arrays_and_json(path, tmp_path):
     with np.load(path, allow_pickle=False) as members:
         manifest = json.loads(members["manifest.json"])
         rows = members[manifest["model"]["estimator"]["state"]["rows"]["array"]]
-    assert manifest["version"] == 1
+    assert manifest["version"] == archive.VERSION
     np.testing.assert_array_equal(rows, X)
 
 
@@ -171,8 +171,8 @@ def test_other_files_are_named(path):
     with pytest.raises(ValueError, match="not a saved model"):
         load(path)
     save(OPFClassifier().fit(X, Y), path)
-    forge(path, lambda manifest, _: manifest.update(version=2))
-    with pytest.raises(ValueError, match=r"version 2, from a newer timedlearn.*Upgrade"):
+    forge(path, lambda manifest, _: manifest.update(version=99))
+    with pytest.raises(ValueError, match=r"version 99, from a newer timedlearn.*Upgrade"):
         load(path)
 
 
@@ -213,7 +213,7 @@ def test_labels_and_column_names_of_other_types_need_no_foreign_part(path):
     values += [Decimal("1.10"), {0: 1.5, (1, "a"): None}]
     writer = Writer()
     tree = json.loads(json.dumps(writer.node(values)))
-    assert (Reader({}, ()).value(tree), writer.members) == (values, {})
+    assert (Reader({}, (), archive.VERSION).value(tree), writer.members) == (values, {})
 
     frame = pd.DataFrame(X, columns=[7, 3, 5])
     model = OPFClassifier().fit(frame, pd.cut(X[:, 0], 3))

@@ -1,7 +1,8 @@
 """The container of a saved model: a zip archive that ends with its own SHA-256.
 
-Members are stored uncompressed, so reading takes no more memory than the file's size vouches
-for, and without dates, so equal models give equal files. docs/saved-models.md has the layout.
+Only small models are compressed, so a small file cannot ask for much memory, and a large model is
+saved quickly. Members have no dates, so equal models give equal files. docs/saved-models.md has
+the layout.
 """
 
 import hashlib
@@ -20,18 +21,20 @@ VERSION = 2
 MANIFEST = "manifest.json"
 _SEAL = b"sha256:"
 _DIGITS = 64
+_MOST_COMPRESSED = 2**26  # bytes, of all members once unpacked
 
 
 def write_archive(path: StrPath, manifest: dict[str, Any], members: dict[str, bytes]) -> None:
     """Write the manifest, with the format's name and version added, and the members it names."""
     manifest = {"format": FORMAT, "version": VERSION, **manifest}
     text = json.dumps(manifest, allow_nan=False, separators=(",", ":"))
-    buffer = io.BytesIO()
+    members, buffer = {MANIFEST: text.encode(), **members}, io.BytesIO()
+    is_small = sum(map(len, members.values())) <= _MOST_COMPRESSED
     with zipfile.ZipFile(buffer, "w") as archive:
-        for name, content in {MANIFEST: text.encode(), **members}.items():
+        for name, content in members.items():
             member = zipfile.ZipInfo(name)
             member.create_system, member.external_attr = 3, 0o100644 << 16  # a plain Unix file
-            archive.writestr(member, content)
+            archive.writestr(member, content, zipfile.ZIP_DEFLATED if is_small else None)
         archive.comment = _SEAL + b"0" * _DIGITS
     body = buffer.getbuffer()[:-_DIGITS]
     with atomic_write(path) as file:
@@ -73,10 +76,11 @@ def read_archive(source: str, data: bytes) -> tuple[dict[str, Any], dict[str, by
 
 
 def stored_members(data: bytes) -> dict[str, bytes]:
-    """Read a zip archive whose members together are no larger than it is."""
+    """Read a zip archive whose members together are small, or no larger than it is."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        if sum(member.file_size for member in archive.infolist()) > len(data):
-            raise zipfile.BadZipFile("it was altered to hold more than its own size")
+        size = sum(member.file_size for member in archive.infolist())
+        if size > max(len(data), _MOST_COMPRESSED):
+            raise zipfile.BadZipFile("it was altered to hold far more than its own size")
         members = {}
         for member in archive.infolist():
             with open_member(archive, member) as stream:
