@@ -24,6 +24,7 @@ from timedlearn.cli import main
 from timedlearn.io import TableEncoder
 
 N_NEW = 24
+WORDS = "red small box arrived quickly with a dent and no note inside"
 METHODS = ("predict", "predict_proba", "decision_function", "transform")
 ATTRIBUTES = ("labels_", "transduction_", "support_", "feature_importances_", "best_params_")
 
@@ -65,7 +66,7 @@ def orders(n=420, classes=("kept", "late", "sent back")):
         return np.where(rng.rand(size) < share, y, rng.randint(len(classes), size=size))
 
     days = pd.Timestamp("2023-01-13") + pd.to_timedelta(rng.randint(200, size=size) + 60 * y, "D")
-    words = np.array("red small box arrived quickly with a dent and no note inside".split())
+    words = np.array(WORDS.split())
     X = pd.DataFrame(
         {
             "order_id": [f"A{row:05}" for row in range(size)],
