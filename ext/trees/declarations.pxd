@@ -24,7 +24,7 @@ cdef extern from "trees.h" nogil:
         const float* weights
 
     ctypedef struct tl_tree:
-        pass
+        int32_t n_splits, n_sets, n_values, n_pure
 
     ctypedef struct tl_poll:
         int (*ask)(void*) except -1 nogil

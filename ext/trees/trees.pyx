@@ -1,7 +1,7 @@
 """Bin rows, grow boosted and random trees, and predict with them.
 
 This file only hands arrays to the kernels, which trees.h describes. A tree is a `bytes` object.
-Nothing is checked here: classifiers/_trees does that.
+Nothing is checked here: the package does that.
 """
 
 import numpy as np
@@ -79,6 +79,36 @@ cdef bytes take_tree(const tl_tree* tree, Py_ssize_t n_scores):
         return PyBytes_FromStringAndSize(<const char*> tree, tl_tree_bytes(tree, n_scores))
     finally:
         free(<void*> tree)
+
+
+def unpack(trees, Py_ssize_t n_scores):
+    """Return each tree's numbers of splits, sets and rows of values, then each part of them all."""
+    listing = list_trees(trees, len(trees))
+    cdef const tl_tree** heads = <const tl_tree**> address(listing)
+    sizes = np.empty((len(trees), 3), np.int32)
+    cdef int32_t[:, ::1] counts = sizes
+    cdef Py_ssize_t i, part, size
+    for i in range(counts.shape[0]):
+        counts[i, 0], counts[i, 1] = heads[i].n_splits, heads[i].n_sets
+        counts[i, 2] = heads[i].n_values
+    n_splits, n_sets, n_values = sizes.sum(axis=0).tolist()
+    parts = (
+        np.empty((n_splits, 4), np.int32), np.empty((n_sets, TL_BINS // 8), np.uint8),
+        np.empty(n_splits, np.float32), np.empty((n_values, n_scores), np.float32),
+    )
+    cdef char* ends[4]
+    for part in range(4):
+        ends[part] = <char*> address(parts[part])
+    cdef Py_ssize_t[4] counted_by = [0, 1, 0, 2], item_bytes = [16, TL_BINS // 8, 4, 4 * n_scores]
+    cdef const char* source
+    for i in range(counts.shape[0]):
+        source = <const char*> (heads[i] + 1)
+        for part in range(4):
+            size = counts[i, counted_by[part]] * item_bytes[part]
+            memcpy(ends[part], source, size)
+            ends[part] += size
+            source += size
+    return (sizes, *parts)
 
 
 cdef class Binner:

@@ -7,7 +7,7 @@ from scipy import sparse
 from tests.datasets import AWKWARD, awkward
 from tests.trees import oracles
 from timedlearn._runtime._native import _simd
-from timedlearn.trees import Boosting, RandomTrees, TreeTable, spread_order
+from timedlearn.trees import Boosting, RandomTrees, TreeTable, grow_on_bytes, spread_order
 from timedlearn.trees import _storage as storage
 
 EXACT = {"sample_size": 10**6, "max_bins": 255, "column_share": 1.0, "largest_step": 100.0}
@@ -163,3 +163,16 @@ def test_the_order_is_a_shuffle_whose_front_is_spread(n_rows):
     assert sorted(order[:]) == list(range(n_rows))
     assert np.diff(np.sort(order[:30]), prepend=0).max() <= 1 + n_rows / 10
     assert order.after(1, order[:1])[:].tolist() == order[:].tolist()
+
+
+def test_trees_on_bytes_give_each_row_the_shares_of_its_equals():
+    rng = np.random.default_rng(0)
+    rows = rng.choice(np.array([1, 2, 90, 254, 255], np.uint8), (700, 4))
+    labels = rng.integers(0, 3, 700)
+    trees = grow_on_bytes(rows, labels, 3, n_trees=3, seed=0, threads=2)
+    for row in rows[::9]:
+        for node in trees.roots:
+            while node >= 0:
+                node = trees.children[node, int(row[trees.features[node]] > trees.thresholds[node])]
+            expected = np.eye(3)[labels[(rows == row).all(axis=1)]].mean(axis=0)
+            np.testing.assert_allclose(trees.shares[~node], expected, atol=1e-6)

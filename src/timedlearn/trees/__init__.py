@@ -5,6 +5,7 @@ learners and give each a slice of time.
 """
 
 from timedlearn.trees._boosting import Boosting
+from timedlearn.trees._bytes import ByteTrees, grow_on_bytes
 from timedlearn.trees._estimators import BoostedTreesClassifier, RandomTreesClassifier
 from timedlearn.trees._forest import RandomTrees
 from timedlearn.trees._model import TreeModel
@@ -15,9 +16,11 @@ __all__ = [
     "BinnedRows",
     "BoostedTreesClassifier",
     "Boosting",
+    "ByteTrees",
     "RandomTrees",
     "RandomTreesClassifier",
     "TreeModel",
     "TreeTable",
+    "grow_on_bytes",
     "spread_order",
 ]

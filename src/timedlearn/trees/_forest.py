@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from timedlearn._runtime import deadline
 from timedlearn._runtime import threads as team
+from timedlearn.trees._binning import Binning
 from timedlearn.trees._grower import Grower
 from timedlearn.trees._model import TreeModel
 from timedlearn.trees._native import _trees
@@ -46,7 +47,7 @@ class RandomTrees(Grower):
         super().__init__(train, threads, seconds, earlier)
         self.held, self.n_trees = held, n_trees
         self._seed, self._least_leaf = seed, min(min_samples_leaf, len(train))
-        self._n_tries = _count_tries(max_features, train)
+        self._n_tries = count_tries(max_features, train.table.binning)
         self._trial: list[bytes] = []
         self._votes = np.zeros((len(held or ()), train.table.n_classes), np.float32)
         self._n_voted = 0
@@ -110,16 +111,13 @@ class RandomTrees(Grower):
         self._tree_seconds = seconds / (self.n_rows * -(-count // threads))
 
 
-def _count_tries(max_features: float | str, train: BinnedRows) -> int:
+def count_tries(max_features: float | str, binning: Binning) -> int:
     """Count the columns that a node draws; a bundle is one column but several features."""
-    binning = train.table.binning
     n_features = np.count_nonzero(np.diff(binning.starts))
     if max_features == "sqrt":
         count = math.ceil(math.sqrt(n_features))
+    elif isinstance(max_features, Integral):
+        count = int(max_features)
     else:
-        count = (
-            max_features
-            if isinstance(max_features, Integral)
-            else round(float(max_features) * n_features)
-        )
-    return max(1, min(int(count), binning.n_columns))
+        count = round(float(max_features) * n_features)
+    return max(1, min(count, binning.n_columns))

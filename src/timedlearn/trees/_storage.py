@@ -3,12 +3,14 @@
 Native code trusts a tree, so `restore` checks every index, and that each walk ends.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from timedlearn._checks import check_stored
+from timedlearn.trees._native import _trees
 
 _SET_BYTES = 32
 _LARGEST_RANGE = 2**16 - 1
@@ -33,6 +35,21 @@ def parts_of(tree: bytes, n_scores: int) -> Parts:
         words[gains : gains + n_splits].view(np.float32),
         words[gains + n_splits :].view(np.float32).reshape(-1, n_scores),
     )
+
+
+def linked(trees: Sequence[bytes], n_scores: int, n_pure: int) -> tuple[NDArray[np.int32], Parts]:
+    """Join the trees, numbering their splits, sets and leaves across all; return the roots too.
+
+    The values begin with a row for each pure leaf.
+    """
+    sizes, splits, sets, gains, values = _trees.unpack(trees, n_scores)
+    firsts = np.cumsum(sizes, axis=0, dtype=np.int32) - sizes
+    first_split, first_set, first_value = np.repeat(firsts.T, sizes[:, 0], axis=1)
+    splits[:, 1] -= first_set * (splits[:, 1] < 0)
+    for children in splits.T[2:]:
+        children += first_split * (children >= 0) - first_value * (children < -n_pure)
+    pure = np.eye(n_pure, n_scores, dtype=np.float32)
+    return firsts[:, 0].copy(), Parts(splits, sets, gains, np.concatenate([pure, values]))
 
 
 def export(trees: tuple[bytes, ...], n_scores: int) -> dict[str, NDArray[Any]]:

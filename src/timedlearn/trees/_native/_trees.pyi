@@ -8,6 +8,8 @@ from timedlearn._runtime import Job
 
 BLOCK: int
 
+def unpack(trees: Sequence[bytes], n_scores: int) -> tuple[NDArray[Any], ...]: ...
+
 class Binner:
     def __init__(
         self,

@@ -1,12 +1,14 @@
-/* Threads that share the short phases of a boosting round.
+/* Threads that share the short phases of one step, such as a round of boosting.
  *
  * A phase lasts microseconds, too few to wake a thread, so helpers spin between phases. The leader
  * takes tasks from the front and helpers from the back, which keeps each near the data it had last
  * time. The leader waits only for tasks that were taken: a helper that never comes costs nothing. */
-#ifndef TL_TREES_TEAM_H
-#define TL_TREES_TEAM_H
+#ifndef TL_TEAM_H
+#define TL_TEAM_H
 
-#include "format.h"
+#include <stddef.h>
+
+#include "portable.h"
 
 #ifdef _WIN32
 __declspec(dllimport) int __stdcall SwitchToThread(void);
@@ -99,7 +101,8 @@ static inline int tl_share(tl_team *team, tl_task task, void *context, ptrdiff_t
         return team->is_stopped ? TL_STOPPED : TL_DONE;
     }
     for (team->first = 0; team->first < count; team->first += MOST_TICKETS) {
-        int64_t others = TL_MIN(count - team->first, MOST_TICKETS), tickets;
+        int64_t others = count - team->first, tickets;
+        if (others > MOST_TICKETS) others = MOST_TICKETS;
         tl_ordered_set(&team->finished, 0);
         tl_ordered_set(&team->tickets, others << 2 * TICKET_BITS);
         for (; tickets_left(tickets = tl_ordered_add(&team->tickets, 1)) > 0; others--)
