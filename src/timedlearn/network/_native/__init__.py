@@ -1,0 +1,1 @@
+"""The extension built from ext/network/, and its stub."""
