@@ -1,10 +1,14 @@
-"""Find repeated rows by hashing, so that a search meets each distinct row once."""
+"""Hash rows, and link the repeated ones."""
 
-from job cimport Worker, join, pace, tl_prefetch
+from job cimport Worker, claim, join, pace, tl_prefetch
 from kernels cimport rows_of, tl_row, tl_rows, tl_value
-from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcmp, memcpy, memset
+
+ctypedef fused real:
+    float
+    double
 
 cdef enum:
     BATCH = 64  # rows hashed ahead, so that their slots are in cache when they are probed
@@ -34,6 +38,43 @@ cdef inline bint is_zero(const tl_rows* rows, Py_ssize_t id) noexcept nogil:
         if tl_value(tl_row(rows, id), rows.is_double, feature):
             return False
     return True
+
+
+cdef inline uint64_t hash_cell(double value, uint64_t column) noexcept nogil:
+    """Zeros give 0, so that a sparse row has the hash of its dense self; all gaps are one."""
+    cdef uint64_t bits = 1
+    if value == value:
+        memcpy(&bits, &value, 8)
+    bits = (bits ^ bits >> 32) + (column + 1) * 0x9E3779B97F4A7C15ULL
+    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9ULL  # SplitMix64's mixer
+    bits = (bits ^ bits >> 27) * 0x94D049BB133111EBULL
+    return (bits ^ bits >> 31) * (value != 0)
+
+
+def hash_dense(job, const real[:, :] rows, uint64_t[::1] out):
+    """Add each row's hash to `out`."""
+    cdef Worker worker = join(job)
+    cdef Py_ssize_t start, stop, i, j
+    cdef uint64_t total
+    with nogil:
+        while claim(&worker, &start, &stop):
+            for i in range(start, stop):
+                total = 0
+                for j in range(rows.shape[1]):
+                    total += hash_cell(rows[i, j], j)
+                out[i] += total
+
+
+def hash_sparse(job, const double[::1] values, const int32_t[::1] columns,
+                const int64_t[::1] starts, uint64_t[::1] out):
+    """Add each CSR row's hash to `out`."""
+    cdef Worker worker = join(job)
+    cdef Py_ssize_t start, stop, i, k
+    with nogil:
+        while claim(&worker, &start, &stop):
+            for i in range(start, stop):
+                for k in range(starts[i], starts[i + 1]):
+                    out[i] += hash_cell(values[k], columns[k])
 
 
 def link(job, matrix, bint zeros_differ, int32_t[::1] first_copy, int32_t[::1] next_copy,

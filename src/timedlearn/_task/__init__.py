@@ -1,8 +1,66 @@
-"""Labels and weights, splits, metrics and calibration."""
+"""Labels and weights, splits, metrics, decisions and calibration."""
 
 from timedlearn._task._native import _copies as copies
+from timedlearn._task.calibration import Calibration, calibrate, softmax
 from timedlearn._task.classifier import AnyLabelsMixin
-from timedlearn._task.groups import rank_within_group
-from timedlearn._task.scoring import metric_of, score_model
+from timedlearn._task.cv import check_cv, check_groups, choose_splitter
+from timedlearn._task.decision import Rule
+from timedlearn._task.drift import stale_columns
+from timedlearn._task.intervals import Interval, beats_baseline, interval
+from timedlearn._task.metrics import COUNTED, LEAST_LOG, HeldOut, counted_score, measures, safe_log
+from timedlearn._task.repeats import first_copies, hash_rows, merge_copies
+from timedlearn._task.scoring import Scorer, check_scoring, metric_of, score_model
+from timedlearn._task.split import N_FOLDS, Fold, Split
+from timedlearn._task.splitters import Splitter
+from timedlearn._task.stratified import (
+    Shuffle,
+    deal,
+    hold_out,
+    rank_within_group,
+    shuffled,
+    stratified_order,
+)
+from timedlearn._task.target import Target, class_shares, read_target, unit_weights
 
-__all__ = ["AnyLabelsMixin", "copies", "metric_of", "rank_within_group", "score_model"]
+__all__ = [
+    "COUNTED",
+    "LEAST_LOG",
+    "N_FOLDS",
+    "AnyLabelsMixin",
+    "Calibration",
+    "Fold",
+    "HeldOut",
+    "Interval",
+    "Rule",
+    "Scorer",
+    "Shuffle",
+    "Split",
+    "Splitter",
+    "Target",
+    "beats_baseline",
+    "calibrate",
+    "check_cv",
+    "check_groups",
+    "check_scoring",
+    "choose_splitter",
+    "class_shares",
+    "copies",
+    "counted_score",
+    "deal",
+    "first_copies",
+    "hash_rows",
+    "hold_out",
+    "interval",
+    "measures",
+    "merge_copies",
+    "metric_of",
+    "rank_within_group",
+    "read_target",
+    "safe_log",
+    "score_model",
+    "shuffled",
+    "softmax",
+    "stale_columns",
+    "stratified_order",
+    "unit_weights",
+]

@@ -1,19 +1,30 @@
-"""Score a model on rows that lack some of its classes.
+"""Apply any scikit-learn scorer, to a fitted model or to answers that are already known.
 
-A class of one row must be learned from, so it is missing from every held-out set. scikit-learn's
-scorers of probabilities then refuse to match the model's columns with the labels that they see.
-A loss is taken over all the model's classes, and an area under a curve over those that have rows.
+scikit-learn's scorers refuse or warn in cases that are normal on held-out rows, and these are
+settled here: text labels with no positive class, a metric that takes no weights, a class that is
+never given, and a class that has no held-out row. For the last, a loss is taken over all the
+model's classes, and an area under a curve over those that have rows.
 """
 
 import copy
 import inspect
-from typing import Any
+import warnings
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import metrics
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import _safe_indexing
 from sklearn.utils.metaestimators import available_if
+
+from timedlearn._checks import check_labels
+from timedlearn._runtime import Timer
+from timedlearn._task.decision import Rule, expected_gain_rule, macro_f1_rule
+from timedlearn._task.metrics import COUNTED, HeldOut, counted_score, safe_log
+from timedlearn._task.target import find_class
 
 _LOSSES = (
     "brier_score_loss",
@@ -25,26 +36,201 @@ _LOSSES = (
 )
 _AREAS = ("average_precision_score", "roc_auc_score")
 
+# The rules that are tried for a measure whose best rule is not known, the likeliest first.
+_POWERS = (0.0, 0.4, 0.2, 0.6, 0.8, 1.0)
+_THRESHOLDS = (1 / 3, 2 / 3, 0.2, 0.8, 0.1, 0.9, 0.03, 0.97)
+_MOST_PROBED_CLASSES = 8  # each pair of classes costs one call of the scorer
 
-def score_model(scoring: Any, model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-    """Apply a scikit-learn scorer, its name, or any function of ``(model, X, y)``."""
-    scorer = metrics.get_scorer(scoring)
-    name = getattr(metric_of(scorer), "__name__", None)
-    if name in _LOSSES + _AREAS and scorer._kwargs.get("labels") is None:
-        seen = set(np.asarray(y).tolist())
-        present = np.array([label in seen for label in model.classes_.tolist()])
-        if name in _AREAS and not present.all():
-            model = _Narrowed(model, present)
-        elif not present.all() and "labels" in inspect.signature(metric_of(scorer)).parameters:
-            scorer = copy.copy(scorer)
-            scorer._kwargs = {**scorer._kwargs, "labels": model.classes_}
-    weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-    return float(scorer(model, X, y, **weights))
+
+def check_scoring(scoring: Any) -> None:
+    if not (isinstance(scoring, str) or callable(scoring)):
+        raise ValueError(f"scoring must be a scorer's name or a callable; got {scoring!r}.")
+    if scoring not in COUNTED:
+        metrics.get_scorer(scoring)
 
 
 def metric_of(scorer: Any) -> Any:
     """Return the function of labels and predictions that `make_scorer` was given, or None."""
     return getattr(scorer, "_score_func", None)
+
+
+def positive_class(pos_label: Any, classes: NDArray[Any], sizes: NDArray[Any]) -> int | None:
+    """Of two classes, return `pos_label`'s place; else that of 1 or True; else the rarer one's."""
+    if pos_label is None:
+        if len(classes) != 2:
+            return None
+        return classes.tolist().index(1) if 1 in classes.tolist() else int(sizes[1] <= sizes[0])
+    if len(classes) > 2:
+        raise ValueError(f"pos_label is for two classes, but y has {len(classes)}.")
+    if (place := find_class(pos_label, classes)) is None:
+        raise ValueError(f"pos_label is {pos_label!r}, but the classes are {classes.tolist()}.")
+    return place
+
+
+def score_model(
+    scoring: Any, model: Any, X: Any, y: Any, sample_weight: Any = None, pos_label: Any = None
+) -> float:
+    """Apply a scikit-learn scorer, its name, or any function of ``(model, X, y)``."""
+    if isinstance(scoring, str) and scoring in COUNTED:
+        both = np.concatenate([np.ravel(model.predict(X)), np.asarray(y)])
+        predicted, labels = check_labels(both, len(both))[1].reshape(2, -1)
+        return counted_score(scoring, predicted, labels, sample_weight)
+    scorer = metrics.get_scorer(scoring)
+    if metric_of(scorer) is not None and hasattr(model, "classes_"):
+        scorer, model = _fitted_to(scorer, model, np.asarray(y), pos_label)
+    weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+    if weights and not _takes(metric_of(scorer) or scorer, "sample_weight"):
+        steps = (np.arange(len(y)) + 0.5) * np.mean(sample_weight)
+        rows = np.searchsorted(np.cumsum(sample_weight), steps)  # each as often as it weighs
+        X, y, weights = _safe_indexing(X, rows), _safe_indexing(y, rows), {}
+        model = model.of_rows(rows) if isinstance(model, _Answers) else model
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", category=UserWarning, module=r"sklearn\.metrics")
+        return float(scorer(model, X, y, **weights))
+
+
+def _takes(function: Any, name: str) -> bool:
+    try:
+        return name in inspect.signature(function).parameters
+    except ValueError:  # a built-in
+        return False
+
+
+def _fitted_to(scorer: Any, model: Any, y: NDArray[Any], pos_label: Any) -> tuple[Any, Any]:
+    """Give the scorer the positive class and the absent classes, where it needs them."""
+    metric, given, classes = metric_of(scorer), scorer._kwargs, np.asarray(model.classes_)
+    name, added = getattr(metric, "__name__", None), {}
+    is_binary = len(classes) == 2 and (name in _AREAS or given.get("average", "binary") == "binary")
+    if is_binary and given.get("pos_label") is None and _takes(metric, "pos_label"):
+        sizes = np.array([np.count_nonzero(y == label) for label in classes])
+        added["pos_label"] = classes.tolist()[positive_class(pos_label, classes, sizes) or 0]
+    if name in _LOSSES + _AREAS and given.get("labels") is None:
+        seen = set(y.tolist())
+        present = np.array([label in seen for label in classes.tolist()])
+        if name in _AREAS and 1 < present.sum() < len(present):
+            model = _Narrowed(model, present)
+        elif name in _LOSSES and not present.all() and _takes(metric, "labels"):
+            added["labels"] = classes
+    scorer = copy.copy(scorer)
+    scorer._kwargs = given | added
+    return scorer, model
+
+
+class Scorer:
+    """The user's `scoring`, applied to answers that are already known.
+
+    `X` holds the raw rows that were answered, for a function of ``(model, X, y)`` that reads them.
+    """
+
+    def __init__(
+        self,
+        scoring: Any,
+        classes: NDArray[Any],
+        prior: NDArray[Any],
+        pos_label: Any = None,
+        X: Any = None,
+    ) -> None:
+        self.scoring, self.classes, self.prior, self.X = scoring, classes, prior, X
+        self.positive = positive_class(pos_label, classes, prior)
+        self.is_counted = isinstance(scoring, str) and scoring in COUNTED
+        self._scorer = None if self.is_counted else metrics.get_scorer(scoring)
+        metric = metric_of(self._scorer)
+        self.reads_rows = not self.is_counted and metric is None
+        self.is_accuracy = scoring == "accuracy" or metric is metrics.accuracy_score
+        if isinstance(scoring, str) and classes.dtype.kind not in "biuf":
+            self.classes = np.arange(len(classes))  # scikit-learn sorts text slowly, at every call
+
+    def with_rows(self, X: Any) -> Self:
+        other = copy.copy(self)
+        other.X = X
+        return other
+
+    def score(
+        self, proba: NDArray[Any], predicted: NDArray[Any], held: HeldOut, rows: Any = None
+    ) -> float:
+        """Score answers for the `rows` of X, by default all."""
+        if self.is_counted:
+            return counted_score(self.scoring, predicted, held.labels, held.weights)
+        return self._applied(_Answers(self.classes, proba, predicted, []), held, rows)
+
+    def best_rule(
+        self,
+        proba: NDArray[Any],
+        held: HeldOut,
+        rows: Any = None,
+        timer: Timer | None = None,
+        earlier: Rule | None = None,
+    ) -> tuple[Rule, float]:
+        """Return the best rule that `timer` leaves time to try, and its score."""
+        if self.is_counted or self.is_accuracy:
+            rule = Rule.by_prior(self.prior, float(self.scoring == "balanced_accuracy"))
+            if self.scoring == "f1_macro":
+                rule = macro_f1_rule(proba, held, self.prior)
+            return rule, self.score(proba, rule.decide(proba), held, rows)
+        best, best_score = Rule.by_prior(self.prior), np.nan
+        for rule in self._rules(earlier):
+            answers = _Answers(self.classes, proba, rule.decide(proba), [])
+            score = self._applied(answers, held, rows)
+            if score > best_score or np.isnan(best_score):
+                best, best_score = rule, score
+            if "predict" not in answers.asked or (timer and timer.expired()):
+                break
+        return best, best_score
+
+    def _applied(self, answers: "_Answers", held: HeldOut, rows: Any = None) -> float:
+        X, weights = np.zeros((len(held.labels), 1)), None
+        if self.reads_rows and self.X is not None:
+            X = self.X if rows is None else _safe_indexing(self.X, rows)
+        if np.ptp(held.weights) > 1e-9 * held.weights[0]:
+            weights = held.weights * len(held.labels)
+        positive = None if self.positive is None else self.classes[self.positive]
+        return score_model(self._scorer, answers, X, self.classes[held.labels], weights, positive)
+
+    def _rules(self, earlier: Rule | None) -> Iterator[Rule]:
+        yield earlier or Rule.by_prior(self.prior)
+        yield from self._cost_rules
+        yield from (Rule.by_prior(self.prior, power) for power in _POWERS[0 if earlier else 1 :])
+        if len(self.classes) == 2:
+            yield from map(Rule.by_threshold, _THRESHOLDS)
+
+    @cached_property
+    def _cost_rules(self) -> list[Rule]:
+        """Read a cost matrix from the user's own metric, by adding one row of each kind."""
+        n = len(self.classes)
+        if isinstance(self.scoring, str) or self.reads_rows or not 1 < n <= _MOST_PROBED_CLASSES:
+            return []
+        gains = np.empty(n * n)
+        for cell in range(n * n):
+            predicted, labels = np.divmod(np.append(np.arange(n * n), cell), n)
+            held = HeldOut(labels, np.full(len(labels), 1 / len(labels)))
+            gains[cell] = self.score(np.eye(n)[:, predicted], predicted, held)
+        gains = gains.reshape(n, n) - gains.reshape(n, n).diagonal()
+        is_sound = np.isfinite(gains).all() and gains.max() <= 0 and gains.min() < 0
+        return [expected_gain_rule(gains / -gains.min())] if is_sound else []
+
+
+class _Answers(ClassifierMixin, BaseEstimator):
+    """Stands in for the model before a scorer, and notes in `asked` if its labels were read."""
+
+    def __init__(
+        self, classes: NDArray[Any], proba: NDArray[Any], predicted: NDArray[Any], asked: list[str]
+    ) -> None:
+        self.classes_ = self.classes = classes
+        self.proba, self.predicted, self.asked = proba, predicted, asked
+
+    def of_rows(self, rows: NDArray[Any]) -> "_Answers":
+        return _Answers(self.classes, self.proba[:, rows], self.predicted[rows], self.asked)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        self.asked.append("predict")
+        return self.classes_[self.predicted]
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        return (self.proba / self.proba.sum(axis=0, dtype=np.float64)).T
+
+    def decision_function(self, X: Any) -> NDArray[np.float64]:
+        logits = safe_log(self.predict_proba(X))
+        return logits[:, 1] - logits[:, 0] if len(self.classes) == 2 else logits
 
 
 class _Narrowed(ClassifierMixin, BaseEstimator):

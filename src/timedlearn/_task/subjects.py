@@ -1,0 +1,74 @@
+"""Find a column that names subjects, whose rows nearly always share a label.
+
+A model would learn such a column by heart, and know nothing of a new subject. A category that
+decides the label looks the same, but its values will come again. So unless its name says that it
+is an identifier, a column counts only if each value has few rows.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timedlearn._runtime import checkpoint
+from timedlearn._task.inputs import Inputs
+from timedlearn._task.repeats import first_equal
+from timedlearn._task.stratified import Rows
+
+_SUBJECT_WORDS = frozenset(
+    {"id", "uid", "uuid", "subject", "subj", "patient", "participant", "person", "respondent"}
+    | {"user", "customer", "client", "student", "speaker", "household", "session", "animal"}
+)
+
+_LEAST_PROBED, _PROBED_PER_ROOT = 1000, 12  # rows, which hold 70 pairs if each subject has two
+_MOST_COLUMNS = 8
+_LEAST_SUBJECTS = 8
+_FEW_ROWS = 12
+_NEARLY_ALWAYS = 0.8  # Cohen's kappa of two rows of one subject
+
+
+def find_subjects(inputs: Inputs, labels: NDArray[np.int32], most: float) -> int | None:
+    """Return the column, if there is one. At `most` so many rows are read."""
+    named = [j for j in inputs.named(_SUBJECT_WORDS) if inputs.kinds[j] != "date"]
+    others = [j for j in (inputs.schema.identifiers if inputs.schema else ()) if j not in named]
+    if not named + others:
+        return None
+    size = max(_LEAST_PROBED, min(_PROBED_PER_ROOT * math.sqrt(len(labels)), most))
+    rows = np.random.default_rng(0).choice(len(labels), min(int(size), len(labels)), replace=False)
+    for column in (named + others)[:_MOST_COLUMNS]:
+        checkpoint()
+        subjects = subjects_of(inputs, column, rows)
+        pairs = _pairs(subjects)
+        n_subjects = len(rows) ** 2 / (2 * pairs + len(rows))
+        n_rows = 1 + 2 * pairs / len(rows) ** 2 * len(labels)
+        is_eligible = n_subjects >= _LEAST_SUBJECTS and (column in named or n_rows <= _FEW_ROWS)
+        if is_eligible and _share_labels(subjects, labels.take(rows)):
+            # Copies of a row share its label too, but are no visits of a subject.
+            is_first = first_equal(inputs.hashes(rows)) == np.arange(len(rows))
+            is_alone = len(inputs.kinds) - len(inputs.positions("ignored")) < 2
+            if is_alone or _share_labels(subjects[is_first], labels.take(rows[is_first])):
+                return column
+    return None
+
+
+def subjects_of(inputs: Inputs, column: int, rows: Rows) -> NDArray[np.intp]:
+    """Number the subjects of some rows from 0. A row that names none is its own."""
+    return np.unique(inputs.column(column, rows), return_inverse=True, equal_nan=False)[1]
+
+
+def _pairs(codes: NDArray[Any]) -> float:
+    counts = np.unique(codes, return_counts=True)[1]
+    return float((counts * (counts - 1.0)).sum() / 2)
+
+
+def _share_labels(subjects: NDArray[np.intp], labels: NDArray[np.int32]) -> bool:
+    """Compare each row with the next of its subject, so that no large subject decides alone."""
+    order = np.argsort(subjects, kind="stable")
+    is_pair = np.diff(subjects[order]) == 0
+    first, second = labels[order[:-1][is_pair]], labels[order[1:][is_pair]]
+    shares = np.bincount(np.append(first, second)) / max(1, 2 * len(first))
+    by_chance = len(first) * (1 - (shares**2).sum())  # pairs that would differ
+    return bool(
+        by_chance >= 6 and np.count_nonzero(first != second) <= (1 - _NEARLY_ALWAYS) * by_chance
+    )

@@ -1,0 +1,167 @@
+"""Tell whether a table's rows are in time order, from a few thousand of them.
+
+They are if a date column says so, or if the labels come in spells: neighbouring rows agree more
+often than rows some way apart. A table that is sorted by class or by a feature has such runs too,
+but its last rows are not like those to come, so it is told apart.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from timedlearn._task.inputs import Inputs
+from timedlearn._task.splitters import LATEST
+from timedlearn._task.stratified import Rows, shuffled
+
+_DATE_WORDS = frozenset({"date", "datetime", "timestamp", "year"})
+_TIME_WORDS = _DATE_WORDS | {"time", "quarter", "month", "week", "day", "period", "step", "t"}
+
+_LEAST_ROWS = 50
+_POINTS, _PAIRS = 128, 8192  # rows at which order is read, and at which labels are compared
+_CELLS = 2**17
+_IN_ORDER = 0.9  # of a column's moves go one way
+_FAR = 25  # rows are some way apart at this fraction of the table
+_LEAST_SPELLS = 0.05  # the neighbours' lead in agreement, as a share of the chance to disagree
+_LEAST_RUNS = 4  # for each class; two files that are each sorted by class have 2
+
+
+class TimeOrder(NamedTuple):
+    """A number for each of some rows, which rises with time, and the evidence for it in words."""
+
+    times: Callable[[Rows], NDArray[Any]]
+    why: str
+
+
+def find_time_order(inputs: Inputs, labels: NDArray[np.int32]) -> TimeOrder | None:
+    """Return the table's time order, if it has one in which the later classes can be learned."""
+    if len(labels) < _LEAST_ROWS:
+        return None
+    order = _by_date(inputs, len(labels))
+    if order is None and _has_spells(inputs, labels):
+        order = TimeOrder(_positions, "their labels come in spells")
+    return order if order and _can_learn_later(order, labels) else None
+
+
+def given_time_order(inputs: Inputs, n_rows: int) -> TimeOrder:
+    """Follow a date column that is in order, or the only one there is, or else the rows."""
+    if order := _by_date(inputs, n_rows):
+        return order
+    dates = inputs.positions("date")
+    if len(dates) > 1:
+        raise ValueError(
+            f"cv='time' cannot tell the order of time: the rows follow none of the dates in "
+            f"{', '.join(map(inputs.title, dates))}. Sort them by the one that counts."
+        )
+    if dates:
+        return TimeOrder(_values(inputs, dates[0]), f"cv='time', by {inputs.title(dates[0])}")
+    return TimeOrder(_positions, "cv='time'")
+
+
+def _positions(rows: Rows) -> NDArray[np.float64]:
+    return rows.astype(np.float64)
+
+
+def _values(inputs: Inputs, column: int) -> Callable[[Rows], NDArray[Any]]:
+    """A row with no date is only ever learned from."""
+    return lambda rows: np.nan_to_num(inputs.column(column, rows), nan=-np.inf)
+
+
+def _spread(n_rows: int, count: int) -> Rows:
+    return np.linspace(0, n_rows - 1, min(count, n_rows)).astype(np.int64)
+
+
+def _direction(moves: NDArray[Any], least: int = 3) -> float:
+    """Return the share of the moves that rise, less that of those that fall; 0 if too few move."""
+    rises, falls = np.count_nonzero(moves > 0), np.count_nonzero(moves < 0)
+    return (rises - falls) / (rises + falls) if rises + falls >= least else 0.0
+
+
+def _column_order(inputs: Inputs, column: int, n_rows: int) -> TimeOrder | None:
+    """The rows may run backwards, start again for each subject, or end in appended copies."""
+    points = _spread(n_rows - 1, _POINTS)
+    here, following = inputs.column(column, np.append(points, points + 1)).reshape(2, -1)
+    if np.isnan(here).mean() > 1 / 2:
+        return None
+    why = f"they are in the order of {inputs.title(column)}"
+    moves = np.diff(here[~np.isnan(here)])
+    overall = _direction(moves)
+    if abs(overall) == 1:  # the positions are finer than the dates
+        return TimeOrder(lambda rows: overall * rows, why)
+    others = _direction(moves[: _POINTS // 3], 20), _direction(following - here, 20)
+    is_in_order = max(map(abs, (overall, *others))) >= 2 * _IN_ORDER - 1
+    return TimeOrder(_values(inputs, column), why) if is_in_order else None
+
+
+def _by_date(inputs: Inputs, n_rows: int) -> TimeOrder | None:
+    numbers = [j for j in inputs.named(_DATE_WORDS) if inputs.kinds[j] == "number"]
+    orders = (_column_order(inputs, j, n_rows) for j in inputs.positions("date") + numbers)
+    return next(filter(None, orders), None) if n_rows > 1 else None
+
+
+def _neighbours_lead(labels: NDArray[Any], rows: Rows) -> bool:
+    """Test whether these rows agree with the next more often than with one some way on."""
+    own = labels.take(rows)
+    lead = (own == labels.take(rows + 1)).astype(int)
+    lead -= own == labels.take(rows + max(10, len(labels) // _FAR), mode="wrap")
+    disagreement = 1 - ((np.bincount(own) / max(1, len(own))) ** 2).sum()
+    # As in McNemar's test; a shuffled table passes it 3 times in 100,000.
+    is_sure = lead.sum() > 4 * math.sqrt(np.count_nonzero(lead))
+    return bool(is_sure and lead.mean() > _LEAST_SPELLS * disagreement)
+
+
+def _has_spells(inputs: Inputs, labels: NDArray[np.int32]) -> bool:
+    rows = np.sort(shuffled(len(labels) - 1, 0)[:_PAIRS])
+    if not _neighbours_lead(labels, rows):
+        return False
+    n_runs = np.count_nonzero(np.diff(labels.take(_spread(len(labels), 8 * _PAIRS)))) + 1
+    if n_runs < _LEAST_RUNS * (labels.take(rows).max() + 1):
+        return False
+    some = rows[_spread(len(rows), max(32, min(2 * _POINTS, _CELLS // len(inputs.kinds))))]
+    here, following = inputs.hashes(np.append(some, some + 1)).reshape(2, -1)
+    if np.mean(here == following) > 1 / 3:  # the spells are of copies
+        return False
+    clocks = [j for j in inputs.named(_TIME_WORDS) if inputs.kinds[j] == "number"]
+    if any(_column_order(inputs, j, len(labels)) for j in clocks):
+        return True
+    return all(_is_a_clock(inputs, j, labels, rows) for j in _sorted_columns(inputs, some))
+
+
+def _sorted_columns(inputs: Inputs, rows: Rows) -> list[int]:
+    """Return the columns that rise or fall throughout, or whose categories each have one run."""
+    values = inputs.matrix(rows)
+    if sparse.issparse(values):
+        return []
+    moves = np.diff(values.astype(np.float64), axis=0)
+    rises, falls = (moves > 0).sum(axis=0), (moves < 0).sum(axis=0)
+    is_sorted = (rises == 0) != (falls == 0)
+    for j in inputs.positions("category", "text"):
+        is_sorted[j] = 0 < rises[j] + falls[j] < len(np.unique(values[:, j]))
+    is_sorted &= (values == values[len(rows) // 2]).mean(axis=0) < 0.9  # else it may be by chance
+    return np.flatnonzero(is_sorted).tolist()
+
+
+def _is_a_clock(inputs: Inputs, column: int, labels: NDArray[np.int32], rows: Rows) -> bool:
+    """Unlike a sorted feature, a clock ticks evenly, or the spells go on where it moves."""
+    here, following = inputs.column(column, np.append(rows, rows + 1)).reshape(2, -1)
+    moves = np.nan_to_num(following - here)
+    if np.mean(moves == 0) > 1 / 3:
+        return _neighbours_lead(labels, rows[moves != 0])
+    return bool(np.mean(np.isclose(moves, np.median(moves), rtol=0.05, atol=0)) > 0.6)
+
+
+def _can_learn_later(order: TimeOrder, labels: NDArray[np.int32]) -> bool:
+    """Refuse a split whose later rows are of one class, or largely of new ones."""
+    rows = shuffled(len(labels), 0)[: 8 * _POINTS]
+    times, own = order.times(rows), labels.take(rows)
+    is_later = times >= np.sort(times)[int((1 - LATEST) * len(rows))]
+    earlier, later = (
+        np.bincount(own[side], minlength=own.max() + 1) for side in (~is_later, is_later)
+    )
+    is_common = earlier + later >= len(rows) / 20
+    if not earlier.any() or (is_common.sum() > 1 and np.count_nonzero(later) < 2):
+        return False
+    return bool(later[earlier < later / 10].sum() < later.sum() / 4)
