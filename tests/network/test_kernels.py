@@ -51,7 +51,7 @@ def test_scores_match_the_oracle_in_any_batch(hidden):
 def test_gradients_match_the_oracles_differences(hidden):
     n_rows, rng = 41, np.random.default_rng(0)
     weights = rng.uniform(0.5, 2, n_rows)
-    # Each batch is all the rows, and the average is the weights themselves for ten steps.
+    # Each batch is all the rows, and the average is the weights themselves for five steps.
     learner, values, labels = learner_of(n_rows, weights, hidden=hidden, batch=n_rows, rate=0.1)
     learner.train(5)
     model = learner.model()
@@ -81,7 +81,7 @@ def test_steps_are_adams_and_the_model_is_their_average():
         mean, squares = 0.9 * mean + 0.1 * gradient, 0.99 * squares + 0.01 * gradient**2
         spread = (np.sqrt(squares) + 1e-7) / np.sqrt(1 - 0.99**step)
         weights = weights - 0.01 * min(1, step / 10) * mean / (1 - 0.9**step) / spread
-        average = average + (weights - average) * min(1, 10 / step)
+        average = average + (weights - average) * min(1, 5 / step)
     model = learner.model()
     expected = oracles.parameters(Network(model.shape, average[None], model.n_features))
     for found, part in zip(oracles.parameters(model), expected, strict=True):

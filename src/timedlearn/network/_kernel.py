@@ -23,11 +23,11 @@ class KernelSettings(NamedTuple):
     #: The sines, with the constant; it is rounded up to a multiple of 16.
     n_features: int = 512
     #: The kernel is ``exp(-sharpness * d ** 2 / v)``, where v is the inputs' summed variance.
-    sharpness: float = 1.0
+    sharpness: float = 0.5
     #: As `alpha` in kernel ridge regression.
     penalty: float = 0.1
     #: The weight of the 0/1 inputs that stand for the values of numbers.
-    levels: float = 0.0
+    levels: float = 0.5
 
 
 class KernelLearner:

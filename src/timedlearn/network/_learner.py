@@ -18,24 +18,24 @@ from timedlearn.network._native import _network
 _MOST_SINES = 256  # on a wide table they would cost more than they give
 _PRODUCTS_IN_A_STEP = 2**28  # half of a step cannot be cancelled, so it takes milliseconds at most
 _PRODUCTS_FOR_A_THREAD = 2**20  # in a step's forward pass; with fewer, sharing it gains nothing
+_AVERAGED_SHARE = 0.2  # of the steps so far
 _MASKS = 2**12  # places at which a row's dropout may start
 
 
 class NetworkSettings(NamedTuple):
+    """The defaults gave the least log loss for the work on nine public tables, Poker among them."""
+
     #: The sizes of the hidden layers. With none, the model is linear in its inputs.
     hidden: tuple[int, ...] = (96, 64)
     rate: float = 0.012
     #: The weights shrink by ``rate * decay`` in a step on 10,000 rows, and by more on fewer.
-    decay: float = 0.025
+    decay: float = 0.1
     dropout: float = 0.0
     #: Sines of each number, and the spread of their first frequencies.
-    n_frequencies: int = 2
+    n_frequencies: int = 4
     frequency: float = 2.0
-    #: None is a sixth of the rows, from 16 to 256.
+    #: None is a sixth of the rows, from 16 to 128, and 256 from 128,000 rows.
     batch: int | None = None
-    sine_scale: float = 0.5
-    averaged: float = 0.1
-    beta2: float = 0.99
 
 
 class NetworkLearner:
@@ -58,11 +58,12 @@ class NetworkLearner:
         rng, self._n_features = np.random.default_rng(seed), values.shape[1]
         inputs = inputs.with_sines(_smooth_numbers(inputs, values[rows[:64]], settings))
         self._shape = shape = Shape(inputs, (*settings.hidden, n_classes))
-        most = np.clip(min(len(rows) / 6, _PRODUCTS_IN_A_STEP / shape.n_weights), 16, 256)
+        wanted = max(min(len(rows) / 6, 128), len(rows) / 500)
+        most = np.clip(min(wanted, _PRODUCTS_IN_A_STEP / shape.n_weights), 16, 256)
         self.batch = settings.batch or 2 ** int(np.log2(most))
         self.steps_per_epoch = -(-len(rows) // self.batch)
         #: Until then, a held-out loss that does not fall says little.
-        self.least_steps = min(350, 40 + 3 * self.steps_per_epoch)
+        self.least_steps = min(500, 40 + 3 * self.steps_per_epoch)
 
         start = Network(shape, shape.zeros(), self._n_features)
         shares = np.bincount(labels[rows], None if weights is None else weights[rows], n_classes)
@@ -84,8 +85,8 @@ class NetworkLearner:
             rate=settings.rate,
             first_rate=min(1.0, 6 / length),  # a step moves a unit by the sum of its inputs
             decay=settings.decay * min(30, 10_000 / len(rows)) ** 0.5,
-            momenta=(0.9, settings.beta2),
-            averaged_share=settings.averaged,
+            momenta=(0.9, 0.99),
+            averaged_share=_AVERAGED_SHARE,
         )
 
     @property
@@ -128,7 +129,7 @@ def _initialise(
     """Start at the classes' shares, with units of like spread; return the length of the inputs."""
     scales, frequencies, phases, embeddings, layers = network.parts
     scales[:] = 1
-    scales[:, scales.shape[1] - phases.shape[1] :] = settings.sine_scale
+    scales[:, scales.shape[1] - phases.shape[1] :] = 0.5
     frequencies[:] = rng.normal(0, settings.frequency, frequencies.shape)
     phases[:] = rng.uniform(-np.pi, np.pi, phases.shape)
     inputs = network.signals(sample, None, 0)
