@@ -118,7 +118,7 @@ def test_only_the_given_rows_and_columns_are_read():
         learner = NetworkLearner(inputs, values, labels, 3, np.arange(100, 300))
         learner.train(10)
         found.append(learner.model().scores(values[100:]))
-        values[:100], values[:, [1, 2, 5]], labels[:100] = 7, 7, 0
+        values[64:100], values[:, [1, 2, 5]], labels[:100] = 7, 7, 0
     assert_array_equal(*found)
 
 

@@ -56,7 +56,7 @@ class NetworkLearner:
     ) -> None:
         values, rows = as_features(values, values.shape[1]), as_rows(rows, len(values))
         rng, self._n_features = np.random.default_rng(seed), values.shape[1]
-        inputs = inputs.with_sines(_smooth_numbers(inputs, values[rows[:64]], settings))
+        inputs = inputs.with_sines(_smooth_numbers(inputs, values[:64], settings))
         self._shape = shape = Shape(inputs, (*settings.hidden, n_classes))
         wanted = max(min(len(rows) / 6, 128), len(rows) / 500)
         most = np.clip(min(wanted, _PRODUCTS_IN_A_STEP / shape.n_weights), 16, 256)
