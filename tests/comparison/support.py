@@ -115,3 +115,12 @@ def run_with_functions(path):
         preprocessor=FunctionTransformer(lambda X: X * power + 1),
         results_file=path,
     )
+
+
+def run_on_two_sets(path, estimators, time_limits):
+    """The call that wrote the files of version-2/: never change it."""
+    steps = np.arange(60)
+    X = np.column_stack([steps * 7 % 11, steps * 5 % 13, steps % 3 * 4.5 + steps % 7])
+    frame = pd.DataFrame({"size": X[:, 2], "colour": np.array(["red", "blue"])[steps % 2]})
+    data = {"numbers": (X, steps % 3), "mixed": (frame, np.where(steps % 3, "no", "yes"))}
+    return run(estimators, (data, None), time_limits=time_limits, results_file=path)

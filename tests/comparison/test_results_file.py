@@ -17,7 +17,15 @@ from sklearn.metrics import fbeta_score, make_scorer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler
 
-from tests.comparison.support import Accuracy, blobs, outcomes, run, run_with_functions
+from tests.comparison.support import (
+    AMPLE,
+    Accuracy,
+    blobs,
+    outcomes,
+    run,
+    run_on_two_sets,
+    run_with_functions,
+)
 from tests.support import ROOT
 from timedlearn import KNNClassifier
 from timedlearn.cli import main
@@ -26,6 +34,7 @@ from timedlearn.comparison._fingerprint import describe, digest_data
 
 #: Written by timedlearn 0.1.0. Never write them anew: they stand for the files that users have.
 VERSION_1 = Path(__file__).with_name("version-1")
+VERSION_2 = Path(__file__).with_name("version-2")
 
 
 @pytest.fixture
@@ -71,6 +80,28 @@ def test_a_file_of_version_1_from_the_command_line_resumes(path):
     settings = ["--time-limits", "600", "--repeats", "2", "--jobs", "1", "--results", str(path)]
     assert main(["compare", str(VERSION_1 / "fruit.csv"), *settings]) == 0
     assert Comparison.load(path).trials.status.tolist() == ["ok"] * 8
+
+
+def test_a_finished_file_of_version_2_opens_and_suits_todays_presets(path):
+    shutil.copy(VERSION_2 / "finished.jsonl", path)
+    presets = ["opf", "knn", "lsvm", "ksvm", "boost", "trees", "auto"]
+    for comparison in (Comparison.load(path), run_on_two_sets(path, presets, 0.2)):
+        assert comparison.datasets == ("numbers", "mixed")
+        best = comparison.summary().iloc[0]
+        assert (best.estimator, best.selection) == ("boost", "all")
+        assert best.score_mean == pytest.approx(0.824107)
+        assert comparison.friedman() == pytest.approx((10.0714286, 0.0547619))
+    assert path.read_bytes() == (VERSION_2 / "finished.jsonl").read_bytes()
+
+
+def test_a_file_of_version_2_resumes_on_the_same_halves(path):
+    shutil.copy(VERSION_2 / "unfinished.jsonl", path)
+    trials = run_on_two_sets(path, ["opf", "trees"], AMPLE).trials
+    assert trials.status.tolist() == ["ok"] * 8
+    # The last of these is missing from the file. It is what the release that began it gave.
+    expected = [0.593301, 0.524672, 0.784689, 0.7]
+    assert trials.score[trials.estimator == "opf"].tolist() == pytest.approx(expected, abs=1e-6)
+    assert path.read_bytes().startswith((VERSION_2 / "unfinished.jsonl").read_bytes())
 
 
 def test_a_parameter_that_a_file_lacks_must_be_at_its_default(path, finished):
