@@ -238,7 +238,7 @@ def test_the_digest_follows_values_and_not_layout():
         (lambda text: b"x,y\n1,2\n", "not a results file"),
         (lambda text: b"notes without a line break", "not a results file"),
         (lambda text: text.decode().encode("utf-16"), "UTF-16"),
-        (lambda text: text.replace(b'"version": 1', b'"version": 3'), "version 3.*Upgrade"),
+        (lambda text: text.replace(b'"version": 2', b'"version": 3'), "version 3.*Upgrade"),
         (lambda text: text.replace(b'"n_repeats": 2', b'"n_repeats": 0'), "line 1.*no trials"),
         (lambda text: text.replace(b'{"estimator"', b'{estimator"'), "line 2.*not a JSON"),
         (lambda text: text.replace(b'"repeat": 1', b'"repeat": 7'), "line 4.*not in the plan"),

@@ -18,6 +18,7 @@ from timedlearn._task.stratified import (
     hold_out,
     rank_within_group,
     shuffled,
+    split_rows,
     stratified_order,
 )
 from timedlearn._task.target import Target, class_shares, read_target, unit_weights
@@ -60,6 +61,7 @@ __all__ = [
     "score_model",
     "shuffled",
     "softmax",
+    "split_rows",
     "stale_columns",
     "stratified_order",
     "unit_weights",

@@ -44,7 +44,7 @@ _MOST_PROBED_CLASSES = 8  # each pair of classes costs one call of the scorer
 
 def check_scoring(scoring: Any) -> None:
     if not (isinstance(scoring, str) or callable(scoring)):
-        raise ValueError(f"scoring must be a scorer's name or a callable; got {scoring!r}.")
+        raise ValueError(f"scoring must be one scorer: its name or a callable; got {scoring!r}.")
     if scoring not in COUNTED:
         metrics.get_scorer(scoring)
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from timedlearn._checks import check_labels, check_number, check_seed
 from timedlearn._runtime import checkpoint
 
 Rows = NDArray[np.int64]
@@ -48,6 +49,30 @@ def deal(labels: NDArray[Any], n_folds: Any) -> NDArray[Any]:
     if (counts == 1).any():
         folds[counts.take(labels) == 1] = -1
     return folds
+
+
+def split_rows(y: Any, share: float, random_state: Any = None) -> tuple[Rows, Rows]:
+    """Hold out random rows of each class. Unlike `train_test_split`, it takes a class of one row.
+
+    Parameters
+    ----------
+    y : array-like of shape (n_samples,)
+        The labels.
+    share : float
+        Each class gives up this share of its rows, rounded down, and keeps at least one.
+    random_state : int, RandomState, Generator or None, default=None
+
+    Returns
+    -------
+    learn, held : ndarray of int
+        Row numbers, rising.
+    """
+    check_number("share", share, most=1)
+    order = np.random.default_rng(check_seed("random_state", random_state)).permutation(len(y))
+    labels = check_labels(y, len(y))[1][order]
+    sizes = np.bincount(labels)
+    is_held = rank_within_group(labels) < np.minimum(np.floor(sizes * share), sizes - 1)[labels]
+    return np.sort(order[~is_held]), np.sort(order[is_held])
 
 
 @dataclass(frozen=True)

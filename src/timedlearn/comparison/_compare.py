@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 from sklearn.dummy import DummyClassifier
-from sklearn.metrics import get_scorer
 
 from timedlearn._checks import check_flag, check_integer, check_number, check_seed
 from timedlearn._output import StrPath
 from timedlearn._runtime import progress as progress_bar
 from timedlearn._runtime import thread_count
-from timedlearn.comparison import _entrants
+from timedlearn._task import check_scoring
+from timedlearn.comparison import _inputs
 from timedlearn.comparison._comparison import Comparison
 from timedlearn.comparison._dispatch import workers_for
 from timedlearn.comparison._fingerprint import describe
@@ -105,26 +105,27 @@ def compare(
     >>> result.ranks().shape
     (2, 2)
     """
-    named = _entrants.name_estimators(estimators, scoring)
-    limits = _entrants.distinct_items("time_limits", time_limits)
+    named = _inputs.name_estimators(estimators, scoring)
+    limits = _inputs.distinct_items("time_limits", time_limits)
     for limit in limits:
         check_number("Each of time_limits", limit, least=1e-9)
-    chosen = _entrants.distinct_items("selections", selections)
+    chosen = _inputs.distinct_items("selections", selections)
     check_flag("strict", strict)
     learner = {"growth": growth, "initial_size": initial_size, "strict": bool(strict)}
-    _check_learner(chosen, scoring, learner)
+    check_scoring(scoring)
+    _check_learner(chosen, learner)
     check_integer("n_repeats", n_repeats)
     check_integer("n_threads", n_threads)
     check_integer("max_test_size", max_test_size, optional=True)
     thread_count(n_jobs)
-    data = _entrants.name_data(X, y, preprocessor, named)
+    data = _inputs.name_data(X, y, preprocessor, named)
 
     with ExitStack() as stack:
         file = None if results_file is None else stack.enter_context(ResultsFile.open(results_file))
         plan = Plan(
-            datasets={name: _entrants.describe_data(each) for name, each in data.items()},
+            datasets={name: _inputs.describe_data(each) for name, each in data.items()},
             estimators=describe(named),
-            anytime=[name for name, each in named.items() if _entrants.limit_parameter(each)],
+            anytime=[name for name, each in named.items() if _inputs.limit_parameter(each)],
             selections=sorted(chosen),
             time_limits=sorted(map(float, limits)),
             n_repeats=int(n_repeats),
@@ -184,11 +185,8 @@ def _warn_of_failures(records: list[Record]) -> None:
         warnings.warn(f"{count} trials of {name} failed and rank last: {cause}", stacklevel=3)
 
 
-def _check_learner(selections: list[Any], scoring: Any, settings: dict[str, Any]) -> None:
+def _check_learner(selections: list[Any], settings: dict[str, Any]) -> None:
     """Let the learner refuse its settings now, rather than in every trial."""
-    if not (isinstance(scoring, str) or callable(scoring)):
-        raise ValueError(f"scoring must be one scorer or its name; got {scoring!r}.")
-    get_scorer(scoring)
     for selection in selections:
         trial = TimedLearner(DummyClassifier(), time_limit=None, max_iter=1, random_state=0)
         trial.set_params(selection=selection, **settings | {"strict": False})

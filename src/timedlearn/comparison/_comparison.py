@@ -1,7 +1,7 @@
 """`Comparison`: the trials of a run as tables, tests, pictures and a report.
 
 A contestant is an estimator with a selection. Only complete repeats count, so every contestant is
-ranked on the same splits. The ranking itself is in `_standings`.
+ranked on the same splits. The ranking itself is in `_ranking`.
 """
 
 import dataclasses
@@ -14,9 +14,9 @@ import pandas as pd
 
 from timedlearn._checks import check_choice
 from timedlearn._output import StrPath, atomic_write
-from timedlearn.comparison import _report, _results_file, _statistics, _wording
+from timedlearn.comparison import _report, _results_file, _statistics, _text
+from timedlearn.comparison._ranking import Ranking, Recommendation
 from timedlearn.comparison._records import DataSet, Plan, Record, Trial, correlate
-from timedlearn.comparison._standings import Recommendation, Standings
 from timedlearn.comparison._statistics import Friedman
 
 if TYPE_CHECKING:
@@ -125,8 +125,8 @@ class Comparison:
         ranks: dict[Trial, float] = {}
         for name in self.datasets if self._repeats else ():
             alone = self.subset(datasets=name)
-            for standings in map(alone._at, self.time_limits):
-                for records, own in zip(standings.records, standings.ranks.T, strict=True):
+            for ranking in map(alone._at, self.time_limits):
+                for records, own in zip(ranking.records, ranking.ranks.T, strict=True):
                     ranks.update(zip((record.trial for record in records), own, strict=True))
         place = {pair: place for place, pair in enumerate(self._plan.contestants.values())}
         order = sorted(
@@ -190,8 +190,8 @@ class Comparison:
             A column for each contestant. A row for each repeat or, if there are several data
             sets, for the means on each.
         """
-        standings = self._at(time_limit)
-        return pd.DataFrame(standings.scores, standings.rounds, standings.labels)
+        ranking = self._at(time_limit)
+        return pd.DataFrame(ranking.scores, ranking.rounds, ranking.labels)
 
     def ranks(self, time_limit: float | None = None) -> pd.DataFrame:
         """Rank each row of `scores`: those on time, then the late, then the failed.
@@ -205,8 +205,8 @@ class Comparison:
         -------
         DataFrame
         """
-        standings = self._at(time_limit)
-        return pd.DataFrame(standings.ranks, standings.rounds, standings.labels)
+        ranking = self._at(time_limit)
+        return pd.DataFrame(ranking.ranks, ranking.rounds, ranking.labels)
 
     def friedman(self, time_limit: float | None = None) -> Friedman:
         """Test that all contestants are alike; for small samples, by permutation.
@@ -235,9 +235,9 @@ class Comparison:
         DataFrame
             The p-values, corrected for the number of pairs.
         """
-        standings = self._at(time_limit)
-        pvalues = _statistics.nemenyi(standings.ranks)
-        return pd.DataFrame(pvalues, standings.labels, standings.labels)
+        ranking = self._at(time_limit)
+        pvalues = _statistics.nemenyi(ranking.ranks)
+        return pd.DataFrame(pvalues, ranking.labels, ranking.labels)
 
     def correlation(self, contestant: str, time_limit: float | None = None) -> pd.DataFrame:
         """Correlate one contestant's training sets between the repeats on one data set.
@@ -254,9 +254,9 @@ class Comparison:
             Pearson's coefficient between "was trained on" over all rows: 0 for independent sets
             of any size, and 1 for equal ones. Failed trials are left out.
         """
-        standings = self._at(time_limit)
-        check_choice("contestant", contestant, standings.labels)
-        records = standings.records[standings.labels.index(contestant)]
+        ranking = self._at(time_limit)
+        check_choice("contestant", contestant, ranking.labels)
+        records = ranking.records[ranking.labels.index(contestant)]
         kept = {record.repeat: record.support for record in records if record.status != "failed"}
         coefficients = correlate(list(kept.values()), self._only_dataset().n_rows)
         return pd.DataFrame(coefficients, list(kept), list(kept))
@@ -296,9 +296,9 @@ class Comparison:
         -------
         matplotlib.figure.Figure
         """
-        standings = self._at(time_limit)
-        tables = {label: self.correlation(label, time_limit) for label in standings.labels}
-        return _drawing().correlation(tables, standings.limit)
+        ranking = self._at(time_limit)
+        tables = {label: self.correlation(label, time_limit) for label in ranking.labels}
+        return _drawing().correlation(tables, ranking.limit)
 
     def plot_samples(self, time_limit: float | None = None) -> "Figure":
         """Draw the rows that each contestant chose in the first repeat, as in Figs. 8 and 9.
@@ -312,9 +312,9 @@ class Comparison:
         -------
         matplotlib.figure.Figure
         """
-        standings = self._at(time_limit)
-        first = dict(zip(standings.labels, (own[0] for own in standings.records), strict=True))
-        return _drawing().samples(first, self._only_dataset().classes, standings.limit)
+        ranking = self._at(time_limit)
+        first = dict(zip(ranking.labels, (own[0] for own in ranking.records), strict=True))
+        return _drawing().samples(first, self._only_dataset().classes, ranking.limit)
 
     def to_text(self) -> str:
         """Lay out the tables and the advice, as the command prints them.
@@ -323,7 +323,7 @@ class Comparison:
         -------
         str
         """
-        return _wording.as_text(self, self._plan)
+        return _text.as_text(self, self._plan)
 
     def report(self, path: StrPath) -> None:
         """Write one self-contained HTML page: advice, tables, pictures, settings and hardware.
@@ -346,14 +346,14 @@ class Comparison:
             f"{len(self._records)} of {self._plan.n_trials} trials>"
         )
 
-    def _at(self, time_limit: float | None) -> Standings:
+    def _at(self, time_limit: float | None) -> Ranking:
         limit = _known_limit(time_limit, self.time_limits)
         if not self._repeats:
             raise ValueError(
                 f"No repeat is complete yet: {len(self._records)} of {self._plan.n_trials} trials "
                 "have run. Resume the comparison first."
             )
-        return Standings(self._plan, self._records, self._repeats, limit)
+        return Ranking(self._plan, self._records, self._repeats, limit)
 
     def _only_dataset(self) -> DataSet:
         if len(self.datasets) > 1:

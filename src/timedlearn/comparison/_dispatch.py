@@ -34,10 +34,10 @@ class Workers(NamedTuple):
     def run(self, trials: Iterable[Trial]) -> Generator[Record, None, None]:
         waiting = deque(trials)
         while waiting:
-            for suspect in (yield from self._run_until_a_death(waiting)):
-                if (yield from self._run_until_a_death(deque([suspect]))):
+            for lost in (yield from self._run_until_a_death(waiting)):
+                if (yield from self._run_until_a_death(deque([lost]))):
                     message = "The worker process died, twice: a crash, or too little memory."
-                    yield Record(*suspect, message=message)
+                    yield Record(*lost, message=message)
 
     def _run_until_a_death(self, waiting: deque[Trial]) -> Generator[Record, None, list[Trial]]:
         """Take trials from `waiting`; return those taken that gave no record."""

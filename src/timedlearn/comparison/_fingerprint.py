@@ -21,8 +21,6 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 _CHUNK_ROWS = 8192
-# Files of timedlearn 0.1.0 follow the word with a digest of the code.
-_OLD_LAMBDA = re.compile(r"^lambda [0-9a-f]{12}$")
 
 
 def digest_data(X: Any, classes: list[str], codes: NDArray[np.int32]) -> str:
@@ -76,12 +74,9 @@ def describe(value: Any) -> Any:
 
 def difference(old: Any, new: Any, place: str = "") -> str | None:
     """Word the first way in which a stored description differs from today's, if there is one."""
-    if isinstance(old, str):
-        old = _OLD_LAMBDA.sub("lambda", old)
-        if isinstance(new, dict) and isinstance(new.get(old), _Parameters):
-            old = {old: {}}  # none of the function's values were stored
+    if isinstance(old, str) and isinstance(new, dict) and isinstance(new.get(old), _Parameters):
+        old = {old: {}}  # none of the function's values were stored
     if isinstance(old, dict) and isinstance(new, dict):
-        old = {_OLD_LAMBDA.sub("lambda", key): item for key, item in old.items()}
         if isinstance(new, _Parameters):
             old = {key: old[key] for key in new if key in old}
             new = {key: item for key, item in new.items() if key in old or key not in new.optional}

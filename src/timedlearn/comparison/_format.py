@@ -1,8 +1,4 @@
-"""The lines of a results file: JSON, the plan first and then a record a trial (docs/comparing.md).
-
-Version 1 holds one data set and no anytime estimator. Such a plan is still written as version 1,
-which every release reads.
-"""
+"""The lines of a results file: JSON, the plan and then a record a trial (docs/comparing.md)."""
 
 import codecs
 import dataclasses
@@ -13,6 +9,7 @@ from contextlib import contextmanager
 from types import UnionType
 from typing import Any, NamedTuple, get_args, get_origin
 
+from timedlearn.comparison._migrations import from_version_1
 from timedlearn.comparison._records import STATUSES, DataSet, Plan, Record, Trial, unpack_bits
 
 FORMAT = "timedlearn comparison"
@@ -36,11 +33,8 @@ def settings_of(plan: Plan) -> dict[str, Any]:
 
 def first_line(plan: Plan) -> dict[str, Any]:
     datasets = {name: vars(dataset) for name, dataset in plan.datasets.items()}
-    if len(datasets) == 1 and not plan.anytime:
-        ((name, dataset),) = datasets.items()
-        return {"format": FORMAT, "version": 1, "name": name, **dataset, **settings_of(plan)}
-    newer = {"datasets": datasets, "anytime": plan.anytime}
-    return {"format": FORMAT, "version": VERSION, **newer, **settings_of(plan)}
+    fields = {"format": FORMAT, "version": VERSION, "datasets": datasets, "anytime": plan.anytime}
+    return fields | settings_of(plan)
 
 
 def parse(content: bytes, path: Any) -> Contents:
@@ -60,7 +54,9 @@ def parse(content: bytes, path: Any) -> Contents:
         if text and plan is None:
             plan = _plan(fields, path, number)
         elif text and plan is not None:
-            with _blaming(path, number, " Delete that line, and resuming runs its trial again."):
+            with _naming_line(
+                path, number, " Delete that line, and resuming runs its trial again."
+            ):
                 record = _record(fields, plan)
                 if records.setdefault(record.trial, record) is not record:
                     raise ValueError("it repeats the trial of an earlier line")
@@ -77,7 +73,7 @@ def _decode(text: bytes) -> dict[str, Any] | None:
 
 
 @contextmanager
-def _blaming(path: Any, number: int, advice: str = "") -> Iterator[None]:
+def _naming_line(path: Any, number: int, advice: str = "") -> Iterator[None]:
     try:
         yield
     except ValueError as error:
@@ -95,12 +91,10 @@ def _plan(fields: dict[str, Any] | None, path: Any, number: int) -> Plan:
             f"{path} has format version {version}, but this timedlearn reads "
             f"up to version {VERSION}. Upgrade timedlearn."
         )
-    with _blaming(path, number):
+    with _naming_line(path, number):
         if version not in (1, VERSION):
             raise ValueError(f"version cannot be {version!r:.40}")
-        if version == 1:
-            fields = fields | {"datasets": {str(fields.get("name", "")): fields}, "anytime": []}
-        plan = _build(Plan, fields)
+        plan = _build(Plan, from_version_1(fields) if version == 1 else fields)
         datasets = {name: _build(DataSet, each) for name, each in plan.datasets.items()}
         plan = dataclasses.replace(plan, datasets=datasets)
         sizes = [plan.n_trials, *plan.time_limits, *(each.n_rows for each in datasets.values())]
@@ -114,7 +108,7 @@ def _plan(fields: dict[str, Any] | None, path: Any, number: int) -> Plan:
 def _record(fields: dict[str, Any] | None, plan: Plan) -> Record:
     if fields is None:
         raise ValueError("it is not a JSON object in UTF-8")
-    if len(plan.datasets) == 1:
+    if len(plan.datasets) == 1:  # its name is a caption, which a resumed run may change
         fields = fields | {"dataset": next(iter(plan.datasets))}
     record = _build(Record, fields)
     if not plan.includes(record.trial):

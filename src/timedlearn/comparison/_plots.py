@@ -8,8 +8,8 @@ import numpy as np
 
 from timedlearn._output import pages
 from timedlearn.comparison import _statistics
+from timedlearn.comparison._ranking import Ranking
 from timedlearn.comparison._records import Record
-from timedlearn.comparison._standings import Standings
 
 try:
     from matplotlib import colormaps
@@ -28,14 +28,14 @@ _INCHES_A_LETTER = 0.08
 _LETTERS_A_PANEL = 28
 
 
-def critical_difference(standings: Standings) -> Figure:
+def critical_difference(ranking: Ranking) -> Figure:
     """Draw Demšar's diagram: the better half labelled on the left, the rest on the right."""
-    ranks, k = standings.ranks, len(standings.labels)
+    ranks, k = ranking.ranks, len(ranking.labels)
     means, groups = ranks.mean(axis=0), _statistics.groups(ranks)
     gap = _statistics.critical_difference(ranks)
     half, first_label = math.ceil(k / 2), 1.0 + 0.4 * len(groups)
     depth = first_label + half - 0.4
-    names = [pages.label(label) for label in standings.labels]
+    names = [pages.label(label) for label in ranking.labels]
     width = max(7.5, max(3.5, 0.3 * k) + 2 * _INCHES_A_LETTER * (max(map(len, names)) + 8))
     figure = Figure(figsize=(width, 1.1 + 0.27 * (depth + 1)), layout="constrained")
     axes = figure.subplots()
@@ -60,7 +60,7 @@ def critical_difference(standings: Standings) -> Figure:
         axes.plot(ends, [0.5 + 0.4 * row] * 2, color="C0", linewidth=3.5, gid="alike")
     pvalue = _statistics.friedman(ranks).pvalue
     figure.suptitle(
-        f"Mean rank at {standings.limit:g} s, {standings.counted()} (Friedman p = {pvalue:.2g})",
+        f"Mean rank at {ranking.limit:g} s, {ranking.counted()} (Friedman p = {pvalue:.2g})",
         fontsize="medium",
     )
     return pages.without_tex(figure)

@@ -1,6 +1,6 @@
 """What a comparison consists of: a plan, and a record for each trial.
 
-The field names here are the keys of the results file, and are kept for ever.
+The field names here are the keys of the results file.
 """
 
 import base64
@@ -129,6 +129,11 @@ class Record:
     @property
     def trial(self) -> Trial:
         return Trial(self.estimator, self.selection, self.time_limit, self.repeat, self.dataset)
+
+
+def learning_rows(n_rows: int, n_classes: int) -> int:
+    """Count the rows of the learning half, which holds every class."""
+    return max(-(-n_rows // 2), n_classes)
 
 
 def pack_rows(rows: NDArray[np.integer], n_rows: int) -> str:

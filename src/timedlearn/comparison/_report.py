@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from timedlearn._output import page, picture, table, tag
-from timedlearn.comparison import _wording
+from timedlearn.comparison import _text
 from timedlearn.comparison._records import Plan
 
 _SCORES = "Score on the test half against the limit."
@@ -18,9 +18,9 @@ def render(comparison: Any, plan: Plan) -> bytes:
     machines = trials.machine[trials.machine != ""].value_counts()
     subject = comparison.datasets[0] if is_one else f"{len(plan.datasets)} data sets"
     parts = [
-        *(tag("p", line) for line in _wording.verdicts(comparison, plan)),
+        *(tag("p", line) for line in _text.conclusions(comparison, plan)),
         *(_on_one_dataset if is_one else _across_datasets)(comparison, plan),
-        *_troubles(trials, is_one),
+        *_problems(trials, is_one),
         tag("h2", "Hardware"),
         tag("p", "The ranks are those of these implementations, on this data and hardware."),
         table(["Machine", "Trials"], machines.items()),
@@ -33,11 +33,11 @@ def render(comparison: Any, plan: Plan) -> bytes:
 
 
 def _on_one_dataset(comparison: Any, plan: Plan) -> Iterator[str]:
-    yield tag("p", _wording.describe_dataset(plan, *plan.datasets))
+    yield tag("p", _text.describe_dataset(plan, *plan.datasets))
     yield picture(comparison.plot_scores, _SCORES)
     for limit in comparison.time_limits:
         yield tag("h2", f"At {limit:g} s")
-        yield table(*_wording.summary_cells(comparison, limit))
+        yield table(*_text.summary_cells(comparison, limit))
         yield from _tests(comparison, limit)
         yield picture(
             partial(comparison.plot_correlation, limit),
@@ -54,15 +54,15 @@ def _across_datasets(comparison: Any, plan: Plan) -> Iterator[str]:
     for limit in comparison.time_limits:
         yield tag("h2", f"Across the data sets, at {limit:g} s")
         yield tag("p", f"Each cell has the mean {comparison.scoring} and, in brackets, its rank.")
-        yield table(*_wording.dataset_cells(comparison, limit))
+        yield table(*_text.dataset_cells(comparison, limit))
         yield from _tests(comparison, limit)
     for name in plan.datasets:
         alone = comparison.subset(datasets=name)
         yield tag("h2", name)
-        yield tag("p", _wording.describe_dataset(plan, name))
-        for limit, advice in zip(alone.time_limits, _wording.advice(alone), strict=True):
+        yield tag("p", _text.describe_dataset(plan, name))
+        for limit, advice in zip(alone.time_limits, _text.advice(alone), strict=True):
             yield tag("p", advice)
-            yield table(*_wording.summary_cells(alone, limit))
+            yield table(*_text.summary_cells(alone, limit))
         yield picture(alone.plot_scores, _SCORES)
 
 
@@ -77,13 +77,13 @@ def _tests(comparison: Any, limit: float) -> Iterator[str]:
     yield table(["", *pvalues.columns], rows)
 
 
-def _troubles(trials: Any, is_one: bool) -> Iterator[str]:
-    troubled = trials[(trials.status != "ok") | (trials.message != "")]
-    if len(troubled):
+def _problems(trials: Any, is_one: bool) -> Iterator[str]:
+    flagged = trials[(trials.status != "ok") | (trials.message != "")]
+    if len(flagged):
         columns = {} if is_one else {"dataset": "Data"}
         columns |= {"estimator": "Estimator", "selection": "Selection", "time_limit": "Limit (s)"}
         columns |= {"status": "Status", "message": "Message"}
-        counts = troubled.groupby(list(columns), sort=False).size()
+        counts = flagged.groupby(list(columns), sort=False).size()
         yield tag("h2", "Late trials, failures and warnings")
         yield table([*columns.values(), "Trials"], ([*key, n] for key, n in counts.items()))
 

@@ -27,10 +27,10 @@ class Friedman(NamedTuple):
     pvalue: float
 
 
-def rank(standing: NDArray[Any], scores: NDArray[Any]) -> NDArray[np.float64]:
-    """Rank each row by standing, lowest first, and within a standing by score, highest first."""
+def rank(status: NDArray[Any], scores: NDArray[Any]) -> NDArray[np.float64]:
+    """Rank each row by status, lowest first, and within a status by score, highest first."""
     by_score = stats.rankdata(-np.nan_to_num(scores), axis=1)
-    return stats.rankdata(standing * (scores.shape[1] + 1) + by_score, axis=1)
+    return stats.rankdata(status * (scores.shape[1] + 1) + by_score, axis=1)
 
 
 def friedman(ranks: NDArray[np.float64]) -> Friedman:

@@ -21,8 +21,8 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.metrics import get_scorer
 
-from timedlearn._task import metric_of, rank_within_group, score_model
-from timedlearn.comparison._records import Plan, Trial
+from timedlearn._task import metric_of, score_model, stratified_order
+from timedlearn.comparison._records import Plan, Trial, learning_rows
 
 
 class Data(NamedTuple):
@@ -106,9 +106,7 @@ def split(codes: NDArray[np.int32], random: np.random.RandomState) -> tuple[Any,
     Every leading part of the test half holds the classes in proportion too.
     """
     order = random.permutation(len(codes))
-    counts, shuffled = np.bincount(codes), codes[order]
-    dealt = np.argsort(rank_within_group(shuffled) / counts[shuffled], kind="stable")
-    half = max(-(-len(codes) // 2), len(counts))
+    dealt, half = stratified_order(codes[order]), learning_rows(len(codes), codes.max() + 1)
     return order[np.sort(dealt[:half])], order[dealt[half:]]
 
 

@@ -19,7 +19,7 @@ from sklearn.base import clone
 
 from timedlearn._runtime import Deadline, DeadlineWarning, now, seeded
 from timedlearn._task import score_model
-from timedlearn.comparison._entrants import limit_parameter
+from timedlearn.comparison._inputs import limit_parameter
 from timedlearn.comparison._machine import describe_machine, limited_threads, seconds_waited
 from timedlearn.comparison._projection import project
 from timedlearn.comparison._records import ALL_ROWS, TIMED_ROWS, Record, Trial, pack_rows
@@ -40,7 +40,7 @@ def run_trial(study: Study, trial: Trial) -> Record:
     The exception is a preprocessor that fails on the first split, which is likely a mistake.
     """
     record = Record(*trial, machine=describe_machine())
-    notes, culprit = [], "The preprocessor raised "
+    notes, blamed = [], "The preprocessor raised "
     with (
         _one_at_a_time,
         limited_threads(study.plan.n_threads),
@@ -49,17 +49,17 @@ def run_trial(study: Study, trial: Trial) -> Record:
     ):
         try:
             halves = halves_for(study, trial)
-            culprit = ""
+            blamed = ""
             with _kept_warnings(study):  # the baseline's are not the trial's
                 record.baseline = halves.baseline
             _learn_and_score(study, halves, record)
         except Exception as error:
-            if culprit and trial.repeat == 0:
+            if blamed and trial.repeat == 0:
                 whose = f" of {trial.dataset}" * bool(trial.dataset)
                 given = f"preprocessor={study.data[trial.dataset].preprocessor!r}"
                 error.add_note(f"This came from {given}, on the first split{whose}.")
                 raise
-            notes.append(f"{culprit}{type(error).__name__}: {error}")
+            notes.append(f"{blamed}{type(error).__name__}: {error}")
     notes += [f"{note.category.__name__}: {note.message}" for note in caught]
     record.message = " ".join("; ".join(dict.fromkeys(notes)).split())[:1000]
     return record

@@ -1,4 +1,4 @@
-"""What enters a comparison: the estimators by name, and the data sets by name, all checked."""
+"""Check a comparison's estimators and data sets, and give each its name."""
 
 import math
 from collections.abc import Mapping
@@ -13,7 +13,6 @@ from sklearn.preprocessing import StandardScaler
 import timedlearn
 from timedlearn._checks import (
     check_choice,
-    check_labels,
     check_rows,
     check_square,
     check_table,
@@ -22,6 +21,7 @@ from timedlearn._checks import (
 )
 from timedlearn._runtime import capabilities_of
 from timedlearn._table import Columns, TableEncoder
+from timedlearn._task import read_target
 from timedlearn.classifiers import PRESETS, preset
 from timedlearn.comparison._fingerprint import digest_data
 from timedlearn.comparison._records import DataSet
@@ -124,7 +124,7 @@ def _check_data(X: Any, y: Any, preprocessor: Any, estimators: dict[str, Any]) -
         # Texts or records, which a vectoriser takes, are no feature that lacks its axis.
         if len(X.shape) != 2 and not (X.ndim == 1 and getattr(X.dtype, "kind", "O") in "OSUT"):
             raise ValueError(f"X must be a table of rows and columns, but its shape is {X.shape}.")
-    classes, codes = check_labels(y, X.shape[0])
+    classes, codes, *_ = read_target(y, X.shape[0])
     if not 2 <= len(classes) < len(codes):
         raise ValueError(
             f"A comparison needs two classes or more, and more rows than classes; y has "

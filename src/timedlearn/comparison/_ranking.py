@@ -1,4 +1,4 @@
-"""The contestants' standing at one time limit, over the repeats that are complete.
+"""The contestants' ranks at one time limit, over the repeats that are complete.
 
 Contestants are ranked within each round. On one data set a round is a repeat. On several it is a
 data set, ranked by mean scores: repeats share their rows, so only data sets are independent
@@ -42,7 +42,7 @@ class Recommendation:
         return self.text
 
 
-class Standings:
+class Ranking:
     """`scores` and `ranks` have a row for each of `rounds` and a column for each of `labels`."""
 
     def __init__(
@@ -111,20 +111,20 @@ class Standings:
         best, *tied = (self.labels[place] for place in leaders)
         records = self.records[leaders[0]]
         if self.is_across_datasets:
-            merit = f"(mean rank {self.ranks[:, leaders[0]].mean():.2f})"
+            figure = f"(mean rank {self.ranks[:, leaders[0]].mean():.2f})"
         else:
-            merit = f"(mean score {np.nanmean(self.scores[:, leaders[0]]):.4f})"
+            figure = f"(mean score {np.nanmean(self.scores[:, leaders[0]]):.4f})"
 
         text = f"At {self.limit:g} s, "
         if tied:
-            text += f"{best} ranks first {merit} but cannot be told apart from {', '.join(tied)}"
+            text += f"{best} ranks first {figure} but cannot be told apart from {', '.join(tied)}"
             text += f" {'on' if self.is_across_datasets else 'in'} {self.counted()}."
             if len(self.rounds) < (fewest := _statistics.fewest_rounds(len(self.labels))):
                 text += f" That is too few to show any difference: it takes {self.counted(fewest)}."
         elif self.has_score.sum() > 1:
-            text += f"use {best} {merit}: it beats its rivals at p < {ALPHA}."
+            text += f"use {best} {figure}: it beats its rivals at p < {ALPHA}."
         else:
-            text += f"{best} {merit} is the only contestant with a score."
+            text += f"{best} {figure} is the only contestant with a score."
         unit = "trial" if self.is_across_datasets else "repeat"
         for status, verb in (("late", "was late"), ("failed", "failed")):
             if count := sum(record.status == status for record in records):

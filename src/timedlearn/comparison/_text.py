@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from timedlearn.comparison._records import TIMED_ROWS, Plan
+from timedlearn.comparison._records import TIMED_ROWS, Plan, learning_rows
 
-_CROWDED = 0.2
+_BUSY = 0.2
 _BASELINE = "majority class"
 
 
@@ -25,7 +25,7 @@ def as_text(comparison: Any, plan: Plan) -> str:
         if not is_one:
             lines.append(f"Time limit {limit:g} s, mean {comparison.scoring} on each data set")
             lines += _aligned(dataset_cells(comparison, limit))
-    lines += verdicts(comparison, plan)
+    lines += conclusions(comparison, plan)
     gap = comparison.critical_difference
     lines.append(f"Critical difference {gap:.4f}; seed {comparison.random_state}.")
     return "\n".join(map(_printable, lines))
@@ -33,7 +33,7 @@ def as_text(comparison: Any, plan: Plan) -> str:
 
 def describe_dataset(plan: Plan, name: str) -> str:
     dataset = plan.datasets[name]
-    n_test = dataset.n_rows - max(-(-dataset.n_rows // 2), len(dataset.classes))
+    n_test = dataset.n_rows - learning_rows(dataset.n_rows, len(dataset.classes))
     n_timed = min(TIMED_ROWS, n_test, plan.max_test_size or n_test)
     return (
         f"{name or 'The data'}: {dataset.n_rows:,} rows, {dataset.n_columns:,} columns, "
@@ -50,14 +50,14 @@ def advice(comparison: Any) -> Iterator[str]:
             yield str(all_failed)
 
 
-def verdicts(comparison: Any, plan: Plan) -> list[str]:
+def conclusions(comparison: Any, plan: Plan) -> list[str]:
     """Give the advice, and what a reader must know to weigh it."""
     lines, trials = list(advice(comparison)), comparison.trials
     if (done := comparison.n_repeats) < plan.n_repeats:
         lines.append(f"The run is unfinished: {done} of {plan.n_repeats} repeats count.")
-    if crowded := (trials.waited > _CROWDED * trials.time_limit).sum():
+    if n_waited := (trials.waited > _BUSY * trials.time_limit).sum():
         lines.append(
-            f"The machine was busy: {crowded} of {len(trials)} trials spent over {_CROWDED:.0%} of "
+            f"The machine was busy: {n_waited} of {len(trials)} trials spent over {_BUSY:.0%} of "
             "their limit waiting for a core."
         )
     if len(set(trials.machine) - {""}) > 1:
