@@ -1,7 +1,7 @@
 """Labels and weights, splits, metrics, decisions and calibration."""
 
 from timedlearn._task._native import _copies as copies
-from timedlearn._task.calibration import Calibration, calibrate, softmax
+from timedlearn._task.calibration import Calibration, calibrate, calibrate_pairs, softmax
 from timedlearn._task.classifier import AnyLabelsMixin
 from timedlearn._task.cv import check_cv, check_groups, choose_splitter
 from timedlearn._task.decision import Rule
@@ -40,6 +40,7 @@ __all__ = [
     "Target",
     "beats_baseline",
     "calibrate",
+    "calibrate_pairs",
     "check_cv",
     "check_groups",
     "check_scoring",
