@@ -60,11 +60,11 @@ cdef inline double dot(const real* a, const double* b, Py_ssize_t count) noexcep
 
 cdef inline double dot_row(const Table* table, Py_ssize_t t, const double* w) noexcept nogil:
     cdef Py_ssize_t k, first = first_of(table, t)
-    cdef double total = w[table.width]
+    cdef double total = w[table.width], other = 0  # two sums, each of every other value
     if table.starts != NULL:
         for k in range(first, table.starts[t + 1]):
-            total += (<const double*> table.values)[k] * w[table.columns[k]]
-        return total
+            total, other = other, total + (<const double*> table.values)[k] * w[table.columns[k]]
+        return total + other
     if table.is_double:
         return total + dot(<const double*> table.values + first, w, table.width)
     return total + dot(<const float*> table.values + first, w, table.width)

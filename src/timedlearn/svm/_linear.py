@@ -27,6 +27,8 @@ _TOLERANCE = 1e-4  # of a margin's last change
 _HELD_OUT_TOLERANCE = 0.1  # of the fits that serve only Platt's sigmoid
 _LARGEST_C = 1e12  # past which float64 cannot see the regulariser
 _MOST_FEATURES_FACTORED = 256
+_THINNING = 16  # one row in this many is solved first,
+_ROWS_A_FEATURE = 30  # if that leaves this many
 
 
 def scores_of(rows: Any, solutions: Floats, threads: int) -> Floats:
@@ -145,12 +147,27 @@ class LinearSolver:
         return spread
 
     def _solve(self, paths: list[list[Any]], folds: Folds | None) -> tuple[Floats, NDArray[Any]]:
-        (n, width), (stages, starts) = self.rows.shape, paths_of(paths)
-        solutions = np.empty((len(stages), len(self._targets), width + 1))
-        unfinished = np.zeros(len(stages), np.uint8)
+        n, width = self.rows.shape
         by_row = np.zeros(n, np.int8) if folds is None else self._by_row(folds, -1)
-        table = native(self.rows), width <= _MOST_FEATURES_FACTORED
-        problems = self._codes, self._weights, by_row, self._targets, self._side_weights
+        guesses, ids = np.zeros((len(self._targets), width + 1)), self.data.ids
+        if width <= _MOST_FEATURES_FACTORED and len(ids) >= _THINNING * _ROWS_A_FEATURE * width:
+            # Most of Newton's steps go to getting near, and a sample is enough for that.
+            few, (C, *_) = ids[::_THINNING], paths[0][0]
+            sample = self._codes[few], self._weights[few], by_row[few]
+            path = [(C * _THINNING, 0, _HELD_OUT_TOLERANCE, -1, 0)]
+            members = np.arange(len(few), dtype=np.int32)
+            (guesses,), _ = self._run(self.rows[few], members, guesses, sample, [path])
+        return self._run(self.rows, ids, guesses, (self._codes, self._weights, by_row), paths)
+
+    def _run(
+        self, rows: Any, members: NDArray[np.int32], guesses: Floats, by_row: Any, paths: Any
+    ) -> tuple[Floats, NDArray[Any]]:
+        """`by_row` holds each row's class, weight and fold."""
+        stages, starts = paths_of(paths)
+        solutions = np.empty((len(stages), *guesses.shape))
+        unfinished = np.zeros(len(stages), np.uint8)
+        table = native(rows), rows.shape[1] <= _MOST_FEATURES_FACTORED, members, guesses
+        problems = *by_row, self._targets, self._side_weights
         arguments = *table, *problems, stages, starts, solutions, unfinished
         run(_newton.solve_classes, len(paths) * len(self._targets), 1, self.threads, *arguments)
         return solutions, unfinished

@@ -6,6 +6,7 @@ no row is held out from a fit that has its copy.
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,6 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from timedlearn._runtime import checkpoint, run
-from timedlearn._task import rank_within_group
 from timedlearn.svm._native import _margins
 
 Floats = NDArray[np.float64]
@@ -28,6 +28,7 @@ STAGE = np.dtype(
 )
 
 _HELD_ROWS_WANTED = 150  # of each class, for a sigmoid's two parameters
+_HELD_ROWS_AMPLE = 1500  # past which less than a fifth is held out
 
 
 class Trial(NamedTuple):
@@ -91,9 +92,12 @@ class TrainingSet:
     def calibration_folds(self) -> Folds:
         """Hold out as few fifths as give each class enough rows, but never a class's only row."""
         sizes = np.diff(self.class_starts)
-        folds = (rank_within_group(self.codes) % N_FOLDS).astype(np.int8)
+        period = max(N_FOLDS, int(sizes.min()) // _HELD_ROWS_AMPLE)
+        folds = np.full(len(self.codes), -1, np.int8)
         needed = min(N_FOLDS, -(-N_FOLDS * _HELD_ROWS_WANTED // int(sizes.min())))
-        folds[folds >= needed] = -1
+        for start, stop in pairwise(self.class_starts):
+            for fold in range(needed):
+                folds[start + fold : stop : period] = fold
         folds[self.class_starts[:-1][sizes == 1]] = -1
         return folds
 

@@ -9,6 +9,8 @@ def solve_classes(
     job: Job,
     rows: Any,
     factors: bool,
+    members: NDArray[np.int32],
+    guesses: NDArray[np.float64],
     codes: NDArray[np.int32],
     weights: NDArray[np.float64],
     folds: NDArray[np.int8],
