@@ -155,7 +155,7 @@ def test_a_smooth_score_is_a_class_s_narrowest_margin():
     X, y = problem(n_classes=3)
     ab, ac, bc = SVC(decision_function_shape="ovo").fit(X, y).decision_function(X).T
     expected = np.minimum([ab, -ab, -ac], [ac, bc, -bc]).T
-    np.testing.assert_allclose(SVMClassifier().fit(X, y)._smooth_scores(X), expected, atol=5e-3)
+    np.testing.assert_allclose(SVMClassifier().fit(X, y).class_margins(X), expected, atol=5e-3)
 
 
 def test_tied_votes_go_to_the_first_class_in_every_method():

@@ -101,7 +101,7 @@ class SVMClassifier(AnyLabelsMixin, BaseEstimator):
         -------
         self
         """
-        return self._fit(X, y, sample_weight)
+        return self._fit(X, y, sample_weight, calibrate=True)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Give each row the class with most votes or, for "linear", with the highest score.
@@ -156,8 +156,13 @@ class SVMClassifier(AnyLabelsMixin, BaseEstimator):
 
         return self._answer(X, couple, by_pairs=True)
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any = None, *, calibrate: bool = True) -> Self:
-        """Without `calibrate` no rows are held out, and the probabilities are only a guess."""
+    def fit_uncalibrated(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit sooner, for a caller that reads margins only: the probabilities are a guess."""
+        return self._fit(X, y, sample_weight, calibrate=False)
+
+    _smooth_scores = property(lambda self: self.class_margins)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any = None, *, calibrate: bool) -> Self:
         Cs, gammas, threads = self._checked_parameters()
         with drafting(self) as draft:
             rows = _inputs.checked_rows(draft, X, self.kernel, reset=True)
@@ -183,7 +188,7 @@ class SVMClassifier(AnyLabelsMixin, BaseEstimator):
             warn_of_stopping()
         return self
 
-    def _smooth_scores(self, X: Any) -> Floats:
+    def class_margins(self, X: Any) -> Floats:
         """`decision_function` without its votes: each class scores its narrowest margin."""
         if len(self.classes_) <= 2 or isinstance(self._machine, LinearMachine):
             return self.decision_function(X)
