@@ -226,7 +226,9 @@ TARGET static void update_inputs(const tl_network *net, const tl_batch *batch, c
     descend_range(net, &step, start, size);
     multiply((tl_product){1, n_terms, count, &one, 0, 0, batch->terms, start, adam->gradient, 0, 0});
     step.shrinkage = 1;
-    descend_range(net, &step, 0, n_terms);
+    /* The 0/1 slots keep their scales, which would fade before a rare rule on them is found. */
+    descend_range(net, &step, 0, in->n_numbers);
+    descend_range(net, &step, in->n_plain, n_terms - in->n_plain);
 }
 
 const tl_network_loops LOOPS = {multiply, forward, backward, update_layer, update_inputs};

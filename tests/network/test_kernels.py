@@ -74,10 +74,11 @@ def test_gradients_match_the_oracles_differences(hidden):
 def test_steps_are_adams_and_the_model_is_their_average():
     learner, _, _ = learner_of(hidden=(8,), rate=0.01, decay=0)
     weights = average = learner.model().weights[0].astype(float)
-    mean = squares = 0
+    mean, squares, plan = 0, 0, learner.model().shape.inputs
     for step in range(1, 31):
         learner.train(1)
         gradient = learner._descent.gradient.astype(float)
+        gradient[len(plan.numbers) : plan.n_plain] = 0  # the scales of 0/1 slots are not learned
         mean, squares = 0.9 * mean + 0.1 * gradient, 0.99 * squares + 0.01 * gradient**2
         spread = (np.sqrt(squares) + 1e-7) / np.sqrt(1 - 0.99**step)
         weights = weights - 0.01 * min(1, step / 10) * mean / (1 - 0.9**step) / spread

@@ -29,12 +29,12 @@ class NetworkSettings(NamedTuple):
     hidden: tuple[int, ...] = (96, 64)
     rate: float = 0.012
     #: The weights shrink by ``rate * decay`` in a step on 10,000 rows, and by more on fewer.
-    decay: float = 0.1
+    decay: float = 0.06
     dropout: float = 0.0
     #: Sines of each number, and the spread of their first frequencies.
     n_frequencies: int = 4
     frequency: float = 2.0
-    #: None is a sixth of the rows, from 16 to 128, and 256 from 128,000 rows.
+    #: None is a sixth of the rows, from 16 to 128, and 256 from 38,400 rows.
     batch: int | None = None
 
 
@@ -58,7 +58,7 @@ class NetworkLearner:
         rng, self._n_features = np.random.default_rng(seed), values.shape[1]
         inputs = inputs.with_sines(_smooth_numbers(inputs, values[:64], settings))
         self._shape = shape = Shape(inputs, (*settings.hidden, n_classes))
-        wanted = max(min(len(rows) / 6, 128), len(rows) / 500)
+        wanted = max(min(len(rows) / 6, 128), len(rows) / 150)
         most = np.clip(min(wanted, _PRODUCTS_IN_A_STEP / shape.n_weights), 16, 256)
         self.batch = settings.batch or 2 ** int(np.log2(most))
         self.steps_per_epoch = -(-len(rows) // self.batch)
