@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from timedlearn._table.dates import read_dates
+from timedlearn._table.old.dates import read_dates
 from timedlearn.io import TableEncoder
 
 

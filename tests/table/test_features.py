@@ -6,12 +6,12 @@ import pytest
 from scipy import sparse
 from sklearn.linear_model import Ridge
 
-from timedlearn._table.encodings import Sample
-from timedlearn._table.evidence import Evidence
-from timedlearn._table.features import Features
-from timedlearn._table.frame import Columns
 from timedlearn._table.giveaways import find_giveaways
-from timedlearn._table.kinds import read_kinds
+from timedlearn._table.old.encodings import Sample
+from timedlearn._table.old.features import Features
+from timedlearn._table.old.frame import Columns
+from timedlearn._table.old.kinds import read_kinds
+from timedlearn._table.ridge import TokenRidge
 from timedlearn._table.scaled import Scaler
 from timedlearn._table.tokens import count_words
 from timedlearn.io import DataWarning
@@ -112,7 +112,7 @@ def test_evidence_is_ridge_regression_that_never_saw_the_row(per_row):
     tokens = np.argsort(rng.random((200, 15)), axis=1)[:, :per_row]
     counts = sparse.csr_array((np.ones(tokens.size), tokens.ravel(), per_row * np.arange(201)))
     labels, folds = rng.integers(2, size=200), np.arange(200) % 4 - 1
-    evidence, scores = Evidence.fit(counts, labels, folds)
+    evidence, scores = TokenRidge.fit(counts, labels, folds)
     rows, by_fold = evidence._weighed(counts).toarray(), []
     for fold in range(3):
         learned = (folds >= 0) & (folds != fold)

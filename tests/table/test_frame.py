@@ -9,8 +9,8 @@ import pyarrow as pa
 import pytest
 
 from timedlearn import load, save
-from timedlearn._table.frame import Columns
-from timedlearn._table.words import Vocabulary
+from timedlearn._table.old.frame import Columns
+from timedlearn._table.vocabulary import Vocabulary
 from timedlearn.io import TableEncoder
 
 NAN, DAY = np.nan, 86400

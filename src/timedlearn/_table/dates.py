@@ -1,94 +1,94 @@
 """Dates as people write them: 2024-01-31, 31/01/2024, 1/31/24 9:05 PM, 31.01.2024, Jan 31st, 2024.
 
-Each shape of word is turned into a `strptime` format, and pandas parses all words of one format
-at once. Invariant: the order in 01/02/2024 is never guessed. It is proven by a word that only one
-order can read, or else given, or else reported as ambiguous. With points, the day comes first.
+A word's shape says where its fields lie. The arithmetic on the fields is written once, and runs on
+one word's integers or on the arrays of all words of a shape. 01/02/2024 has two readings, and the
+parser gives both: a column chooses. Days are counted as in Hinnant's `days_from_civil`.
 """
 
+import datetime as dt
 import re
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from timedlearn._table.words import shapes
 
+#: A time zone's name, or its seconds ahead of UTC.
+Zone = str | int
+
+DAY = 86_400
+EPOCH = dt.datetime(1970, 1, 1)
+
 _MONTHS = "january february march april may june july august september october november december"
-_MONTH_FORMATS = {
-    **dict.fromkeys(_MONTHS.split(), "%B"),
-    **{month[:3]: "%b" for month in _MONTHS.split()},
-    "sept": "%bt",
+_MONTH_OF = {
+    **{name[:size]: n for n, name in enumerate(_MONTHS.split(), 1) for size in (None, 3)},
+    "sept": 9,
 }
-_NAME, _DAY, _YEAR = (
-    rf"({'|'.join(_MONTH_FORMATS)})\.?",
-    r"(\d\d?)(?:st|nd|rd|th)?",
-    r"(\d{4}|\d\d)",
-)
+_NAME = rf"(?P<name>{'|'.join(_MONTH_OF)})\.?"
+_NTH, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>\d{4}|\d\d)"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _TIME = (
-    r"(?:(?:t|,? +| at )(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)?(?: ?([ap]m))?"
-    r"(?: ?(?:utc|gmt))?(?: ?(z|[-+]\d\d:?\d\d)|([-+]\d\d))?)?"
+    r"(?:(?:t|,? +| at )(?P<hour>\d\d?):(?P<minute>\d\d)"
+    r"(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,6})\d{0,3})?)?(?: ?(?P<half>[ap])m)?"
+    r"(?P<zone>(?: ?(?:utc|gmt|z))?(?: ?(?P<sign>[-+])(?P<ahead>\d\d)(?::?(?P<more>\d\d))?)?))?"
 )
-#: Each spelling, and what its groups are. "?" is the day or the month.
+#: The fields "one" and "two" are the day and the month, in either order.
 _SPELLINGS = [
-    (re.compile(_WEEKDAY + date + _TIME, re.I | re.A), fields)
-    for date, fields in (
-        (r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", "ymd"),
-        (r"(\d{4})年(\d\d?)月(\d\d?)日", "ymd"),
-        (r"(\d\d?)\. ?(\d\d?)\. ?(\d{4})", "..y"),
-        (r"(\d\d)\.(\d\d)\.(\d\d)", "..y"),
-        (rf"(\d\d?)/(\d\d?)/{_YEAR}", "??y"),
-        (r"(\d\d?)-(\d\d?)-(\d{4})", "??y"),
-        (r"(\d\d)-(\d\d)-(\d\d)", "??y"),
-        (rf"{_DAY}\.?[- /]?(?:of )?{_NAME},?[- /]?{_YEAR}", "dby"),
-        (rf"{_NAME}[- /]{_DAY}(?:, ?|[- /]){_YEAR}", "bdy"),
-        (rf"(\d{{4}})[- /]{_NAME}[- /]{_DAY}", "ybd"),
-        (rf"{_NAME}[- ](\d{{4}})", "by"),
+    re.compile(_WEEKDAY + date + _TIME, re.I | re.A)
+    for date in (
+        r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?",
+        r"(?P<one>\d\d?)(?P<points>\.) ?(?P<two>\d\d?)\. ?(?P<year>\d{4})",
+        r"(?P<one>\d\d)(?P<points>\.)(?P<two>\d\d)\.(?P<year>\d\d)",
+        rf"(?P<one>\d\d?)/(?P<two>\d\d?)/{_YEAR}",
+        r"(?P<one>\d\d?)-(?P<two>\d\d?)-(?P<year>\d{4})",
+        r"(?P<one>\d\d)-(?P<two>\d\d)-(?P<year>\d\d)",
+        rf"{_NTH}\.?[- /]?(?:of )?{_NAME},?[- /]?{_YEAR}",
+        rf"{_NAME}[- /]{_NTH}(?:, ?|[- /]){_YEAR}",
+        rf"(?P<year>\d{{4}})[- /]{_NAME}[- /]{_NTH}",
+        rf"{_NAME}[- ](?P<year>\d{{4}})",
     )
 ]
 _LONGEST = 60  # characters; free text is not searched
+_DIGITS_TO_ONES = str.maketrans("0123456789", "1" * 10)
+_ZONE_STEP = 900  # seconds; clocks change on the quarter of an hour
 
 
-class Dates(NamedTuple):
-    #: Each word's seconds since 1970, in UTC if it names a zone; NaN if it is no date.
-    seconds: NDArray[np.float64]
-    #: The order that the words prove, or else the one given.
-    day_first: bool | None
-    #: A word that either order reads, if neither is known. It was read with the day first.
-    ambiguous: str | None
+class Moment(NamedTuple):
+    """What a word says; or, as arrays, what several say."""
+
+    #: Seconds since 1970 on the word's own clock, under each order; NaN if there is no such day.
+    by_day: Any
+    by_month: Any
+    #: That clock's seconds ahead of UTC; NaN if the word names no zone.
+    offset: Any
+    #: With points, the day comes first unless something says otherwise.
+    has_points: Any
 
 
-def read_dates(
-    words: Sequence[str], day_first: bool | None = None, *, insist: bool = False
-) -> Dates:
-    """Read stripped words. `day_first` counts if they prove no order, or if `insist`."""
-    distinct, shape = shapes(words)
-    shapes_of = defaultdict(list)
-    for n, spelling in enumerate(map(_spelling, distinct)):
-        if spelling:
-            shapes_of[spelling].append(n)
-    cells = np.array(words, dtype=object)
-    by_day, by_month = np.full((2, len(words)), np.nan)
-    has_points = True
-    for spelling, members in shapes_of.items():
-        rows = np.flatnonzero(np.isin(shape, members))
-        by_day[rows] = _parsed(cells[rows], spelling.by_day)
-        is_open = spelling.by_month != spelling.by_day
-        by_month[rows] = _parsed(cells[rows], spelling.by_month) if is_open else by_day[rows]
-        has_points &= spelling.has_points or not is_open
+def parse_date(word: str) -> Moment | None:
+    """Parse a stripped word; None if it is not spelled as a date is."""
+    spelling = _spelling(word)
+    return spelling and _moment(spelling, lambda start, stop: int(word[start:stop]))
 
-    lead = int(np.isnan(by_month).sum() - np.isnan(by_day).sum())
-    if lead and not (insist and day_first is not None):
-        day_first = lead > 0
-    ambiguous = None
-    if day_first is None and not has_points:
-        differing = np.flatnonzero((by_day != by_month) & ~np.isnan(by_day))
-        ambiguous = words[differing[0]] if len(differing) else None
-    return Dates(by_month if day_first is False else by_day, day_first, ambiguous)
+
+def parse_dates(words: Sequence[str]) -> Moment:
+    """Parse many words, a shape at a time. One that is no date has NaN."""
+    distinct, shape = shapes([word[: _LONGEST + 1] for word in words])
+    cells, result = np.array(words, object), np.full((4, len(words)), np.nan)
+    for n, each in enumerate(distinct):
+        if spelling := _spelling(each):
+            rows = np.flatnonzero(shape == n)
+            digits = cells[rows].astype(f"U{len(each)}").view(np.int32).reshape(len(rows), -1) - 48
+            moment = _moment(
+                spelling, lambda a, b, d=digits: d[:, a:b] @ 10 ** np.arange(b - a)[::-1]
+            )  # type: ignore[misc]
+            for field, values in zip(result, moment, strict=True):
+                field[rows] = values
+    return Moment(result[0], result[1], result[2], result[3] == 1)
 
 
 def is_date(word: str) -> bool:
@@ -96,44 +96,96 @@ def is_date(word: str) -> bool:
     return _spelling(word) is not None
 
 
+def zone_of(moment: dt.datetime) -> Zone | None:
+    """Return the zone of a `datetime`: by name if it has one, since its offset may change."""
+    offset, zone = moment.utcoffset(), moment.tzinfo
+    name = getattr(zone, "key", None) or getattr(zone, "zone", None)
+    return None if offset is None else name or int(offset.total_seconds())
+
+
+def utc_offset(zone: Zone, seconds: Any, *, are_utc: bool = False) -> Any:
+    """Return how far a zone is ahead of UTC, at one or many times of its own clock or of UTC."""
+    if not isinstance(zone, str):
+        return zone
+    if isinstance(seconds, np.ndarray):
+        codes, steps = pd.factorize(seconds // _ZONE_STEP * _ZONE_STEP)
+        return np.array([*(utc_offset(zone, s, are_utc=are_utc) for s in steps), 0])[codes]
+    rules = ZoneInfo(zone)
+    moment = EPOCH.replace(tzinfo=rules) + dt.timedelta(seconds=min(max(seconds, -6e10), 2e11))
+    return (
+        (rules.fromutc(moment) if are_utc else moment).utcoffset() or dt.timedelta()
+    ).total_seconds()
+
+
+def number_as_dates(number: Any) -> list[Any]:
+    """Return the seconds that a number, or an array, stands for under each way of counting.
+
+    The ways are 20240131, a spreadsheet's days, and seconds to nanoseconds since 1970.
+    """
+    whole = np.where((number >= 1e7) & (number < 1e8) & (number % 1 == 0), number, 0).astype(int)
+    compact = _seconds(whole // 10_000, whole // 100 % 100, whole % 100, 0, True)
+    serial = np.round((number - 25_569) * DAY)  # a spreadsheet's day 25,569 is 1 January 1970
+    return [compact, serial, *(number / 1000**power for power in range(4))]
+
+
 class _Spelling(NamedTuple):
-    """The formats of a shape under the two orders, which are equal if it has only one."""
-
-    by_day: str
-    by_month: str
-    has_points: bool
+    spans: dict[str, tuple[int, int]]
+    texts: dict[str, str]
 
 
-def _spelling(shape: str) -> _Spelling | None:
-    return _matched(shape) if 5 < len(shape) <= _LONGEST else None
+def _spelling(word: str) -> _Spelling | None:
+    return _matched(word.translate(_DIGITS_TO_ONES)) if 5 < len(word) <= _LONGEST else None
 
 
 @lru_cache(maxsize=1024)
 def _matched(shape: str) -> _Spelling | None:
-    for pattern, fields in _SPELLINGS:
-        if match := pattern.fullmatch(shape):
-            by_day, by_month = (
-                _format(match, re.sub(r"[?.]{2}", order, fields)) for order in ("dm", "md")
-            )
-            return _Spelling(by_day, by_month, "." in fields)
-    return None
+    match = next(filter(None, (pattern.fullmatch(shape) for pattern in _SPELLINGS)), None)
+    if match is None:
+        return None
+    texts = {name: text.lower() for name, text in match.groupdict().items() if text}
+    return _Spelling({name: match.span(name) for name in texts if texts[name].isdigit()}, texts)
 
 
-def _format(match: re.Match[str], fields: str) -> str:
-    """Put a directive in the place of each group; all else stands for itself."""
-    hour = "I" if match[len(fields) + 5] else "H"
-    pieces, end = [], 0
-    for group, field in enumerate(f"{fields}{hour}MSfpzz", 1):
-        if text := match[group]:
-            directive = _MONTH_FORMATS[text.lower()] if field == "b" else f"%{field}"
-            is_whole_year = field == "y" and len(text) == 4
-            pieces += [match.string[end : match.start(group)], "%Y" if is_whole_year else directive]
-            end = match.end(group)
-    return "".join(pieces) + match.string[end:]
-
-
-def _parsed(cells: NDArray[np.object_], format: str) -> NDArray[np.float64]:
-    moments = pd.to_datetime(cells, format=format, errors="coerce", utc=True, cache=False)
-    return (moments.tz_convert(None).to_numpy() - np.datetime64("1970-01-01")) / np.timedelta64(
-        1, "s"
+def _moment(spelling: _Spelling, number: Callable[[int, int], Any]) -> Moment:
+    """`number` gives the value of the digits between two positions."""
+    texts = spelling.texts
+    field = {name: number(*span) for name, span in spelling.spans.items()}.get
+    year, hour, minute, second = (
+        field("year"),
+        field("hour", 0),
+        field("minute", 0),
+        field("second", 0),
     )
+    if len(texts["year"]) == 2:
+        year = year + 1900 + 100 * (year < 69)  # as POSIX has it
+    is_valid = (hour < (13 if "half" in texts else 24)) & (minute < 60) & (second < 61)
+    if "half" in texts:
+        hour = hour % 12 + 12 * (texts["half"] == "p")
+    time = (hour * 3600 + minute * 60 + second) * 10**6
+    time = time + field("fraction", 0) * 10 ** (6 - len(texts.get("fraction", "")))
+    if "one" in texts:
+        by_day = _seconds(year, field("two"), field("one"), time, is_valid)
+        by_month = _seconds(year, field("one"), field("two"), time, is_valid)
+    else:
+        month = _MONTH_OF[texts["name"]] if "name" in texts else field("month")
+        by_day = by_month = _seconds(year, month, field("day", 1), time, is_valid)
+    offset = (field("ahead", 0) * 3600 + field("more", 0) * 60) * (
+        -1 if texts.get("sign") == "-" else 1
+    )
+    return Moment(by_day, by_month, offset if "zone" in texts else np.nan, "points" in texts)
+
+
+def _seconds(year: Any, month: Any, day: Any, microseconds: Any, is_valid: Any) -> Any:
+    start = _days_before(year, month)
+    length = _days_before(year, month + 1) - start
+    is_valid = is_valid & (year > 0) & (month > 0) & (month < 13) & (day > 0) & (day <= length)
+    seconds = ((start + day - 1) * (DAY * 10**6) + microseconds) / 1e6
+    if isinstance(is_valid, bool):
+        return seconds if is_valid else np.nan
+    return np.where(is_valid, seconds, np.nan)
+
+
+def _days_before(year: Any, month: Any) -> Any:
+    """Count the days from 1970 to a month. Years start in March here, so a leap day comes last."""
+    year, month = year + (month - 3) // 12, (month - 3) % 12
+    return 365 * year + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5 - 719_468

@@ -1,180 +1,158 @@
-"""How one column that is not plain numbers becomes features.
+"""How one column that was read becomes features.
 
-Each encoding learns from some rows in `fit`, which also returns their features, and then serves any
-table in `transform`. Features are rows x `width`, with NaN for a gap. `state` is what a saved model
-holds, and the constructor checks it.
+Each part turns a column's values into rows x `width` features, with NaN for a gap. Those that learn
+from the labels do so in `fit`, which also returns the training rows' features, out of fold.
 """
 
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from timedlearn._checks import check_integer, check_stored
 from timedlearn._runtime import checkpoint
-from timedlearn._table.dates import read_dates
-from timedlearn._table.evidence import Evidence
-from timedlearn._table.frame import Columns, Rows
-from timedlearn._table.kinds import spelled_numbers
-from timedlearn._table.messages import quoted, warn
-from timedlearn._table.tokens import N_BUCKETS, count_words
-from timedlearn._table.words import Vocabulary
+from timedlearn._table.dates import DAY
+from timedlearn._table.ridge import TokenRidge
+from timedlearn._table.tokens import LONGEST_TEXT, N_BUCKETS, count_words
 
-#: A category of more values is replaced by what each says of the class.
-MOST_CATEGORIES = 100
-
-_DAY = 86_400
-_TEXTS_AT_ONCE = 2000
+_CHARACTERS_AT_ONCE = 2**17
 
 
-class Sample(NamedTuple):
-    """The rows of a table to learn from, their labels, and their folds as `Evidence` takes them."""
-
-    rows: NDArray[Any]
-    labels: NDArray[Any]
-    folds: NDArray[Any]
-
-
-class Encoding:
-    """Numbers that are written as text, and the base of the other encodings."""
+class Codes:
+    """The column as it is: a category's code, or a number."""
 
     width = 1
-    #: If not 0, the one feature holds codes below this.
-    n_categories = 0
-    evidence: Evidence | None = None
 
-    def __init__(self, state: dict[str, Any]) -> None:
-        self.state = state
+    def transform(self, values: NDArray[Any], texts: list[str]) -> NDArray[Any]:
+        return values[:, None]
 
-    @classmethod
-    def fit(cls, table: Columns, column: int, sample: Sample) -> tuple[Self, NDArray[Any]]:
-        encoding = cls({})
-        return encoding, encoding.transform(table, column, sample.rows)
-
-    def transform(self, table: Columns, column: int, rows: Rows) -> NDArray[Any]:
-        words, codes = table.words(column, rows)
-        return np.append(spelled_numbers(words), np.nan)[codes, None]
-
-
-class Category(Encoding):
-    """A code for each value, matched by its spelling; with many values, their `Evidence`."""
-
-    def __init__(self, state: dict[str, Any]) -> None:
-        super().__init__(state)
-        if not all(isinstance(word, str) for word in state["words"]):
-            raise ValueError("The stored categories are not text.")
-        self.known = Vocabulary(state["words"])
-        if state["evidence"] is None:
-            self.n_categories = max(1, len(self.known))
-        else:
-            self.evidence = Evidence.restore(state["evidence"], len(self.known) + 1)
-            self.width = self.evidence.weights.shape[1]
+    def export(self) -> dict[str, Any]:
+        return {}
 
     @classmethod
-    def fit(cls, table: Columns, column: int, sample: Sample) -> tuple[Self, NDArray[Any]]:
-        words, codes = table.words(column, sample.rows)
-        if len(words) <= MOST_CATEGORIES:
-            return cls({"words": words, "evidence": None}), _gaps_marked(codes)
-        evidence, scores = Evidence.fit(_one_hot(codes, len(words)), sample.labels, sample.folds)
-        return cls({"words": words, "evidence": evidence.export()}), scores
-
-    def transform(self, table: Columns, column: int, rows: Rows) -> NDArray[Any]:
-        codes = table.codes(column, self.known, rows)
-        if self.evidence is None:
-            return _gaps_marked(codes)
-        return self.evidence.scores(_one_hot(codes, len(self.known)))
+    def restore(cls, state: dict[str, Any], n_codes: int) -> Self:
+        return cls()
 
 
-class Text(Encoding):
-    """The `Evidence` of a text's words, and their number."""
-
-    evidence: Evidence
-
-    def __init__(self, state: dict[str, Any]) -> None:
-        super().__init__(state)
-        self.evidence = Evidence.restore(state, N_BUCKETS)
-        self.width = self.evidence.weights.shape[1] + 1
-
-    @classmethod
-    def fit(cls, table: Columns, column: int, sample: Sample) -> tuple[Self, NDArray[Any]]:
-        counts = _word_counts(table, column, sample.rows)
-        evidence, scores = Evidence.fit(counts, sample.labels, sample.folds)
-        return cls(evidence.export()), _with_lengths(scores, counts)
-
-    def transform(self, table: Columns, column: int, rows: Rows) -> NDArray[Any]:
-        counts = _word_counts(table, column, rows)
-        return _with_lengths(self.evidence.scores(counts), counts)
-
-
-class Date(Encoding):
-    """Days since 1970, and the month, the day of the month, the weekday and the hour."""
+class Calendar(Codes):
+    """Days since 1970; the month, the day of the month and the weekday, from 0; and the hour."""
 
     width = 5
 
+    def transform(self, values: NDArray[Any], texts: list[str]) -> NDArray[Any]:
+        is_known = np.abs(values) < 1e15
+        time = np.where(is_known, values, 0) / DAY
+        days = np.floor(time).astype(np.int64)
+        months = days.view("M8[D]").astype("M8[M]")
+        parts = np.empty((len(values), self.width), order="F")
+        parts[:, 0], parts[:, 1] = time, months.view(np.int64) % 12
+        parts[:, 2] = days - months.astype("M8[D]").view(np.int64)
+        parts[:, 3], parts[:, 4] = (days + 3) % 7, 24 * (time - days)  # 1970 began on a Thursday
+        parts[~is_known] = np.nan
+        return parts
+
+
+@dataclass(frozen=True)
+class TargetMeans:
+    """What each value of a category says of the class. Row 0 is for a gap or a new value."""
+
+    table: NDArray[np.float32]
+
+    @property
+    def width(self) -> int:
+        return self.table.shape[1]
+
     @classmethod
-    def fit(cls, table: Columns, column: int, sample: Sample) -> tuple[Self, NDArray[Any]]:
-        if table.kinds()[column] in ("date", "number"):
-            return cls({"day_first": None}), _calendar(table.numbers(column, sample.rows))
-        words, codes = table.words(column, sample.rows)
-        dates = read_dates(words)
-        if dates.ambiguous:
-            warn(
-                f"Column {quoted(table.names[column])}: {quoted(dates.ambiguous)} was read with "
-                "the day first. If the month comes first, convert the column to dates."
-            )
-        return cls({"day_first": dates.day_first}), _calendar(
-            np.append(dates.seconds, np.nan)[codes]
+    def of(cls, ridge: TokenRidge) -> Self:
+        return cls(ridge.scores(sparse.eye_array(ridge.n_tokens, dtype=np.float32, format="csr")))
+
+    @classmethod
+    def fit(cls, values: NDArray[Any], n_codes: int, labels: Any, folds: Any) -> tuple[Self, Any]:
+        entries = np.ones(len(values), np.float32), _slots(values), np.arange(len(values) + 1)
+        ridge, scores = TokenRidge.fit(
+            sparse.csr_array(entries, (len(values), n_codes + 1)), labels, folds
         )
+        return cls.of(ridge), scores
 
-    def transform(self, table: Columns, column: int, rows: Rows) -> NDArray[Any]:
-        if table.kinds()[column] in ("date", "number"):
-            return _calendar(table.numbers(column, rows))
-        words, codes = table.words(column, rows)
-        seconds = read_dates(words, self.state["day_first"], insist=True).seconds
-        return _calendar(np.append(seconds, np.nan)[codes])
+    def transform(self, values: NDArray[Any], texts: list[str]) -> NDArray[Any]:
+        return self.table.take(_slots(values), axis=0)
+
+    def export(self) -> dict[str, Any]:
+        return {"table": self.table}
+
+    @classmethod
+    def restore(cls, state: dict[str, Any], n_codes: int) -> Self:
+        return cls(check_stored(state, "table", "f", (n_codes + 1, None), -1e30, 1e30))
 
 
-#: By the kind of column. A saved model holds these keys.
-ENCODINGS: dict[str, type[Encoding]] = {
-    "number": Encoding,
-    "category": Category,
-    "text": Text,
-    "date": Date,
+@dataclass(frozen=True)
+class WordScores:
+    """What the words in a text's first `longest` characters say of the class, and their number."""
+
+    ridge: TokenRidge
+    longest: int = LONGEST_TEXT
+
+    @property
+    def width(self) -> int:
+        return self.ridge.weights.shape[1] + 1
+
+    @classmethod
+    def fit(
+        cls, values: NDArray[Any], texts: list[str], labels: Any, folds: Any, longest: int
+    ) -> tuple[Self, Any]:
+        pieces, rows = _word_counts(values, texts, longest)
+        counts = sparse.vstack(list(pieces), format="csr")[rows]
+        checkpoint()
+        ridge, scores = TokenRidge.fit(counts, labels, folds)
+        return cls(ridge, longest), _with_lengths(scores, counts)
+
+    def transform(self, values: NDArray[Any], texts: list[str]) -> NDArray[Any]:
+        pieces, rows = _word_counts(values, texts, self.longest)
+        return np.vstack([_with_lengths(self.ridge.scores(counts), counts) for counts in pieces])[
+            rows
+        ]
+
+    def export(self) -> dict[str, Any]:
+        return self.ridge.export() | {"longest": self.longest}
+
+    @classmethod
+    def restore(cls, state: dict[str, Any], n_codes: int) -> Self:
+        check_integer("The stored length of a text", state["longest"])
+        return cls(TokenRidge.restore(state, N_BUCKETS), state["longest"])
+
+
+Part = Codes | TargetMeans | WordScores
+#: The name of each part in a saved model, which never changes.
+PARTS: dict[str, type[Part]] = {
+    "codes": Codes,
+    "calendar": Calendar,
+    "means": TargetMeans,
+    "words": WordScores,
 }
 
 
-def _gaps_marked(codes: NDArray[Any]) -> NDArray[np.float32]:
-    return np.where(codes < 0, np.float32(np.nan), codes.astype(np.float32))[:, None]
+def _slots(values: NDArray[Any]) -> NDArray[np.intp]:
+    return np.fmax(values + 1, 0).astype(np.intp)
 
 
-def _one_hot(codes: NDArray[Any], n_words: int) -> sparse.csr_array:
-    """Give each row one token; token 0 is a gap or a new value."""
-    entries = np.ones(len(codes), np.float32), codes + 1, np.arange(len(codes) + 1)
-    return sparse.csr_array(entries, (len(codes), n_words + 1))
+def _word_counts(values: NDArray[Any], texts: list[str], longest: int) -> tuple[Any, NDArray[Any]]:
+    """Return the counts of the distinct texts, a piece at a time, and each row's place in them."""
+    used, rows = np.unique(_slots(values), return_inverse=True)
 
+    def pieces() -> Any:
+        piece, size = [], 0
+        for n, slot in enumerate(used.tolist(), 1):
+            piece.append(texts[slot - 1][:longest] if slot else "")
+            size += len(piece[-1]) + 50  # a text costs about as much as 50 characters more
+            if size >= _CHARACTERS_AT_ONCE or n == len(used):
+                checkpoint()
+                yield count_words(piece)
+                piece, size = [], 0
 
-def _word_counts(table: Columns, column: int, rows: Rows) -> sparse.csr_array:
-    words, codes = table.words(column, rows)
-    texts, pieces = ["", *words], []
-    for start in range(0, len(texts), _TEXTS_AT_ONCE):
-        checkpoint()
-        pieces.append(count_words(texts[start : start + _TEXTS_AT_ONCE]))
-    return sparse.vstack(pieces, format="csr")[codes + 1]
+    return pieces(), rows
 
 
 def _with_lengths(scores: NDArray[Any], counts: sparse.csr_array) -> NDArray[Any]:
     return np.column_stack([scores, np.log1p(np.diff(counts.indptr))])
-
-
-def _calendar(seconds: NDArray[np.float64]) -> NDArray[np.float64]:
-    is_known = np.abs(seconds) < 1e15
-    time = np.where(is_known, seconds, 0) / _DAY
-    days = np.floor(time).astype(np.int64)
-    months = days.astype("datetime64[D]").astype("datetime64[M]")
-    day_of_month = days - months.astype("datetime64[D]").astype(np.int64)
-    weekday = (days + 3) % 7  # 1970 began on a Thursday
-    parts = np.column_stack(
-        [time, months.astype(np.int64) % 12, day_of_month, weekday, 24 * (time - days)]
-    )
-    parts[~is_known] = np.nan
-    return parts

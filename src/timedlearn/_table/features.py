@@ -1,7 +1,7 @@
-"""A raw table as one matrix of features: numbers as they are, and the rest by `encodings`.
+"""A table that was read, as one matrix of features: numbers as they are, and the rest by `encodings`.
 
 The matrix keeps gaps as NaN and categories as codes, which is what trees take; `scaled` makes the
-view for other models. Rows are read in pieces between checkpoints, so encoding can be cancelled.
+view for other models.
 """
 
 import itertools
@@ -13,134 +13,152 @@ from scipy import sparse
 
 from timedlearn._checks import check_choice, check_stored
 from timedlearn._runtime import checkpoint
-from timedlearn._table.encodings import ENCODINGS, Encoding, Sample
-from timedlearn._table.evidence import Evidence
-from timedlearn._table.frame import ALL, Columns, Rows
-from timedlearn._table.kinds import KINDS, Reading
+from timedlearn._table.columns import KINDS
+from timedlearn._table.encodings import PARTS, Calendar, Codes, Part, TargetMeans, WordScores
+from timedlearn._table.ridge import TokenRidge
+from timedlearn._table.schema import MOST_SPELLED, Schema, Table
+from timedlearn._table.tokens import LONGEST_TEXT
 
-#: Of a sparse matrix, so many of the fullest columns are features. All enter by their `Evidence`.
-MOST_SPARSE_COLUMNS = 256
+#: A sparse matrix has at least so many of its columns as features, whatever the time.
+LEAST_SPARSE_COLUMNS = 256
 
 _PIECE_CELLS = 2**19
+_KIND_OF = {
+    Codes: ("category", "number"),
+    Calendar: ("date",),
+    TargetMeans: ("category",),
+    WordScores: ("text",),
+}
 
 
-class Features:
+class Encoding:
     """The encoding of a whole table.
 
     Attributes
     ----------
+    numbers : ndarray
+        The columns that come first, as they are.
+    parts : dict
+        Then come the features of these columns.
+    intervals : list of (int, int)
+        Then the time from each date to the next: the second of these features less the first.
+    ridge : TokenRidge or None
+        Last, what all the entries of a wide sparse row say of the class.
     kinds : list of str
-        How each column of the table is read.
+        The schema's, but "ignored" for each column that never varied.
     sources, n_categories : ndarray
         For each feature: its column, or -1 for all; and the count of its codes, 0 for a number.
     """
 
     def __init__(
         self,
-        kinds: list[str],
+        schema: Schema,
         numbers: NDArray[Any],
-        encodings: dict[int, Encoding],
-        evidence: Evidence | None,
+        parts: dict[int, Part],
+        ridge: TokenRidge | None = None,
     ) -> None:
-        self.kinds, self.numbers, self.encodings, self.evidence = (
-            kinds,
-            numbers,
-            encodings,
-            evidence,
+        self.numbers, self.parts, self.ridge, self.kinds = numbers, parts, ridge, schema.kinds
+        widths = [part.width for part in parts.values()]
+        self._starts = dict(
+            zip(parts, itertools.accumulate(widths, initial=len(numbers)), strict=False)
         )
-        sources, n_categories, date_features = [numbers], [0] * len(numbers), []
-        for column, encoding in encodings.items():
-            if kinds[column] == "date":
-                date_features.append(len(n_categories))
-            sources.append(np.full(encoding.width, column))
-            n_categories += [encoding.n_categories] * encoding.width
-        #: The time from each date to the next is a feature too.
-        self._intervals = list(itertools.pairwise(date_features))
-        sources.append(np.concatenate(sources)[date_features[1:]])
-        sources.append(np.full(0 if evidence is None else evidence.weights.shape[1], -1))
-        self.sources = np.concatenate(sources)
+        sources = np.concatenate([numbers, np.repeat(list(parts), widths)]).astype(np.intp)
+        dates = [self._starts[j] for j, part in parts.items() if isinstance(part, Calendar)]
+        self.intervals = list(itertools.pairwise(dates))
+        whole = np.full(0 if ridge is None else ridge.weights.shape[1], -1)
+        self.sources = np.concatenate([sources, sources[dates[1:]], whole])
         self.n_categories = np.zeros(len(self.sources), np.intp)
-        self.n_categories[: len(n_categories)] = n_categories
+        coded = [j for j, part in parts.items() if type(part) is Codes]
+        self.n_categories[[self._starts[j] for j in coded]] = schema.n_categories[coded]
+        self._computed = [j for j in parts if j not in set(coded)]
 
     @classmethod
-    def fit(cls, X: Any, readings: list[Reading], sample: Sample) -> tuple[Self, NDArray[Any]]:
-        """Learn from a sample of X, and return its features too. X is as `as_table` gives it."""
-        kinds = [reading.kind for reading in readings]
-        is_plain = [reading.kind == "number" and not reading.is_spelled for reading in readings]
-        numbers, encodings, parts, evidence = np.flatnonzero(is_plain), {}, [], None
-        if not sparse.issparse(X):
-            table = Columns(X)
-            for column, kind in enumerate(kinds):
-                if kind != "ignored" and not is_plain[column]:
-                    checkpoint()
-                    encodings[column], part = ENCODINGS[kind].fit(table, column, sample)
-                    parts.append(part)
-        elif len(numbers) > MOST_SPARSE_COLUMNS:
-            counts = _damped(X[sample.rows])
-            counts.data *= np.take(is_plain, counts.indices)
-            counts.eliminate_zeros()
-            fullness = np.bincount(counts.indices, minlength=len(kinds))[numbers]
-            numbers = np.sort(numbers[np.argsort(-fullness, kind="stable")[:MOST_SPARSE_COLUMNS]])
-            evidence, part = Evidence.fit(counts, sample.labels, sample.folds)
-            parts.append(part)
-        features = cls(kinds, numbers, encodings, evidence)
-        values = features._joined(features._numbers_of(X, sample.rows), parts)
-        if evidence is None:
-            features.kinds = features._without_constants(values)
-        return features, values
+    def fit(
+        cls,
+        schema: Schema,
+        table: Table,
+        labels: NDArray[Any],
+        folds: NDArray[Any],
+        most_cells: int = 2**23,
+        longest_text: int = LONGEST_TEXT,
+    ) -> tuple[Self, NDArray[Any]]:
+        """Learn from labelled rows, and return their features too. `folds` are `TokenRidge`'s.
 
-    def transform(self, X: Any, rows: Rows = ALL) -> NDArray[Any]:
-        """Return the features of some rows, as float32 if that loses nothing and else float64."""
-        parts = []
-        if self.encodings:
-            table = Columns(X[rows] if sparse.issparse(X) else X)
-            for column, encoding in self.encodings.items():
-                checkpoint()
-                parts.append(encoding.transform(table, column, ALL if sparse.issparse(X) else rows))
-        if self.evidence is not None:
-            whole = X[rows] if sparse.issparse(X) else Columns(X).matrix(range(X.shape[1]), rows)
-            parts.append(self.evidence.scores(_damped(whole)))
-        return self._joined(self._numbers_of(X, rows), parts)
+        Of a sparse table, the fullest columns are made dense, up to about `most_cells`.
+        """
+        is_number = np.ones(schema.n_columns, bool)
+        is_number[[j for j, column in schema.special.items() if column.kind != "number"]] = False
+        numbers, ridge, known = np.flatnonzero(is_number), None, {}
+        parts: dict[int, Part] = {}
+        n_codes = schema.n_categories
+        for j, column in schema.special.items():
+            checkpoint()
+            if column.kind == "text":
+                parts[j], known[j] = WordScores.fit(
+                    table.values[:, j], table.texts[j], labels, folds, longest_text
+                )
+            elif n_codes[j] > MOST_SPELLED:
+                parts[j], known[j] = TargetMeans.fit(table.values[:, j], n_codes[j], labels, folds)
+            elif column.kind in ("category", "date"):
+                parts[j] = Calendar() if column.kind == "date" else Codes()
+        if sparse.issparse(table.values) and len(numbers) > LEAST_SPARSE_COLUMNS:
+            counts = _damped(table.values)
+            counts.data *= is_number.take(counts.indices)
+            counts.eliminate_zeros()
+            fullness = np.bincount(counts.indices, minlength=schema.n_columns)[numbers]
+            most = max(LEAST_SPARSE_COLUMNS, min(most_cells // len(table), np.sum(fullness > 2)))
+            numbers = np.sort(numbers[np.argsort(-fullness, kind="stable")[:most]])
+            ridge, known[-1] = TokenRidge.fit(counts, labels, folds)
+        encoding = cls(schema, numbers, parts, ridge)
+        values = encoding._features(table, known)
+        if ridge is None:
+            encoding.kinds = encoding._without_constants(values)
+        return encoding, values
+
+    def transform(self, table: Table) -> NDArray[Any]:
+        """Return the features of rows, as float32 if that loses nothing and else float64."""
+        return self._features(table, {})
 
     def learned(self) -> NDArray[np.intp]:
         """Return the features that depend on the labels, which `fit` gave out of fold."""
-        columns = [j for j, encoding in self.encodings.items() if encoding.evidence is not None]
+        columns = [j for j, part in self.parts.items() if not isinstance(part, Codes)]
         return np.flatnonzero(np.isin(self.sources, [-1, *columns]))
 
-    def _numbers_of(self, X: Any, rows: Rows) -> NDArray[Any]:
-        is_array = sparse.issparse(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "biuf")
-        table = None if is_array else Columns(X)
-        is_all, columns = len(self.numbers) == X.shape[1], self.numbers
-
-        def read(some: Rows) -> NDArray[Any]:
+    def _features(self, table: Table, known: dict[int, NDArray[Any]]) -> NDArray[Any]:
+        cells = table.values
+        is_narrow = cells.dtype != np.float64 and np.can_cast(cells.dtype, np.float32)
+        dtype, step = (
+            np.float32 if is_narrow else np.float64,
+            max(1, _PIECE_CELLS // max(1, len(self.sources))),
+        )
+        is_dense = isinstance(cells, np.ndarray)
+        if (
+            is_dense
+            and len(self.numbers) == cells.shape[1] == len(self.sources)
+            and len(cells) <= step
+        ):
+            return np.ascontiguousarray(cells, dtype)
+        values = np.empty((len(table), len(self.sources)), dtype)
+        for start in range(0, len(values), step):
+            if start:
+                checkpoint()
+            piece = cells[start : start + step][
+                :, self.sources if is_dense else np.maximum(self.sources, 0)
+            ]
+            values[start : start + step] = piece if is_dense else piece.toarray()
+        for j in self._computed:
             checkpoint()
-            if table is not None:
-                return table.matrix(columns.tolist(), some)
-            piece = X[some] if is_all else X[some][:, columns]
-            piece = piece.toarray() if sparse.issparse(piece) else piece
-            return piece.astype(
-                np.float32 if np.can_cast(X.dtype, np.float32) else float, copy=False
+            start, part = self._starts[j], self.parts[j]
+            own = (
+                known[j] if j in known else part.transform(values[:, start], table.texts.get(j, []))
             )
-
-        step = max(1, _PIECE_CELLS // max(1, len(columns)))
-        if isinstance(rows, slice) or len(rows) <= step:
-            return read(rows)
-        result = np.empty((len(rows), len(columns)), read(rows[:1]).dtype)
-        for start in range(0, len(rows), step):
-            result[start : start + step] = read(rows[start : start + step])
-        return result
-
-    def _joined(self, numbers: NDArray[Any], parts: list[NDArray[Any]]) -> NDArray[Any]:
-        if not parts:
-            return np.ascontiguousarray(numbers)
-        values = np.empty((len(numbers), len(self.sources)), np.result_type(numbers, *parts))
-        start = 0
-        for part in (numbers, *parts):
-            checkpoint()
-            values[:, start : start + part.shape[1]] = part
-            start += part.shape[1]
-        for feature, (earlier, later) in enumerate(self._intervals, start):
+            values[:, start : start + part.width] = own
+        for feature, (earlier, later) in enumerate(
+            self.intervals, len(self.sources) - len(self.intervals)
+        ):
             values[:, feature] = values[:, later] - values[:, earlier]
+        if self.ridge is not None:
+            values[:, self.sources < 0] = known[-1] if known else self.ridge.scores(_damped(cells))
         return values
 
     def _without_constants(self, values: NDArray[Any]) -> list[str]:
@@ -157,31 +175,32 @@ class Features:
         return [kind if used else "ignored" for kind, used in zip(self.kinds, varies, strict=True)]
 
     def export(self) -> dict[str, Any]:
-        name_of = {encoding: kind for kind, encoding in ENCODINGS.items()}
+        name_of = {part: name for name, part in PARTS.items()}
         return {
             "kinds": np.array([KINDS.index(kind) for kind in self.kinds], np.int8),
             "numbers": self.numbers,
-            "encodings": [
-                [j, name_of[type(each)], each.state] for j, each in self.encodings.items()
-            ],
-            "evidence": None if self.evidence is None else self.evidence.export(),
+            "parts": [[j, name_of[type(part)], part.export()] for j, part in self.parts.items()],
+            "ridge": self.ridge and self.ridge.export(),
         }
 
     @classmethod
-    def restore(cls, state: dict[str, Any], n_columns: int) -> Self:
-        codes = check_stored(state, "kinds", "i", (n_columns,), 0, len(KINDS) - 1)
-        numbers = check_stored(state, "numbers", "i", (None,), 0, n_columns - 1)
-        kinds, encodings = [KINDS[code] for code in codes], {}
-        encoded_as = kinds.copy()
-        for column, kind, stored in state["encodings"]:
-            check_choice("A stored encoding", kind, ENCODINGS)
-            if type(column) is not int or not 0 <= column < n_columns:
-                raise ValueError("A stored encoding belongs to no column.")
-            encodings[column], encoded_as[column] = ENCODINGS[kind](stored), kind
-        evidence = state["evidence"] and Evidence.restore(state["evidence"], n_columns)
-        features = cls(encoded_as, numbers, encodings, evidence)
-        features.kinds = kinds
-        return features
+    def restore(cls, state: dict[str, Any], schema: Schema) -> Self:
+        width, n_codes, parts = schema.n_columns, schema.n_categories, {}
+        kinds = check_stored(state, "kinds", "i", (width,), 0, len(KINDS) - 1)
+        numbers = check_stored(state, "numbers", "i", (None,), 0, width - 1)
+        for j, name, stored in state["parts"]:
+            check_choice("A stored encoding", name, PARTS)
+            if (
+                type(j) is not int
+                or not 0 <= j < width
+                or schema[j].kind not in _KIND_OF[PARTS[name]]
+            ):
+                raise ValueError("A stored encoding belongs to no column of its kind.")
+            parts[j] = PARTS[name].restore(stored, n_codes[j])
+        ridge = state["ridge"] and TokenRidge.restore(state["ridge"], width)
+        encoding = cls(schema, numbers, parts, ridge)
+        encoding.kinds = [KINDS[kind] for kind in kinds]
+        return encoding
 
 
 def _damped(rows: Any) -> sparse.csr_array:

@@ -7,10 +7,10 @@ The cost is that of sorting a few hundred rows of each column.
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from timedlearn._runtime import checkpoint
-from timedlearn._task import rank_within_group
 
 _MOST_ROWS, _LEAST_ROWS, _MOST_CELLS = 600, 40, 2**18
 _COLUMNS_AT_ONCE = 512
@@ -21,7 +21,8 @@ def find_giveaways(values: NDArray[Any], labels: NDArray[Any]) -> list[int]:
     """Return their positions. The rows of `values` come in random order."""
     labels = labels[: 50 * _MOST_ROWS]
     size = min(_MOST_ROWS, max(_LEAST_ROWS, _MOST_CELLS // max(1, values.shape[1])))
-    rows = np.flatnonzero(rank_within_group(labels) < max(4, size // (labels.max() + 1)))[:size]
+    ranks = pd.Series(labels).groupby(labels).cumcount().to_numpy()
+    rows = np.flatnonzero(ranks < max(4, size // (labels.max() + 1)))[:size]
     labels, counts = labels[rows], np.bincount(labels[rows])
     by_chance = len(rows) - (counts**2).sum() / len(rows)
     n_borders = np.count_nonzero(counts) - 1

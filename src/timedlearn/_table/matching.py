@@ -1,47 +1,69 @@
-"""Find a training table's columns in a later table: by name where both have names."""
+"""Find a training table's columns in a later table, record or series: by name where both have names."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, Self
+from collections.abc import Collection, Sequence
+from typing import Any
 
-from timedlearn._table.frame import Columns
+import pandas as pd
+
+from timedlearn._table.cells import Cells, are_texts, records_of
 from timedlearn._table.messages import listed
-from timedlearn._table.words import Vocabulary, positions, spell
+from timedlearn._table.vocabulary import Vocabulary
+from timedlearn._table.words import spell
 
 
-class Layout(NamedTuple):
-    """The `Columns.names` of a training table, and where they came from."""
+def match(X: Any, width: int, labels: Sequence[Any] | None, ignored: Collection[int]) -> Cells:
+    """Return the cells of X in the training table's columns, of which `ignored` may be absent.
 
-    names: list[str]
-    named: bool
-    #: Whether it was a frame with pandas' own names 0, 1, 2..., which a later frame may reorder.
-    numbered: bool = False
+    By name, order and letter case do not count, and other columns are passed over.
+    """
+    has_one_column = width - len(ignored) == 1
+    if isinstance(X, pd.Series):
+        is_row = not has_one_column or any(label in X.index for label in labels or ())
+        X = (
+            X.to_frame().T
+            if is_row or (len(X) == width > 1 and not are_texts(X))
+            else X.to_numpy()[:, None]
+        )
+        is_column = not isinstance(X, pd.DataFrame)
+    else:
+        is_column = are_texts(X)
+    cells = Cells(X)
+    if is_column and has_one_column:
+        return cells.arranged([-1 if j in ignored else 0 for j in range(width)])
+    records = records_of(X)
+    if cells.labels is not None and (labels is not None or cells.named):
+        wanted, own = list(map(spell, labels or range(width))), list(map(spell, cells.labels))
+        places = Vocabulary(own).positions(wanted).tolist() if own != wanted else range(width)
+        exact = set(wanted).intersection(own)  # these stand for no other column
+        places = [
+            -1 if j >= 0 and own[j] != name and own[j] in exact else j
+            for name, j in zip(wanted, places, strict=True)
+        ]
+        lacking = [name for j, name in enumerate(wanted) if places[j] < 0 and j not in ignored]
+        if not lacking:
+            _check_records(
+                records, [cells.labels[place] for j, place in enumerate(places) if j not in ignored]
+            )
+            return cells.arranged(places)
+        is_numbered = not any(isinstance(label, str) for label in cells.labels)
+        if records or (cells.named and (labels is not None or is_numbered)):
+            raise ValueError(
+                f"X lacks the column{'s' * (len(lacking) > 1)} {listed(lacking)}, which the training data had. Its own are {listed(own)}."
+            )
+    if cells.shape[1] != width:
+        raise WidthError(
+            f"X has {cells.shape[1]} features, but the model is expecting {width} features as input."
+        )
+    return cells.arranged(range(width))
 
-    @classmethod
-    def of(cls, table: Columns) -> Self:
-        if len(set(table.names)) < table.n_columns:
-            raise ValueError("X has several columns of one name.")
-        return cls(table.names, table.named, table.labels is not None and not table.named)
 
-    def find(self, table: Columns, wanted: Sequence[str]) -> list[int]:
-        """Return the position in `table` of each of the `wanted` names.
+class WidthError(ValueError):
+    """Its message has "the model" where scikit-learn's checks want the estimator's name."""
 
-        By name, order and letter case do not count, and other columns are passed over. By
-        position, `table` has every training column or just the wanted ones.
-        """
-        if table.labels is not None and (self.named or (self.numbered and table.named)):
-            own = self.names if self.named else positions(len(self.names), 0)
-            label = dict(zip(self.names, own, strict=True))
-            labels = [label[name] for name in wanted]
-            found = Vocabulary(map(spell, table.labels)).positions(labels).tolist()
-            missing = [name for name, j in zip(labels, found, strict=True) if j < 0]
-            if not missing:
-                return found
-            has_text = any(isinstance(label, str) for label in table.labels)
-            if (self.named and has_text) or (table.named and len(missing) < len(wanted)):
-                raise ValueError(f"X lacks {listed(missing)}, which the training data had.")
-        if table.n_columns == len(self.names):
-            place = {name: j for j, name in enumerate(self.names)}
-            return [place[name] for name in wanted]
-        if table.n_columns == len(wanted):
-            return list(range(len(wanted)))
-        raise ValueError(f"X has {table.n_columns} features, but {len(self.names)} are expected.")
+
+def _check_records(records: Sequence[Any], keys: list[Any]) -> None:
+    needed = set(keys)
+    for row, record in enumerate(records):
+        if not needed <= record.keys():
+            lacking = [spell(key) for key in keys if key not in record]
+            raise ValueError(f"Row {row} lacks {listed(lacking)}. If there is no value, give None.")

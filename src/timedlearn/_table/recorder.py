@@ -1,4 +1,4 @@
-"""A pipeline step that keeps a file's schema beside a model that needs no encoder."""
+"""A pipeline step that keeps a file's schema beside a model that has none of its own."""
 
 from typing import Any, Self
 
@@ -11,11 +11,12 @@ class SchemaRecorder(TransformerMixin, BaseEstimator):
     """Pass a table on unchanged. `schema_` says how later files are to be read."""
 
     schema_: Schema
+    n_features_in_: int
 
     @classmethod
     def of(cls, schema: Schema) -> Self:
         recorder = cls()
-        recorder.schema_, recorder.n_features_in_ = schema, len(schema.features)
+        recorder.schema_, recorder.n_features_in_ = schema.hashed(), schema.n_columns
         return recorder
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -30,10 +31,7 @@ class SchemaRecorder(TransformerMixin, BaseEstimator):
         return True
 
     def _export(self) -> dict[str, Any]:
-        # The schema knows its categories only as one set, so the first column holds them all.
-        nominal, words = self.schema_.nominal or [], sorted(self.schema_.categories)
-        categories = {name: [] if n else words for n, name in enumerate(nominal)}
-        return self.schema_.exported() | {"categories": categories}
+        return {"schema": self.schema_.export()}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        self.schema_ = Schema.restored(state)
+        self.schema_ = Schema.restore(state["schema"], self.n_features_in_)

@@ -16,12 +16,12 @@ _IN_WORD = np.array([byte > 127 or chr(byte).isalnum() for byte in range(256)])
 _FIRST_EAST_ASIAN, _LAST_EAST_ASIAN = 0xE3, 0xED  # lead bytes of scripts that have no spaces
 _MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
 _MASKS = np.array([2 ** (8 * length) - 1 for length in range(9)], np.uint64)
-_LONGEST_TEXT = 20_000  # characters; the rest of a cell is not read
+LONGEST_TEXT = 20_000  # characters; the rest of a cell is not read
 
 
 def count_words(texts: Sequence[str]) -> sparse.csr_array:
     """Return a row for each text, with an entry of 1 for each word and pair; repeats add up."""
-    encoded = [text[:_LONGEST_TEXT].lower().encode(errors="replace") for text in texts]
+    encoded = [text[:LONGEST_TEXT].lower().encode(errors="replace") for text in texts]
     content = np.frombuffer(b" ".join([b"", *encoded, bytes(8)]), np.uint8)
     in_word = _IN_WORD.take(content)
     stands_alone = (content >= _FIRST_EAST_ASIAN) & (content <= _LAST_EAST_ASIAN)

@@ -6,16 +6,26 @@ whatever code it gave them. Every rule runs once for each distinct value, not fo
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from timedlearn._table.messages import listed, quoted, warn
+
 #: Cells that mean "no value" even among categories.
 MISSING_CATEGORY = ("", "?", "<null>")
+#: Cells that mean "no value" among numbers and dates.
+MISSING = (
+    *MISSING_CATEGORY,
+    *("NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "-nan", "<NA>", "NaT"),
+    *("NULL", "null", "Null", "None", "#N/A"),
+)
+#: A word is rare beside another that is this many times as common.
+RARE = 5
 
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u2060\ufeff"))
 _LEADING_ZERO = re.compile(rb"0(?<![0-9.,]0)")
@@ -23,32 +33,10 @@ _DIGITS_TO_ONES = bytes.maketrans(b"0123456789\xff", b"11111111110")
 _LAST_STOP = re.compile(r"(?<=\w)\.$|(?<=\d)\.0+$")
 
 
-class Vocabulary:
-    """The known `words` of a column. Keep one between calls, since it holds their look-up table."""
-
-    def __init__(self, words: Iterable[str]) -> None:
-        self.words = list(words)
-        self._exact = {word: n for n, word in enumerate(self.words)}
-
-    def __len__(self) -> int:
-        return len(self.words)
-
-    def positions(self, words: Sequence[str]) -> NDArray[np.int32]:
-        """Find each word: exactly, else as the one entry that is alike when `folded`, else -1."""
-        exact = self._exact
-        found = [exact[w] if w in exact else self._alike.get(folded(w), -1) for w in words]
-        return np.array(found, dtype=np.int32)
-
-    @cached_property
-    def _alike(self) -> dict[str, int]:
-        alike: dict[str, int] = {}
-        for n, word in enumerate(map(folded, self.words)):
-            alike[word] = -1 if word in alike else n
-        return alike
-
-
 def spell(value: Any) -> str:
     """Write a value as a file would, so 1.0 as "1"."""
+    if type(value) is str:
+        return value
     if isinstance(value, float | np.floating) and value.is_integer() and abs(int(value)) < 2**63:
         return str(int(value))
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
@@ -82,6 +70,59 @@ def shapes(words: Sequence[str]) -> tuple[list[str], NDArray[np.intp]]:
     return distinct.tolist(), codes
 
 
+def pair_spellings(
+    words: Sequence[str], counts: Iterable[int], ignore_case: bool | None, are_labels: bool = False
+) -> tuple[dict[str, str], dict[str, str]]:
+    """Map words to the commonest one that is alike when `folded`: those it stands for, and others.
+
+    Spacing and a last full stop never count. Letter case counts in short codes (AA, Aa) and in
+    mixed case (hid, hId), unless it is a rare slip. Among labels it also counts unless every
+    class varies.
+    """
+    keys = [] if ignore_case is False else list(map(folded, words))
+    if len(set(keys)) == len(keys):
+        return {}, {}
+    count, groups = dict(zip(words, counts, strict=True)), defaultdict(list)
+    for word, key in sorted(zip(words, keys, strict=True), key=lambda w: (-count[w[0]], w)):
+        groups[key].append(word)
+    all_vary = all(len(g) > 1 or not g[0] or count[g[0]] < RARE for g in groups.values())
+    is_short = max(map(len, words)) <= 2
+
+    def is_same(word: str, usual: str) -> bool:
+        if ignore_case or is_short:
+            return bool(ignore_case)
+        if RARE * count[word] <= count[usual] or _case_of(word) == _case_of(usual):
+            return True
+        is_plain = _has_plain_case(word) and _has_plain_case(usual)
+        return is_plain and (count[word] == 1 or all_vary or not are_labels)
+
+    pairs = {word: usual for usual, *others in groups.values() for word in others}
+    same = {word: usual for word, usual in pairs.items() if is_same(word, usual)}
+    return same, {word: usual for word, usual in pairs.items() if word not in same}
+
+
+def spellings_note(pairs: dict[str, str], is_apart: bool) -> str:
+    word, usual = next(iter(pairs.items()))
+    reading = "kept apart" if is_apart else f"read as {quoted(usual)}"
+    return f"{listed([usual, word])} differ only in case or punctuation, and are {reading}."
+
+
+def same_spellings(
+    words: Sequence[str],
+    counts: Iterable[int],
+    ignore_case: bool | None,
+    title: str,
+    are_labels: bool = False,
+) -> list[str]:
+    """Respell a file's words by `pair_spellings`, with a warning unless the user chose."""
+    same, apart = pair_spellings(words, counts, ignore_case, are_labels)
+    for pairs, is_apart in ((same, False), (apart, True)):
+        if pairs and ignore_case is None:
+            note = spellings_note(pairs, is_apart)
+            warn(f"{title}: {note} To change that, pass `ignore_case={is_apart}`.")
+    return [same.get(word, word) for word in words]
+
+
 def all_folded(groups: Iterable[Iterable[str]]) -> frozenset[str]:
     return frozenset(folded(word) for group in groups for word in group)
 
@@ -89,3 +130,11 @@ def all_folded(groups: Iterable[Iterable[str]]) -> frozenset[str]:
 def positions(count: int, first: int = 1) -> list[str]:
     """Name columns that have no names."""
     return list(map(str, range(first, first + count)))
+
+
+def _case_of(word: str) -> list[bool]:
+    return [letter.isupper() for letter in word if letter.isalpha()]
+
+
+def _has_plain_case(word: str) -> bool:
+    return word in (word.lower(), word.upper(), word.title(), word.capitalize())

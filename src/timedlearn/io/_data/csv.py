@@ -11,7 +11,8 @@ from itertools import islice
 
 import numpy as np
 
-from timedlearn._table import Schema, positions, quoted, warn
+from timedlearn._table import OldSchema as Schema
+from timedlearn._table import positions, quoted, warn
 from timedlearn.io._data import numerals
 from timedlearn.io._data.csv_body import Body
 from timedlearn.io._data.csv_layout import Layout, find_separator, records, sniff

@@ -8,7 +8,8 @@ import math
 from itertools import pairwise
 from typing import NamedTuple
 
-from timedlearn._table import Schema, folded, is_date, quoted
+from timedlearn._table import OldSchema as Schema
+from timedlearn._table import folded, is_date, quoted
 from timedlearn.io._data import numerals
 from timedlearn.io._data.sheet import LABEL_NAMES, Options
 

@@ -14,7 +14,8 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
-from timedlearn._table import Schema, folded, tidy, warn
+from timedlearn._table import OldSchema as Schema
+from timedlearn._table import folded, tidy, warn
 from timedlearn.io._data import numerals
 from timedlearn.io._data.csv_header import is_header
 from timedlearn.io._data.csv_quotes import unguard

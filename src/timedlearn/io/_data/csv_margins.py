@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
-from timedlearn._table import Schema, folded, is_date, quoted, warn
+from timedlearn._table import OldSchema as Schema
+from timedlearn._table import folded, is_date, quoted, warn
 from timedlearn.io._data import numerals
 from timedlearn.io._data.csv_layout import Layout, Record, records
 from timedlearn.io._data.sheet import Options

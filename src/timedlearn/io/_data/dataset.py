@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from timedlearn._table import Kind, Schema, SchemaRecorder, all_folded, listed, warn
+from timedlearn._table import Kind, SchemaRecorder, all_folded, listed, warn
+from timedlearn._table import OldSchema as Schema
 from timedlearn.io._data import numerals
 from timedlearn.io._data.features import as_moments, shown_order, typed_feature
 from timedlearn.io._data.labels import check_guess, lacks_label, read_labels

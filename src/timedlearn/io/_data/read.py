@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 
 from timedlearn._checks import check_choice, check_flag, check_integer
 from timedlearn._output import StrPath
-from timedlearn._table import Schema, spell, tidy
+from timedlearn._table import OldSchema as Schema
+from timedlearn._table import spell, tidy
 from timedlearn.io import _libopf
 from timedlearn.io._bytes import ZIP
 from timedlearn.io._data import arff, arrays, arrow, content, csv, libsvm, named, workbook

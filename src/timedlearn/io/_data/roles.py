@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from timedlearn._table import Kind, Schema, folded, listed, positions, quoted, warn
+from timedlearn._table import Kind, folded, listed, positions, quoted, warn
+from timedlearn._table import OldSchema as Schema
 from timedlearn.io._data.sheet import LABEL_NAMES, Column, Options, Sheet
 
 #: In place of a column that a sparse file leaves out, or that the model does not use.

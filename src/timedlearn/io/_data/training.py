@@ -8,7 +8,8 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from timedlearn._runtime import capabilities_of
-from timedlearn._table import Columns, Schema, positions, spell
+from timedlearn._table import Columns, positions, spell
+from timedlearn._table import OldSchema as Schema
 from timedlearn.io._data.dataset import Dataset
 from timedlearn.io._data.labels import spelled_as
 from timedlearn.io._data.sheet import MAX_COLUMNS

@@ -14,7 +14,8 @@ from typing import Any
 
 import pandas as pd
 
-from timedlearn._table import Schema, Vocabulary, listed, quoted, warn
+from timedlearn._table import OldSchema as Schema
+from timedlearn._table import Vocabulary, listed, quoted, warn
 from timedlearn.io._bytes import ARCHIVE_ERRORS, ZIP, open_member
 from timedlearn.io._data.content import WORKBOOK_PARTS, unpacked_limit
 from timedlearn.io._data.csv import csv_sheet

@@ -11,11 +11,12 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from timedlearn._checks import MAX_DENSE_BYTES, check_choice
-from timedlearn._table.frame import Columns
-from timedlearn._table.matching import Layout
 from timedlearn._table.messages import listed, quoted, warn
-from timedlearn._table.schema import Schema, are_names
-from timedlearn._table.words import Vocabulary, all_folded, spell
+from timedlearn._table.old.frame import Columns
+from timedlearn._table.old.matching import Layout
+from timedlearn._table.old.schema import Schema, are_names
+from timedlearn._table.vocabulary import Vocabulary
+from timedlearn._table.words import all_folded, spell
 
 #: One-hot columns for one nominal feature. More are nearly always names or ids.
 MAX_CATEGORIES = 1000

@@ -15,9 +15,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from timedlearn._runtime import checkpoint
-from timedlearn._table.dates import is_date, read_dates
-from timedlearn._table.frame import Columns, Words
 from timedlearn._table.messages import listed, quoted
+from timedlearn._table.old.dates import is_date, read_dates
+from timedlearn._table.old.frame import Columns, Words
 
 KINDS = ("number", "category", "date", "text", "ignored")
 

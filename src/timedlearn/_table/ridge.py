@@ -19,16 +19,19 @@ _MOST_OUTPUTS = 12  # more classes than this are projected at random
 _MOST_WEIGHTS = 2**18  # for one fold; the rarest tokens beyond it are dropped
 
 
-class Evidence:
+class TokenRidge:
     """A linear model on the `tokens` that were kept, out of `n_tokens`."""
 
     def __init__(
         self, n_tokens: int, tokens: NDArray[Any], rarity: NDArray[Any], weights: NDArray[Any]
     ) -> None:
         """`rarity` and `weights` have a last entry of zero, for all other tokens."""
-        self.tokens, self.rarity, self.weights = tokens, rarity, weights
+        self.n_tokens, self.tokens, self.rarity, self.weights = n_tokens, tokens, rarity, weights
         self._slots = np.full(n_tokens, len(tokens), np.int32)
         self._slots[tokens] = np.arange(len(tokens))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.n_tokens, self.tokens, self.rarity, self.weights)
 
     @classmethod
     def fit(
@@ -43,7 +46,9 @@ class Evidence:
         tokens = tokens[np.argsort(-frequency[tokens], kind="stable")[: _MOST_WEIGHTS // n_outputs]]
         rarity = np.append(np.log(2 + n_rows / frequency[tokens]), 0).astype(np.float32)
         model = cls(counts.shape[1], tokens, rarity, np.empty(0))
+        checkpoint()
         rows = model._weighed(counts)
+        checkpoint()
 
         learns = (folds[:, None] != np.arange(max(1, folds.max() + 1))) & (folds[:, None] >= 0)
         ridge, n_steps = (4.0, 1) if is_category else (1.0, 8)

@@ -16,9 +16,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from timedlearn._checks import densify
-from timedlearn._table.dates import read_dates
 from timedlearn._table.messages import quoted
-from timedlearn._table.words import MISSING_CATEGORY, Vocabulary, positions, spell, tidy
+from timedlearn._table.old.dates import read_dates
+from timedlearn._table.vocabulary import Vocabulary
+from timedlearn._table.words import MISSING_CATEGORY, positions, spell, tidy
 
 #: "category" is a categorical dtype; "text" is strings, or objects of no other kind.
 Kind = Literal["number", "date", "category", "text"]

@@ -1,0 +1,350 @@
+"""What a column is and how it is spelled, and so how each of its cells is read.
+
+Invariant: `value` is the definition, and looks at one cell alone. The methods for arrays only give
+the same answers sooner, and leave to `value` every cell that is at all unusual.
+"""
+
+import datetime as dt
+import math
+from dataclasses import dataclass, field
+from decimal import Decimal
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from timedlearn._table import dates
+from timedlearn._table.cells import Cells, Rows
+from timedlearn._table.messages import listed, quoted
+from timedlearn._table.numerals import CLOCK, WIDTH, by_shape, parse_number
+from timedlearn._table.vocabulary import Vocabulary
+from timedlearn._table.words import MISSING, MISSING_CATEGORY, spell, tidy
+
+KINDS = ("number", "category", "date", "text", "ignored")
+#: The unit of a column of the words "true" and "false".
+TRUTH = "true or false"
+TRUTHS = {"true": 1.0, "false": 0.0}
+
+_FEW_CELLS = 64  # so few are read sooner one by one
+_MISSING = frozenset(MISSING)
+_NUMBERS = (Real, Decimal, np.bool_)
+
+
+class Unreadable(Exception):
+    """A cell has two readings, or one that contradicts its column. The text says what to do."""
+
+
+class Stray(Unreadable):
+    """A cell is not of its column's kind at all."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column whose cells are not read: one of the kind "ignored", or one that proved useless."""
+
+    kind: str = "ignored"
+    #: Whether its cells are written as numbers, as those of a row counter are.
+    is_numeric: bool = False
+
+    def value(self, cell: Any) -> float:
+        """Read one cell. A gap is NaN."""
+        return math.nan
+
+    def read(self, cells: Cells, column: int, rows: Rows, missing: frozenset[str]) -> Any:
+        """Read some rows of a column, in which the words `missing` are gaps too."""
+        return math.nan
+
+
+@dataclass(frozen=True)
+class Text(Column):
+    """Free text, which `Table` holds as it is."""
+
+    kind: str = "text"
+
+
+@dataclass(frozen=True)
+class Category(Column):
+    kind: str = "category"
+    vocabulary: Vocabulary = field(default_factory=lambda: Vocabulary(()))
+    #: The share of later cells that may be expected to hold a new value.
+    new_share: float = 1.0
+    #: Whether "Oak" and "oak" are one value in training; None leaves it to `pair_spellings`.
+    ignore_case: bool | None = None
+
+    def value(self, cell: Any) -> float:
+        if _is_null(cell) or (word := tidy(spell(cell))) in MISSING_CATEGORY:
+            return math.nan
+        if (code := self.vocabulary.position(word)) < 0 and self._are_many(1, 1):
+            raise Stray
+        return math.nan if code < 0 else code
+
+    def read(self, cells: Cells, column: int, rows: Rows, missing: frozenset[str]) -> Any:
+        words = cells.words(column, rows, missing)
+        codes = self.vocabulary.positions(words.words)
+        new = np.flatnonzero(codes < 0)
+        if len(new) and not cells.is_training:
+            counts = words.counts[new]
+            if self._are_many(counts.sum(), len(words.codes)):
+                commonest = [words.words[n] for n in new[np.argsort(-counts, kind="stable")]]
+                known = self.vocabulary.words
+                had = f", which had {listed(known)}" if known else ""
+                message = f"{listed(commonest)} did not occur in training{had}. Read as missing."
+                cells.tell(column, "new", message)
+        return np.append(np.where(codes < 0, np.nan, codes), np.nan)[words.codes]
+
+    def _are_many(self, n_new: int, n_cells: int) -> bool:
+        """Twice the expected count, and three of its standard deviations more, is no chance."""
+        expected = self.new_share * n_cells
+        return n_new > 2 * expected + 3 * math.sqrt(expected)
+
+
+@dataclass(frozen=True)
+class Quantity(Column):
+    """What numbers and dates share."""
+
+    NAME: ClassVar[str]
+    #: Whether training had stray words here, so that later ones are no surprise.
+    has_strays: bool = False
+
+    def read(self, cells: Cells, column: int, rows: Rows, missing: frozenset[str]) -> Any:
+        storage, codes = cells.storage(column), None
+        if storage in ("object", "category"):
+            values, codes = cells.distinct(column, rows)
+        else:
+            values = cells.values(column, rows)
+        result = self._at_once(values, cells.zone(column) if storage == "date" else None)
+        left = np.flatnonzero(np.isnan(result) & pd.notna(values))
+        groups, others = pd.factorize(values[left])
+        answers, strays = np.full(len(others), np.nan), []
+        for n, cell in enumerate(others):
+            try:
+                if not (missing and tidy(spell(cell)) in missing):
+                    answers[n] = self.value(cell)
+            except Stray:
+                strays.append(tidy(spell(cell)))
+            except Unreadable as problem:
+                first = left[np.argmax(groups == n)]
+                place = first if codes is None else np.argmax(codes == first)
+                row = (range(cells.shape[0])[rows] if isinstance(rows, slice) else rows)[place]
+                raise cells.error(column, row, f"{quoted(tidy(spell(cell)))} {problem}") from None
+        result[left] = answers[groups]
+        result = result if codes is None else np.append(result, np.nan)[codes]
+        if strays:
+            self._tell_of(strays, cells, column, result)
+        return result
+
+    def _at_once(self, values: NDArray[Any], zone: dates.Zone | None) -> NDArray[np.float64]:
+        """Return a new array of the cells' values, with NaN for those that are left to `value`."""
+        raise NotImplementedError
+
+    def _tell_of(self, strays: list[str], cells: Cells, column: int, read: NDArray[Any]) -> None:
+        is_all = len(read) == cells.shape[0] >= 10 and np.isnan(read).all()
+        if is_all and not (self.has_strays or cells.is_training):
+            raise ValueError(
+                f"{cells.title(column)} must hold {self.NAME}s, as it did in training, but has "
+                f"only text such as {quoted(strays[0])}."
+            )
+        is_not = f"is not a {self.NAME}" if len(strays) == 1 else f"are not {self.NAME}s"
+        message = f"{listed(strays, 5)} {is_not}, and read as missing."
+        if cells.source:
+            message += f" Confirm that with `missing={[word[:40] for word in strays[:5]]!r}`."
+        if cells.is_training:
+            message += f" If the column holds categories, {cells.as_categories(column)}."
+        cells.tell(column, "strays", message)
+
+
+@dataclass(frozen=True)
+class Number(Quantity):
+    NAME = "number"
+    kind: str = "number"
+    unit: str = ""
+    #: The mark in "1,234" and "1.234": "." or ","; "" if the first is refused, None if both are.
+    decimal: str | None = "."
+    #: A bound on the size of the training values, which tells 0.25 for 25% from 25.
+    reach: float = math.inf
+
+    def value(self, cell: Any) -> float:
+        if type(cell) is float or type(cell) is int:
+            return self._in_unit(cell, "") if self.unit else cell
+        if _is_null(cell):
+            return math.nan
+        if isinstance(cell, dt.timedelta | np.timedelta64):
+            return pd.Timedelta(cell).total_seconds()
+        if isinstance(cell, _NUMBERS):
+            return self._in_unit(float(cell), "")
+        if isinstance(cell, dt.date | np.datetime64):
+            return Date(zone=0).value(cell)
+        word = tidy(spell(cell))
+        if numeral := parse_number(word):
+            point, comma, unit = numeral
+            if numeral.mark or point == comma:
+                return self._in_unit(numeral.value, unit)
+            if self.decimal is None or (self.decimal == "" and "," in word):
+                raise Unreadable(
+                    "is ambiguous, since the mark may be a decimal or group thousands. Pass "
+                    "`decimal=','` or `decimal='.'`."
+                )
+            return self._in_unit(comma if self.decimal == "," else point, unit)
+        if word not in _MISSING and word.lower() not in TRUTHS:
+            raise Stray
+        return TRUTHS.get(word.lower(), math.nan)
+
+    def _in_unit(self, number: float, unit: str) -> float:
+        """A sign such as $ may be left off or added. With % or a clock, that changes the value."""
+        if unit == self.unit or number == 0 or number != number:
+            return number
+        if unit == "":
+            is_same = self.unit not in ("%", CLOCK) or (
+                self.unit == "%" and abs(number) <= self.reach
+            )
+        else:
+            is_same = self.unit == "" and (unit != "%" or self.reach <= 2)
+        if is_same:
+            return number
+        own, usual = (repr(each) if each else "no unit" for each in (unit, self.unit))
+        raise Unreadable(
+            f"has another unit than the column's numbers in training: {own}, where they have "
+            f"{usual}. Write it as they are written."
+        )
+
+    def _at_once(self, values: NDArray[Any], zone: dates.Zone | None) -> NDArray[np.float64]:
+        if values.dtype.kind in "mM":
+            return seconds_of(values)
+        if values.dtype.kind in "biuf":
+            numbers = values.astype(np.float64)
+            if self.unit in ("%", CLOCK):
+                numbers[np.abs(numbers) > (self.reach if self.unit == "%" else 0)] = np.nan
+            return numbers
+        if len(values) <= _FEW_CELLS or (values.dtype.kind == "O" and not _are_words(values)):
+            return np.full(len(values), np.nan)
+        words = np.ascontiguousarray(values, None if values.dtype.kind == "S" else f"U{WIDTH}")
+        return by_shape(words, self._value_of_shape)
+
+    def _value_of_shape(self, cell: Any) -> float:
+        """Return a cell's value if all cells of its shape are read alike."""
+        numeral = parse_number(tidy(spell(cell)))
+        try:
+            is_plain = numeral and (numeral.unit == self.unit or self.unit not in ("%", CLOCK))
+            return self.value(cell) if is_plain and not _has_other_digits(cell) else math.nan
+        except Unreadable:
+            return math.nan
+
+
+@dataclass(frozen=True)
+class Date(Quantity):
+    """A moment as its seconds since 1970: in UTC if training named a zone, else on its own clock."""
+
+    NAME = "date"
+    kind: str = "date"
+    day_first: bool | None = None
+    #: The zone of a later cell that names none.
+    zone: dates.Zone | None = None
+    #: A number is a date if one way of counting puts it between these: by default 1971 and 2100.
+    earliest: float = 3.2e7
+    latest: float = 4.1e9
+
+    def value(self, cell: Any) -> float:
+        if _is_null(cell):
+            return math.nan
+        if isinstance(cell, np.datetime64):
+            cell = pd.Timestamp(cell)
+        if isinstance(cell, dt.datetime):
+            offset = cell.utcoffset()
+            days = cell.toordinal() - dates.EPOCH.toordinal()
+            whole = days * dates.DAY + cell.hour * 3600 + cell.minute * 60 + cell.second
+            clock = (whole * 10**6 + cell.microsecond) / 1e6
+            return self._moved(clock, math.nan if offset is None else offset.total_seconds())
+        word = tidy(spell(cell))
+        if moment := dates.parse_date(word):
+            return self._moved(self._chosen(moment), moment.offset)
+        if numeral := parse_number(word):
+            if math.isnan(seconds := self._counted(np.array([numeral.value]))[0]):
+                raise Unreadable(
+                    "is a number, but the column holds dates, and no one way of counting days or "
+                    "seconds puts it near those of training. Write it as a date, like 2024-01-31."
+                )
+            return float(seconds)
+        if word not in _MISSING:
+            raise Stray
+        return math.nan
+
+    def _chosen(self, moment: dates.Moment) -> float:
+        by_day, by_month = moment.by_day, moment.by_month
+        if by_day == by_month:
+            return by_day
+        if math.isnan(by_day) and math.isnan(by_month):
+            raise Stray
+        if self.day_first is not None:
+            if math.isnan(seconds := by_day if self.day_first else by_month):
+                raise Unreadable(
+                    f"is not a date with the {'day' if self.day_first else 'month'} first, as the "
+                    f"column is read. If all are written so, pass `day_first={not self.day_first}`."
+                )
+            return seconds
+        if math.isnan(by_day) or math.isnan(by_month) or moment.has_points:
+            return by_month if math.isnan(by_day) else by_day
+        raise Unreadable(
+            "is ambiguous, since the day or the month may come first. Pass `day_first=True` or "
+            "`day_first=False`."
+        )
+
+    def _moved(self, clock: float, offset: float) -> float:
+        if self.zone is None:
+            return clock
+        return clock - (dates.utc_offset(self.zone, clock) if math.isnan(offset) else offset)
+
+    def _counted(self, numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+        with np.errstate(all="ignore"):
+            readings = np.array(dates.number_as_dates(numbers))
+        if self.zone is not None:  # the first two ways count on a clock, and the others in UTC
+            readings[:2] -= [dates.utc_offset(self.zone, each) for each in readings[:2]]
+        is_near = (readings >= self.earliest) & (readings <= self.latest)
+        return np.where(
+            is_near.sum(axis=0) == 1, np.where(is_near, readings, 0).sum(axis=0), np.nan
+        )
+
+    def _at_once(self, values: NDArray[Any], zone: dates.Zone | None) -> NDArray[np.float64]:
+        if values.dtype.kind in "iuf":
+            return self._counted(values.astype(np.float64))
+        if values.dtype.kind == "M":
+            clock, offset = seconds_of(values), np.full(len(values), np.nan)
+            if zone is not None:
+                is_own_clock = self.zone is None
+                return (
+                    clock + dates.utc_offset(zone, clock, are_utc=True) if is_own_clock else clock
+                )
+        elif len(values) > _FEW_CELLS and _are_words(values):
+            by_day, by_month, offset, has_points = dates.parse_dates(values.tolist())
+            clock = by_month if self.day_first is False else by_day
+            if self.day_first is None:
+                clock = np.where((by_day == by_month) | has_points, clock, np.nan)
+        else:
+            return np.full(len(values), np.nan)
+        if self.zone is None:
+            return clock
+        is_bare = np.isnan(offset)
+        offset[is_bare] = dates.utc_offset(self.zone, clock[is_bare])
+        return clock - offset
+
+
+NUMBER, IGNORED = Number(), Column()
+
+
+def seconds_of(values: NDArray[Any]) -> NDArray[np.float64]:
+    """Return NumPy's dates as seconds since 1970, or its durations as seconds."""
+    microseconds = values.astype(f"{values.dtype.kind}8[us]").view("m8[us]")
+    return microseconds / np.timedelta64(1, "s")
+
+
+def _is_null(cell: Any) -> bool:
+    return type(cell) is not str and pd.isna(cell) is True
+
+
+def _are_words(values: NDArray[Any]) -> bool:
+    return pd.api.types.infer_dtype(values, skipna=False) == "string"
+
+
+def _has_other_digits(cell: Any) -> bool:
+    return any(letter.isdigit() and not letter.isascii() for letter in spell(cell))

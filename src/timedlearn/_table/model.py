@@ -1,0 +1,220 @@
+"""What the classifiers of raw tables share: reading later rows, answering in pieces, explaining."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.utils import Tags
+
+from timedlearn._checks import check_fitted, check_names
+from timedlearn._runtime import thread_count
+from timedlearn._table.cells import ALL, Cells, Rows
+from timedlearn._table.explanation import MOST_BACKGROUND, shapley_values
+from timedlearn._table.matching import WidthError
+from timedlearn._table.schema import Schema, Table
+
+#: The checks of scikit-learn's that a model with `TableModelMixin` fails, and why.
+EXPECTED_FAILED_CHECKS = {
+    "check_dataframe_column_names_consistency": "Columns are found by name: they may come in any "
+    "order, and others are passed over.",
+}
+
+_PIECE_CELLS, _PIECE_TEXTS = 2**22, 2**10
+_FEW_ROWS = 64  # are answered sooner than threads wake
+
+
+class Predictor(NamedTuple):
+    """All that answering needs, from one fit even if another thread is fitting the model again."""
+
+    schema: Schema
+    classes: NDArray[Any]
+    #: From rows that were read, and a number of threads, to rows x classes.
+    proba: Callable[[Table, int], NDArray[np.float64]]
+    #: From rows x classes to each row's class, if that is not simply the likeliest.
+    decide: Callable[[NDArray[np.float64]], NDArray[Any]] | None = None
+
+    def choose(self, proba: NDArray[np.float64]) -> NDArray[Any]:
+        return proba.argmax(axis=1) if self.decide is None else self.decide(proba)
+
+
+def training_cells(estimator: Any, X: Any) -> Cells:
+    """Return the cells of X, and record its width and its column names in the estimator."""
+    cells = Cells(X)
+    check_names(estimator, cells.X, reset=True)
+    return cells
+
+
+def later_cells(estimator: Any, schema: Schema, X: Any) -> Cells:
+    """Return ``schema.match(X)``, with an error in scikit-learn's words if X has the wrong width."""
+    try:
+        return schema.match(X)
+    except WidthError as error:
+        raise ValueError(str(error).replace("the model", type(estimator).__name__)) from None
+
+
+class TableModelMixin:
+    """A subclass gives its `Predictor`, and has the parameters `day_first` and `n_jobs`."""
+
+    day_first: bool | None
+    n_jobs: int | None
+
+    def _predictor(self) -> Predictor:
+        raise NotImplementedError
+
+    @property
+    def schema_(self) -> Schema:
+        """How the columns are read."""
+        check_fitted(self)
+        return self._predictor().schema
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Estimate each class's probability.
+
+        Parameters
+        ----------
+        X : data frame, array, sparse matrix, dict, list of dicts, Series or list of texts
+            A dict or a Series is one row. Columns are found by name, in any order, and others are
+            passed over. An array has the columns that `fit` was given, in the same order.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of ``classes_``.
+        """
+        return self._answered(self._ready(), X, lambda proba: proba)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Give each row its class.
+
+        Parameters
+        ----------
+        X : data frame, array, sparse matrix, dict, list of dicts, Series or list of texts
+            As for `predict_proba`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        predictor = self._ready()
+        return predictor.classes.take(self._answered(predictor, X, predictor.choose))
+
+    def explain(self, X: Any, *, label: Any = None, background: Any = None) -> pd.DataFrame:
+        """Share out each row's probability among its columns, as sampled Shapley values.
+
+        Parameters
+        ----------
+        X : data frame, array, sparse matrix, dict, list of dicts, Series or list of texts
+            As for `predict_proba`.
+        label : optional
+            The class whose probability is explained. By default it is each row's predicted class.
+        background : like X, optional
+            The rows to compare with, of which up to 100 are used. By default they are made up
+            from typical values of each training column.
+
+        Returns
+        -------
+        DataFrame
+            A column for each of the training table's, and "base": the background's mean
+            probability. Each row sums to its probability.
+        """
+        predictor = self._ready()
+        schema, classes = predictor.schema, predictor.classes.tolist()
+        if label is not None and label not in classes:
+            raise ValueError(f"label is {label!r}, but the classes are {classes[:20]}.")
+        if background is None:
+            others = schema.typical()
+        else:
+            cells = later_cells(self, schema, background)
+            chosen = np.random.default_rng(0).choice(
+                cells.shape[0], min(cells.shape[0], MOST_BACKGROUND), replace=False
+            )
+            others = schema.read(cells, np.sort(chosen))
+
+        def proba(table: Table) -> NDArray[np.float64]:
+            return predictor.proba(table, self._threads(len(table)))
+
+        cells, parts = later_cells(self, schema, X), []
+        for rows in _pieces(cells.shape[0], predictor):
+            table = schema.read(cells, rows)
+            own = proba(table)
+            targets = (
+                predictor.choose(own) if label is None else np.full(len(own), classes.index(label))
+            )
+            answers = own[np.arange(len(own)), targets]
+            parts.append(np.column_stack(shapley_values(proba, table, others, targets, answers)))
+        base = next(
+            name
+            for n in range(schema.n_columns + 1)
+            if (name := "base" + "_" * n) not in schema.labels
+        )
+        columns = pd.Index([*schema.labels, base], tupleize_cols=False)
+        index = cells.X.index if isinstance(cells.X, pd.DataFrame) else None
+        if isinstance(X, pd.Series) and len(X) == cells.shape[0] and index is None:
+            index = X.index
+        return pd.DataFrame(np.vstack(parts), index, columns)
+
+    def _ready(self) -> Predictor:
+        check_fitted(self)
+        predictor = self._predictor()
+        if self.day_first is None:
+            return predictor
+        schema = predictor.schema.respelled(day_first=self.day_first)  # it may be set after the fit
+        return predictor if schema is predictor.schema else predictor._replace(schema=schema)
+
+    def _threads(self, n_rows: int) -> int:
+        return 1 if n_rows <= _FEW_ROWS else thread_count(self.n_jobs)
+
+    def _answered(self, predictor: Predictor, X: Any, then: Callable[[Any], Any]) -> Any:
+        """Return what `then` makes of the probabilities, with bounded memory beyond that."""
+        schema, table = predictor.schema, None
+        if type(X) is dict or (type(X) is list and len(X) == 1 and type(X[0]) is dict):
+            table = schema.read_record(X if type(X) is dict else X[0])
+        elif type(X) is np.ndarray and schema.is_plain and X.dtype.kind in "biuf":
+            if X.shape[1:] == (schema.n_columns,) and 0 < len(X) <= _FEW_ROWS:
+                table = Table(X)
+        if table is not None:
+            return then(predictor.proba(table, 1))
+        cells, result = later_cells(self, schema, X), None
+        for rows in _pieces(cells.shape[0], predictor):
+            piece = then(predictor.proba(schema.read(cells, rows), self._threads(cells.shape[0])))
+            if rows is ALL:
+                return piece
+            if result is None:
+                result = np.empty((cells.shape[0], *piece.shape[1:]), piece.dtype)
+            result[rows] = piece
+        return result
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+
+def reasons(model: Any, X: Any, most: int = 3) -> list[list[str]]:
+    """Put in words the columns that did most for each row's predicted class, the greatest first."""
+    credit = model.explain(X).to_numpy()[:, :-1]
+    schema = model.schema_
+    cells, leading = schema.match(X), np.argsort(-credit, axis=1, kind="stable")[:, :most]
+    words = {j: cells.words(j) for j in np.unique(leading).tolist() if cells.has(j)}
+
+    def reason(row: int, j: int) -> str:
+        code = words[j].codes[row]
+        cell = "is missing" if code < 0 else f"= {_short(words[j].words[code])}"
+        return f"{schema.names[j]} {cell} ({credit[row, j]:+.2f})"
+
+    return [[reason(row, j) for j in own if j in words] for row, own in enumerate(leading.tolist())]
+
+
+def _short(word: str) -> str:
+    word = " ".join(word.removesuffix(" 00:00:00").split())
+    return word if len(word) <= 40 else f"{word[:37]}..."
+
+
+def _pieces(n_rows: int, predictor: Predictor) -> Iterator[Rows]:
+    schema = predictor.schema
+    step = max(1, _PIECE_CELLS // (min(schema.n_columns, 2**12) + 4 * len(predictor.classes)))
+    if n_rows > _PIECE_TEXTS and schema.positions("text"):
+        step = min(step, _PIECE_TEXTS)
+    return iter([ALL]) if n_rows <= step else (slice(n, n + step) for n in range(0, n_rows, step))

@@ -1,0 +1,166 @@
+"""Numbers as people write them: either decimal mark, grouped digits, a unit, 1.2M, a time of day.
+
+"1,234" and "1.234" each have two readings, and the parser gives both: a column chooses.
+Invariant: words that differ only in their digits are spelled alike, so `by_shape` parses one word
+of each shape, and of the others only adds up the digits.
+"""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from timedlearn._table.words import MISSING
+
+#: The unit of "13:08", whose value is in seconds.
+CLOCK = "hh:mm"
+#: In `by_shape`, a word fills at most this many characters.
+WIDTH = 24
+
+_LONGEST = 400  # characters; the largest float64 has 309 digits
+_MOST_DIGITS = 1e15  # which float64 holds exactly
+_HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
+_GROUPING = " \u00a0\u202f\u2009'\u2019"
+_SIGN = "[-+\u2212]?"
+_CURRENCY = "[A-Z]{0,2}[$]|[\u00a3\u00a5\u20a0-\u20bf]|USD|EUR|GBP|CHF"
+_MEASURE = "%|\u00b0[CF]?|[mk]?g|lbs?|oz|[mck]?m|ft|mi|km/h|mph|m[sl]|min|kWh?|[kMG](?:B|Hz)"
+_UNIT = re.compile(
+    rf"([-+\u2212(]?)({_CURRENCY})\s*+(.+)|(.{{1,40}}?)\s?({_CURRENCY}|{_MEASURE})([-)]?)"
+)
+_POWERS = {"k": 3, "K": 3, "M": 6, "B": 9, "bn": 9}
+_MULTIPLE = re.compile(rf"(.*[0-9]) ?({'|'.join(_POWERS)})")
+_TIME = re.compile(r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?([ap])\.?m\.?)?", re.I | re.A)
+_FULL_WIDTH = re.compile("[\uff0b-\uff0e\uff10-\uff19.,-]+")  # as East Asian keyboards type it
+_HAS_DIGIT = re.compile(r"\d|^.?inf", re.I)
+
+
+def _pattern(mark: str, other: str) -> re.Pattern[str]:
+    thousands = rf"[1-9][0-9]{{0,2}}(?:[{other}{_GROUPING}][0-9]{{3}})++"
+    lakhs = rf"[1-9][0-9]?(?:{re.escape(other)}[0-9]{{2}}(?![0-9]))++,[0-9]{{3}}"
+    digits = rf"(?:{thousands}|{lakhs}|[0-9]++)(?:[{mark}][0-9]*+)?|[{mark}][0-9]++"
+    return re.compile(rf"{_SIGN}(?:(?:{digits})(?:[eE]{_SIGN}[0-9]++)?|(?i:inf|infinity))", re.A)
+
+
+#: For the point and for the comma: what a number looks like, and how Python would write it.
+_MARKS = [
+    (_pattern(mark, other), str.maketrans(f"{mark}\u2212", ".-", other + _GROUPING))
+    for mark, other in (".,", ",.")
+]
+
+
+class Numeral(NamedTuple):
+    """A word's value if the decimal mark is a point, and if it is a comma; NaN if it has none."""
+
+    point: float
+    comma: float
+    unit: str = ""
+
+    @property
+    def mark(self) -> str:
+        """The decimal mark that the word proves, or ""."""
+        return "," if math.isnan(self.point) else "." if math.isnan(self.comma) else ""
+
+    @property
+    def value(self) -> float:
+        """Its one value, or of two that with a decimal point."""
+        return self.comma if math.isnan(self.point) else self.point
+
+
+def parse_number(word: str) -> Numeral | None:
+    """Parse a stripped word. A percentage is a fraction, and "(5)" and "5-" are negative."""
+    if len(word) > _LONGEST or not (_HAS_DIGIT.search(word) or "-" in word):
+        return None
+    if ":" in word:
+        return _time_of_day(word)
+    if not word.isascii() and _FULL_WIDTH.fullmatch(word):
+        word = unicodedata.normalize("NFKC", word)
+    number, unit, power = (
+        (word, "", 0) if word[0].isdigit() and word[-1].isdigit() else _split(word)
+    )
+    point, comma = (
+        _scaled(number.translate(table), power) if pattern.fullmatch(number) else math.nan
+        for pattern, table in _MARKS
+    )
+    return None if math.isnan(point) and math.isnan(comma) else Numeral(point, comma, unit)
+
+
+def proven_marks(words: Iterable[str]) -> set[str]:
+    """Return each decimal mark under which, and only under which, some word is a number."""
+    numerals = (parse_number(word) for word in words if "." in word or "," in word)
+    return {numeral.mark for numeral in numerals if numeral} - {""}
+
+
+def are_amounts(words: Iterable[str]) -> bool:
+    """Tell whether all are gaps or numbers that are short enough for `by_shape`."""
+    return all(
+        word in MISSING or (len(word) < WIDTH / 1.5 and parse_number(word)) for word in words
+    )
+
+
+def by_shape(words: NDArray[Any], value_of: Callable[[Any], float]) -> NDArray[np.float64]:
+    """Return `value_of` each word of a fixed-width array; NaN where a word needs its own call.
+
+    A word's digits, over the power of ten of its shape, are rounded just as `float` rounds it.
+    """
+    characters = words.view(np.uint8 if words.dtype.kind == "S" else np.uint32)
+    characters = characters.reshape(len(words), -1)
+    digits, shapes = np.zeros(len(words)), np.zeros(len(words), np.uint64)
+    for character in np.ascontiguousarray(characters.T):
+        if not character.any():
+            break
+        digit = character - np.uint8(ord("0"))
+        is_digit = digit < 10
+        digits *= is_digit * np.uint8(9) + np.uint8(1)
+        digits += digit * is_digit
+        # A digit counts as 1 unless it is a leading zero, and the end of a word not at all.
+        mark = np.where(is_digit & (digits > 0), np.uint8(ord("1")), character)
+        np.copyto(shapes, shapes * _HASH_FACTOR + mark, where=character > 0)
+    codes, distinct = pd.factorize(shapes)
+    firsts = np.searchsorted(np.maximum.accumulate(codes), np.arange(len(distinct)))
+    times, over = np.full(len(firsts), np.nan), np.ones(len(firsts))
+    for shape, first in enumerate(firsts):
+        is_short = 0 < digits[first] < _MOST_DIGITS and not characters[first, WIDTH - 1 :].any()
+        if is_short and not re.search(r"[\d.,][eE][-+\u2212\d]|:", str(words[first])):
+            value = value_of(words[first])
+            if 0 < abs(value) < math.inf:
+                power = round(math.log10(abs(value) / digits[first]))
+                times[shape] = math.copysign(10 ** max(power, 0), value)
+                over[shape] = 10 ** max(-power, 0)
+    return digits * times[codes] / over[codes]
+
+
+def _split(word: str) -> tuple[str, str, int]:
+    """Return the bare number, its unit, and the power of ten that its signs stand for."""
+    number, unit, power = word, "", 0
+    if match := _UNIT.fullmatch(word):
+        number, unit = (
+            (match[1] + match[3], match[2]) if match[2] else (match[4] + match[6], match[5])
+        )
+    if number.startswith("(") and number.endswith(")"):
+        number = f"-{number[1:-1]}"
+    elif number == "-" and unit:  # an accountant's zero
+        number = "0"
+    elif number.endswith("-"):
+        number = f"-{number[:-1]}"
+    if match := _MULTIPLE.fullmatch(number):
+        number, power = match[1], _POWERS[match[2]]
+    return number, "lb" if unit == "lbs" else unit, power - 2 * (unit == "%")
+
+
+def _scaled(number: str, power: int) -> float:
+    if power and number.lstrip("+-").replace(".", "").isdigit():
+        return float(f"{number}e{power}")  # rounded once, not twice
+    return float(number) * 10.0**power
+
+
+def _time_of_day(word: str) -> Numeral | None:
+    if not (match := _TIME.fullmatch(word)):
+        return None
+    hours = int(match[1]) % 12 + 12 * (match[4] in "pP") if match[4] else int(match[1])
+    seconds = 3600 * hours + 60 * int(match[2]) + float(match[3] or 0)
+    return Numeral(seconds, seconds, CLOCK)

@@ -1,0 +1,1 @@
+"""What the one Schema replaces, until its users have switched."""
