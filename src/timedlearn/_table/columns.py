@@ -234,7 +234,7 @@ class Number(Quantity):
 
 @dataclass(frozen=True)
 class Date(Quantity):
-    """A moment as its seconds since 1970: in UTC if training named a zone, else on its own clock."""
+    """A moment's seconds since 1970: in UTC if training named a zone, else on its own clock."""
 
     NAME = "date"
     kind: str = "date"

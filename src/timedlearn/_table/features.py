@@ -1,4 +1,4 @@
-"""A table that was read, as one matrix of features: numbers as they are, and the rest by `encodings`.
+"""A `Table` as one matrix of features: numbers as they are, and the rest by `encodings`.
 
 The matrix keeps gaps as NaN and categories as codes, which is what trees take; `scaled` makes the
 view for other models.

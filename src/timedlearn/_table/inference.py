@@ -51,7 +51,6 @@ _ROWS_AT_ONCE = 2**13
 _LONG_TEXT = 100  # characters
 _MOST_SUSPECTS = 32
 _EXPECTED_REPEATS = 8  # if chance would give so many, it is no chance that there is none
-_TYPED = {"timedelta": "number", "timedelta64": "number", "floating": "number"}
 
 
 @dataclass(frozen=True)
@@ -104,11 +103,8 @@ class Inference:
                 Date(zone=self.cells.zone(j) if storage == "date" else None) if is_date else NUMBER
             )
         values = self.cells.distinct(j, self.sample[:_FIRST_LOOK])[0]
-        if pd.api.types.infer_dtype(values) in _TYPED and not is_declared and kind != "date":
-            if self._words(j).words and all(
-                map(_is_no_text, self.cells.distinct(j, self.sample[:_SECOND_LOOK])[0])
-            ):
-                return NUMBER
+        if pd.api.types.infer_dtype(values).startswith("timedelta") and not is_declared:
+            return NUMBER
         are_long = (
             len(values) > FEW_VALUES and np.median([len(str(v)) for v in values]) > _LONG_TEXT
         )
@@ -219,8 +215,8 @@ class Inference:
         if doubtful and marks["."] and marks[","] and not self.decimal:
             point, comma = (next(w for w, n in numerals.items() if n.mark == m) for m in ".,")
             raise ValueError(
-                f"{self.cells.title(j)}: {quoted(doubtful)} is ambiguous, since {quoted(point)} and "
-                f"{quoted(comma)} differ in their decimal mark. Write all with one mark"
+                f"{self.cells.title(j)}: {quoted(doubtful)} is ambiguous, since {quoted(point)} "
+                f"and {quoted(comma)} differ in their decimal mark. Write all with one mark"
                 + (", or pass `decimal=','` or `decimal='.'`." if self.cells.source else ".")
             )
         if not (source := self.cells.source):
@@ -262,7 +258,7 @@ class Inference:
             n_words >= 5 or (n_words >= 2 and 3 * (len(counts) + unseen) > n_filled)
         ):
             return Text()
-        # The repeats in a sample of m cells number about m * m / 2n for each further row a value has.
+        # A sample of m cells has repeats of about m * m / 2n for each further row a value has.
         is_unique = n_cells - len(counts) <= 0.1 * n_cells**2 / (2 * max(n_filled, 1))
         return IGNORED if is_unique else category
 
@@ -336,10 +332,6 @@ class Inference:
             elif isinstance(column, Number) and column is not NUMBER:
                 found[j] = replace(column, decimal=self.decimal or column.decimal or mark)
         return found
-
-
-def _is_no_text(value: Any) -> bool:
-    return not isinstance(value, str | bytes)
 
 
 def _are_codes(

@@ -1,4 +1,4 @@
-"""Find a training table's columns in a later table, record or series: by name where both have names."""
+"""Find a training table's columns in a later table or record: by name where both have names."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -48,11 +48,13 @@ def match(X: Any, width: int, labels: Sequence[Any] | None, ignored: Collection[
         is_numbered = not any(isinstance(label, str) for label in cells.labels)
         if records or (cells.named and (labels is not None or is_numbered)):
             raise ValueError(
-                f"X lacks the column{'s' * (len(lacking) > 1)} {listed(lacking)}, which the training data had. Its own are {listed(own)}."
+                f"X lacks the column{'s' * (len(lacking) > 1)} {listed(lacking)}, which the "
+                f"training data had. Its own are {listed(own)}."
             )
     if cells.shape[1] != width:
         raise WidthError(
-            f"X has {cells.shape[1]} features, but the model is expecting {width} features as input."
+            f"X has {cells.shape[1]} features, but the model is expecting {width} features "
+            "as input."
         )
     return cells.arranged(range(width))
 

@@ -47,7 +47,7 @@ def training_cells(estimator: Any, X: Any) -> Cells:
 
 
 def later_cells(estimator: Any, schema: Schema, X: Any) -> Cells:
-    """Return ``schema.match(X)``, with an error in scikit-learn's words if X has the wrong width."""
+    """Return ``schema.match(X)``, with scikit-learn's error if X has the wrong width."""
     try:
         return schema.match(X)
     except WidthError as error:
@@ -171,9 +171,8 @@ class TableModelMixin:
         schema, table = predictor.schema, None
         if type(X) is dict or (type(X) is list and len(X) == 1 and type(X[0]) is dict):
             table = schema.read_record(X if type(X) is dict else X[0])
-        elif type(X) is np.ndarray and schema.is_plain and X.dtype.kind in "biuf":
-            if X.shape[1:] == (schema.n_columns,) and 0 < len(X) <= _FEW_ROWS:
-                table = Table(X)
+        elif type(X) is np.ndarray and schema.is_plain and X.shape[1:] == (schema.n_columns,):
+            table = Table(X) if X.dtype.kind in "biuf" and 0 < len(X) <= _FEW_ROWS else None
         if table is not None:
             return then(predictor.proba(table, 1))
         cells, result = later_cells(self, schema, X), None

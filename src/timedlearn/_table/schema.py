@@ -181,7 +181,7 @@ class Schema:
         return schema, schema._read(cells, rows, codes)
 
     def match(self, X: Any) -> Cells:
-        """Return a later table's cells in this schema's columns, found by name if both have names."""
+        """Return a later table's cells in this schema's columns."""
         return matching.match(X, self.n_columns, self.own_labels, self.ignored)
 
     def read(self, cells: Cells, rows: Rows = ALL) -> Table:
@@ -440,7 +440,7 @@ class Schema:
         if self.n_columns > _WIDEST_SUMMARY and cells.is_sparse:
             return self
         sample = sample[: min(500, max(summaries.SIZE, _SUMMARIZED_CELLS // self.n_columns))]
-        # Texts are not read, and a percentage that lacks its sign is judged once the range is known.
+        # Texts are not read.
         unread = dict.fromkeys(self.positions("text"), IGNORED)
         schema, table = replace(self, special={**self.special, **unread}).learn(
             cells, np.sort(sample)

@@ -28,7 +28,7 @@ _TEXTS_AT_ONCE = 2000
 
 
 class Sample(NamedTuple):
-    """The rows of a table to learn from, their labels, and their folds as `TokenRidge` takes them."""
+    """The rows to learn from, their labels, and their folds as `TokenRidge` takes them."""
 
     rows: NDArray[Any]
     labels: NDArray[Any]
