@@ -3,7 +3,7 @@
 from timedlearn.network._inputs import Inputs
 from timedlearn.network._kernel import KernelLearner, KernelSettings
 from timedlearn.network._learner import NetworkLearner, NetworkSettings
-from timedlearn.network._model import Network
+from timedlearn.network._model import Network, as_features
 
 __all__ = [
     "Inputs",
@@ -12,4 +12,5 @@ __all__ = [
     "Network",
     "NetworkLearner",
     "NetworkSettings",
+    "as_features",
 ]
