@@ -20,8 +20,8 @@ from timedlearn.network import as_features
 
 _SMOOTHING = 3  # rows of the overall mean that are added to each cell
 _LEAST_ROWS = 2
-# A gain must pass so many of its deviations under chance, and so many squared residuals for the long
-# tail that few cells give. Shuffled labels then rarely pass.
+# A gain must pass so many of its deviations under chance, and so many squared residuals for the
+# long tail that few cells give. Shuffled labels then rarely pass.
 _LEAST_DEVIATIONS, _LEAST_SQUARES = 3.5, 8
 _MOST_LEVELS = 64  # a whole number of so few values may be a code too
 _MOST_CODES = 2**20  # so that three make a key
