@@ -1,7 +1,7 @@
 """From cells to columns: what each is, how it is spelled, and its encodings."""
 
 from timedlearn._table.cells import ALL, Cells, Rows, Source, Words
-from timedlearn._table.columns import KINDS, Category, Column, Date, Number, Text
+from timedlearn._table.columns import KINDS, MOST_SPELLED, Category, Column, Date, Number, Text
 from timedlearn._table.dates import is_date
 from timedlearn._table.encodings import Calendar, Codes, TargetMeans, WordScores
 from timedlearn._table.features import LEAST_SPARSE_COLUMNS, Encoding
@@ -25,7 +25,7 @@ from timedlearn._table.old.recorder import SchemaRecorder
 from timedlearn._table.old.schema import Schema as OldSchema
 from timedlearn._table.ridge import TokenRidge
 from timedlearn._table.scaled import Scaler
-from timedlearn._table.schema import MOST_SPELLED, Schema, Table
+from timedlearn._table.schema import Schema, Table
 from timedlearn._table.tokens import N_BUCKETS
 from timedlearn._table.vocabulary import HashedVocabulary, Vocabulary
 from timedlearn._table.words import (

@@ -7,7 +7,7 @@ other than pandas' go through narwhals.
 
 import copy
 import json
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -18,6 +18,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_array
 
 from timedlearn._checks import column_names
+from timedlearn._runtime import checkpoint
 from timedlearn._table.dates import Zone, zone_of
 from timedlearn._table.messages import quoted, warn
 from timedlearn._table.words import MISSING_CATEGORY, positions, spell, tidy
@@ -30,6 +31,7 @@ ALL = slice(None)
 NOTE = "timedlearn"
 
 _MANY_COLUMNS = 50  # from here on, taking a pandas frame's rows at once beats taking each column's
+_PIECE_ROWS = 2**13  # of distinct words, which take a few milliseconds
 _STORAGE = {**dict.fromkeys("biuf", "number"), "m": "duration", "M": "date", "S": "bytes"}
 
 
@@ -96,9 +98,7 @@ class Cells:
         """Return a view of later cells in the columns of a training table; -1 is an absent one."""
         view = copy.copy(self)
         view.is_training = False
-        if places != range(self.shape[1]):
-            view._places = [place if place < 0 else self._places[place] for place in places]
-            view.shape = (self.shape[0], len(places))
+        view._places, view.shape = places, (self.shape[0], len(places))
         return view
 
     @cached_property
@@ -116,8 +116,27 @@ class Cells:
         """Whether X is an array or a sparse matrix of numbers."""
         return self.is_matrix and self.X.dtype.kind in "biuf"
 
+    @property
+    def decimal(self) -> str | None:
+        """The decimal mark of a column that proves none, as in `Source`."""
+        return self.source.decimal if self.source else "."
+
     def count(self, rows: Rows) -> int:
         return len(range(self.shape[0])[rows] if isinstance(rows, slice) else rows)
+
+    def pieces(self, rows: Rows = ALL, step: int = _PIECE_ROWS) -> Iterator[tuple[slice, Rows]]:
+        """Yield each piece's positions among `rows`, and its rows, with a checkpoint before it."""
+        every: Any = range(self.shape[0])[rows] if isinstance(rows, slice) else rows
+        for start in range(0, len(every), step):
+            checkpoint()
+            piece = rows if len(every) <= step else every[start : start + step]
+            if isinstance(piece, range):
+                piece = slice(piece.start, piece.stop) if piece.step == 1 else np.array(piece)
+            yield slice(start, start + step), piece
+
+    def is_declared(self, column: int) -> bool:
+        """Tell whether the user made it categorical. A reader does that just to save memory."""
+        return self.storage(column) == "category" and not self.source
 
     def has(self, column: int) -> bool:
         return self._places[column] >= 0
@@ -140,8 +159,11 @@ class Cells:
     def values(self, column: int, rows: Rows = ALL) -> NDArray[Any]:
         """Return cells in the NumPy type that is nearest their own; dates of a zone in UTC."""
         if self.is_matrix:
-            cells = self.X[rows, [self._places[column]] if self.is_sparse else self._places[column]]
-            return cells.toarray().ravel() if self.is_sparse else cells
+            return (
+                self.matrix([column], rows)[:, 0]
+                if self.is_sparse
+                else self.X[rows, self._places[column]]
+            )
         storage, cells = self.storage(column), self._column(column)
         if not isinstance(self.X, pd.DataFrame):
             return _foreign_values(cells, rows, storage)
@@ -163,7 +185,8 @@ class Cells:
         if isinstance(self.X, pd.DataFrame) and (is_all or len(own) > _MANY_COLUMNS):
             block = self.X.iloc[rows] if is_all else self.X.iloc[rows, own]
             if all(isinstance(self._dtypes[place], np.dtype) for place in own):
-                return block.to_numpy(np.float64)
+                dtypes = {self._dtypes[place] for place in own}
+                return block.to_numpy(dtypes.pop() if len(dtypes) == 1 else np.float64)
         result = np.empty((self.count(rows), len(columns)), order="F")
         for n, column in enumerate(columns):
             result[:, n] = self.values(column, rows)
@@ -184,29 +207,33 @@ class Cells:
 
     def words(self, column: int, rows: Rows = ALL, missing: Collection[str] = ()) -> Words:
         """Return the cells of a column of any type as text. Null, NaN, "" and "?" are gaps."""
-        values, codes = self.distinct(column, rows)
         gaps = {*(self.source.gaps if self.source else MISSING_CATEGORY), *missing}
-        spelled = map(tidy, map(spell, values))
-        return Words([], codes).respelled([None if word in gaps else word for word in spelled])
+        codes = np.empty(self.count(rows), np.int32)
+        found: dict[str | None, int] = {}
+        step = _PIECE_ROWS * (16 if self.source else 1)  # a file is read under no deadline
+        for place, piece in self.pieces(rows, step):
+            values, own = self.distinct(column, piece)
+            words = [None if w in gaps else w for w in map(tidy, map(spell, values))]
+            codes[place] = np.array([*(found.setdefault(w, len(found)) for w in words), -1])[own]
+        return Words([], codes).respelled(list(found))
 
-    def title(self, column: int) -> str:
-        """Name a column for a message."""
+    def title(self, column: int, row: int | None = None) -> str:
+        """Name a column, or one of its cells, for a message."""
         place = self._places[column]
         if self.source:
-            return self.source.title(place)
-        return f"Column {quoted(self.names[place]) if self.named else place}"
+            return self.source.title(place) if row is None else self.source.place(row, place)
+        name = quoted(self.names[place]) if self.named else place
+        return f"Column {name}" if row is None else f"Column {name}, row {row}"
 
     def error(self, column: int, row: int, problem: str) -> ValueError:
         """Make the error for one cell."""
-        if self.source:
-            return ValueError(f"{self.source.place(row, self._places[column])}: {problem}")
-        return ValueError(f"{self.title(column)}, row {row}: {problem}")
+        return ValueError(f"{self.title(column, row)}: {problem}")
 
-    def tell(self, column: int, cause: str, message: str) -> None:
+    def tell(self, column: int, cause: str, message: str, row: int | None = None) -> None:
         """Warn about a column, unless that was done already for this cause."""
         if (key := (self._places[column], cause)) not in self._told:
             self._told.add(key)
-            warn(f"{self.title(column)}: {message}")
+            warn(f"{self.title(column, row)}: {message}")
 
     def as_categories(self, column: int) -> str:
         """Say how the user has a column read as categories, each just as it is spelled."""

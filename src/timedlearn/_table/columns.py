@@ -6,23 +6,34 @@ the same answers sooner, and leave to `value` every cell that is at all unusual.
 
 import datetime as dt
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from timedlearn._runtime import checkpoint
 from timedlearn._table import dates
 from timedlearn._table.cells import Cells, Rows
 from timedlearn._table.messages import listed, quoted
 from timedlearn._table.numerals import CLOCK, WIDTH, by_shape, parse_number
-from timedlearn._table.vocabulary import Vocabulary
-from timedlearn._table.words import MISSING, MISSING_CATEGORY, spell, tidy
+from timedlearn._table.vocabulary import HashedVocabulary, Vocabulary
+from timedlearn._table.words import (
+    MISSING,
+    MISSING_CATEGORY,
+    RARE,
+    pair_spellings,
+    spell,
+    spellings_note,
+    tidy,
+)
 
 KINDS = ("number", "category", "date", "text", "ignored")
+#: So few values are a category, however they look. More than `MOST_SPELLED` are kept as hashes.
+FEW_VALUES, MOST_SPELLED = 20, 100
 #: The unit of a column of the words "true" and "false".
 TRUTH = "true or false"
 TRUTHS = {"true": 1.0, "false": 0.0}
@@ -47,6 +58,15 @@ class Column:
     kind: str = "ignored"
     #: Whether its cells are written as numbers, as those of a row counter are.
     is_numeric: bool = False
+
+    @property
+    def is_nominal(self) -> bool:
+        """Whether a reader hands it over as categories."""
+        return self.kind != "date" and not self.is_numeric
+
+    def unread(self, kind: str | None = None) -> "Column":
+        """Return a column that knows nothing of the cells."""
+        return Column(kind or self.kind, self.kind != "date" and not self.is_nominal)
 
     def value(self, cell: Any) -> float:
         """Read one cell. A gap is NaN."""
@@ -92,7 +112,33 @@ class Category(Column):
                 had = f", which had {listed(known)}" if known else ""
                 message = f"{listed(commonest)} did not occur in training{had}. Read as missing."
                 cells.tell(column, "new", message)
-        return np.append(np.where(codes < 0, np.nan, codes), np.nan)[words.codes]
+        return _with_gaps(codes, words.codes)
+
+    def learn(
+        self, cells: Cells, column: int, rows: Rows, missing: Any, most: tuple[int, int] | None
+    ) -> tuple[Self, NDArray[np.float64]]:
+        """Return a category that knows the values in these rows, and their codes."""
+        words = cells.words(column, rows, missing)
+        checkpoint()
+        same, _ = pair_spellings(words.words, words.counts.tolist(), self.ignore_case)
+        if same and self.ignore_case is None and not cells.source:  # a reader says so itself
+            advice = f"To keep them apart, {cells.as_categories(column)}."
+            cells.tell(column, "spellings", f"{spellings_note(same, False)} {advice}")
+        merged = words.respelled([same.get(word, word) for word in words.words]) if same else words
+        known, counts = merged.words, merged.counts
+        n_new = np.sum(counts == 1)  # Good (1953): values seen once tell how many are still unseen
+        are_rare = len(known) > FEW_VALUES and counts.sum() < RARE * len(known)
+        is_many = are_rare or len(known) > MOST_SPELLED
+        if most and len(known) >= most[0]:
+            kept = np.argsort(-counts, kind="stable")[: most[1]]
+            kept = kept[counts[kept] > 1]
+            known, n_new = [known[n] for n in kept], counts.sum() - counts[kept].sum()
+        checkpoint()
+        spelled = Vocabulary(known)
+        codes = np.arange(len(known)) if known is words.words else spelled.positions(words.words)
+        vocabulary = HashedVocabulary.of(known) if is_many else spelled
+        share = float(n_new + 0.5) / (len(words.codes) + 1)
+        return replace(self, vocabulary=vocabulary, new_share=share), _with_gaps(codes, words.codes)
 
     def _are_many(self, n_new: int, n_cells: int) -> bool:
         """Twice the expected count, and three of its standard deviations more, is no chance."""
@@ -107,6 +153,8 @@ class Quantity(Column):
     NAME: ClassVar[str]
     #: Whether training had stray words here, so that later ones are no surprise.
     has_strays: bool = False
+    #: Whether cells that are not text were read already: 0.25 for "25%", or a zone's time in UTC.
+    is_read: bool = False
 
     def read(self, cells: Cells, column: int, rows: Rows, missing: frozenset[str]) -> Any:
         storage, codes = cells.storage(column), None
@@ -117,29 +165,35 @@ class Quantity(Column):
         result = self._at_once(values, cells.zone(column) if storage == "date" else None)
         left = np.flatnonzero(np.isnan(result) & pd.notna(values))
         groups, others = pd.factorize(values[left])
-        answers, strays = np.full(len(others), np.nan), []
+        answers, strays = np.full(len(others), np.nan), {}
+
+        def row_of(n: int) -> int:
+            first = left[np.argmax(groups == n)]
+            place = first if codes is None else np.argmax(codes == first)
+            return int((range(cells.shape[0])[rows] if isinstance(rows, slice) else rows)[place])
+
         for n, cell in enumerate(others):
             try:
                 if not (missing and tidy(spell(cell)) in missing):
                     answers[n] = self.value(cell)
             except Stray:
-                strays.append(tidy(spell(cell)))
+                strays[n] = tidy(spell(cell))
             except Unreadable as problem:
-                first = left[np.argmax(groups == n)]
-                place = first if codes is None else np.argmax(codes == first)
-                row = (range(cells.shape[0])[rows] if isinstance(rows, slice) else rows)[place]
-                raise cells.error(column, row, f"{quoted(tidy(spell(cell)))} {problem}") from None
+                message = f"{quoted(tidy(spell(cell)))} {problem}"
+                raise cells.error(column, row_of(n), message) from None
         result[left] = answers[groups]
         result = result if codes is None else np.append(result, np.nan)[codes]
         if strays:
-            self._tell_of(strays, cells, column, result)
+            self._tell_of(list(strays.values()), cells, column, row_of(min(strays)), result)
         return result
 
     def _at_once(self, values: NDArray[Any], zone: dates.Zone | None) -> NDArray[np.float64]:
         """Return a new array of the cells' values, with NaN for those that are left to `value`."""
         raise NotImplementedError
 
-    def _tell_of(self, strays: list[str], cells: Cells, column: int, read: NDArray[Any]) -> None:
+    def _tell_of(
+        self, strays: list[str], cells: Cells, column: int, row: int, read: NDArray[Any]
+    ) -> None:
         is_all = len(read) == cells.shape[0] >= 10 and np.isnan(read).all()
         if is_all and not (self.has_strays or cells.is_training):
             raise ValueError(
@@ -152,7 +206,7 @@ class Quantity(Column):
             message += f" Confirm that with `missing={[word[:40] for word in strays[:5]]!r}`."
         if cells.is_training:
             message += f" If the column holds categories, {cells.as_categories(column)}."
-        cells.tell(column, "strays", message)
+        cells.tell(column, "strays", message, row)
 
 
 @dataclass(frozen=True)
@@ -165,15 +219,19 @@ class Number(Quantity):
     #: A bound on the size of the training values, which tells 0.25 for 25% from 25.
     reach: float = math.inf
 
+    @property
+    def is_nominal(self) -> bool:
+        return self.unit == TRUTH
+
     def value(self, cell: Any) -> float:
         if type(cell) is float or type(cell) is int:
-            return self._in_unit(cell, "") if self.unit else cell
+            return self._in_unit(cell, "") if self.unit and not self.is_read else cell
         if _is_null(cell):
             return math.nan
         if isinstance(cell, dt.timedelta | np.timedelta64):
             return pd.Timedelta(cell).total_seconds()
         if isinstance(cell, _NUMBERS):
-            return self._in_unit(float(cell), "")
+            return self.value(float(cell))
         if isinstance(cell, dt.date | np.datetime64):
             return Date(zone=0).value(cell)
         word = tidy(spell(cell))
@@ -200,7 +258,10 @@ class Number(Quantity):
                 self.unit == "%" and abs(number) <= self.reach
             )
         else:
-            is_same = self.unit == "" and (unit != "%" or self.reach <= 2)
+            is_same = self.unit == "" and {
+                "%": self.reach <= 2,
+                CLOCK: number <= self.reach < math.inf,
+            }.get(unit, True)
         if is_same:
             return number
         own, usual = (repr(each) if each else "no unit" for each in (unit, self.unit))
@@ -214,7 +275,7 @@ class Number(Quantity):
             return seconds_of(values)
         if values.dtype.kind in "biuf":
             numbers = values.astype(np.float64)
-            if self.unit in ("%", CLOCK):
+            if self.unit in ("%", CLOCK) and not self.is_read:
                 numbers[np.abs(numbers) > (self.reach if self.unit == "%" else 0)] = np.nan
             return numbers
         if len(values) <= _FEW_CELLS or (values.dtype.kind == "O" and not _are_words(values)):
@@ -255,13 +316,15 @@ class Date(Quantity):
             days = cell.toordinal() - dates.EPOCH.toordinal()
             whole = days * dates.DAY + cell.hour * 3600 + cell.minute * 60 + cell.second
             clock = (whole * 10**6 + cell.microsecond) / 1e6
-            return self._moved(clock, math.nan if offset is None else offset.total_seconds())
+            if offset is None:
+                return self._moved(clock, 0 if self.is_read else math.nan)
+            return self._moved(clock, offset.total_seconds())
         word = tidy(spell(cell))
         if moment := dates.parse_date(word):
             return self._moved(self._chosen(moment), moment.offset)
         if numeral := parse_number(word):
             if math.isnan(seconds := self._counted(np.array([numeral.value]))[0]):
-                raise Unreadable(
+                raise (Stray if self.has_strays else Unreadable)(
                     "is a number, but the column holds dates, and no one way of counting days or "
                     "seconds puts it near those of training. Write it as a date, like 2024-01-31."
                 )
@@ -309,7 +372,10 @@ class Date(Quantity):
         if values.dtype.kind in "iuf":
             return self._counted(values.astype(np.float64))
         if values.dtype.kind == "M":
-            clock, offset = seconds_of(values), np.full(len(values), np.nan)
+            clock, offset = (
+                seconds_of(values),
+                np.full(len(values), 0.0 if self.is_read else np.nan),
+            )
             if zone is not None:
                 is_own_clock = self.zone is None
                 return (
@@ -336,6 +402,10 @@ def seconds_of(values: NDArray[Any]) -> NDArray[np.float64]:
     """Return NumPy's dates as seconds since 1970, or its durations as seconds."""
     microseconds = values.astype(f"{values.dtype.kind}8[us]").view("m8[us]")
     return microseconds / np.timedelta64(1, "s")
+
+
+def _with_gaps(codes: NDArray[Any], places: NDArray[Any]) -> NDArray[np.float64]:
+    return np.append(np.where(codes < 0, np.nan, codes), np.nan)[places]
 
 
 def _is_null(cell: Any) -> bool:

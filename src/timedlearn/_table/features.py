@@ -13,10 +13,10 @@ from scipy import sparse
 
 from timedlearn._checks import check_choice, check_stored
 from timedlearn._runtime import checkpoint
-from timedlearn._table.columns import KINDS
+from timedlearn._table.columns import KINDS, MOST_SPELLED
 from timedlearn._table.encodings import PARTS, Calendar, Codes, Part, TargetMeans, WordScores
 from timedlearn._table.ridge import TokenRidge
-from timedlearn._table.schema import MOST_SPELLED, Schema, Table
+from timedlearn._table.schema import Schema, Table
 from timedlearn._table.tokens import LONGEST_TEXT
 
 #: A sparse matrix has at least so many of its columns as features, whatever the time.

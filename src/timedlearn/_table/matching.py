@@ -28,6 +28,7 @@ def match(X: Any, width: int, labels: Sequence[Any] | None, ignored: Collection[
     else:
         is_column = are_texts(X)
     cells = Cells(X)
+    n_own = cells.X.shape[1]
     if is_column and has_one_column:
         return cells.arranged([-1 if j in ignored else 0 for j in range(width)])
     records = records_of(X)
@@ -51,10 +52,9 @@ def match(X: Any, width: int, labels: Sequence[Any] | None, ignored: Collection[
                 f"X lacks the column{'s' * (len(lacking) > 1)} {listed(lacking)}, which the "
                 f"training data had. Its own are {listed(own)}."
             )
-    if cells.shape[1] != width:
+    if n_own != width:
         raise WidthError(
-            f"X has {cells.shape[1]} features, but the model is expecting {width} features "
-            "as input."
+            f"X has {n_own} features, but the model is expecting {width} features as input."
         )
     return cells.arranged(range(width))
 

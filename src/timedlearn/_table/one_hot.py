@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from timedlearn._checks import MAX_DENSE_BYTES, check_choice, densify
 from timedlearn._table.cells import Cells
 from timedlearn._table.columns import Category
+from timedlearn._table.frames import note_of
 from timedlearn._table.messages import listed, quoted
 from timedlearn._table.model import later_cells, training_cells
 from timedlearn._table.schema import Schema
@@ -84,7 +85,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         cells = Cells(densify(X))
         if schema is not None:
             cells = cells if cells.named else Cells(pd.DataFrame(cells.X, columns=schema.names))
-            cells.note = schema.note()
+            cells.note = note_of(schema)
         kinds = dict.fromkeys(_ignored(cells, self.ignore), "ignored")
         found, table = self._inferred(cells, kinds).learn(cells)
         if wide := np.flatnonzero(found.n_categories > MAX_CATEGORIES).tolist():

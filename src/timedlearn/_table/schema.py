@@ -5,9 +5,8 @@ beside it. A schema holds no cell but the values of categories that have few, an
 Inference looks at a sample; reading goes a piece at a time, between checkpoints.
 """
 
-import json
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -17,41 +16,30 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from timedlearn._checks import check_choice, check_flag
-from timedlearn._runtime import checkpoint
-from timedlearn._table import matching, storage, summaries
-from timedlearn._table.cells import ALL, NOTE, Cells, Rows, Words
+from timedlearn._table import frames, matching, storage, summaries
+from timedlearn._table.cells import ALL, Cells, Rows
 from timedlearn._table.columns import (
+    FEW_VALUES,
     IGNORED,
     KINDS,
     NUMBER,
-    TRUTH,
     Category,
     Column,
     Date,
     Number,
+    Quantity,
     Text,
     Unreadable,
 )
-from timedlearn._table.dates import DAY
-from timedlearn._table.inference import FEW_VALUES, NAMES_AN_ID, Inference
+from timedlearn._table.identifiers import NAMES_AN_ID
+from timedlearn._table.inference import Inference
 from timedlearn._table.messages import listed, quoted
 from timedlearn._table.numerals import parse_number
-from timedlearn._table.vocabulary import HashedVocabulary, Vocabulary
-from timedlearn._table.words import (
-    RARE,
-    pair_spellings,
-    positions,
-    same_spellings,
-    spell,
-    spellings_note,
-)
+from timedlearn._table.vocabulary import HashedVocabulary
+from timedlearn._table.words import MISSING_CATEGORY, positions, spell, tidy
 
-#: A category of more values is many-valued: they are kept as hashes.
-MOST_SPELLED = 100
-
-_PIECE_CELLS, _PIECE_WORDS, _PIECE_TEXTS = 2**19, 2**13, 2**8
+_PIECE_CELLS, _PIECE_ROWS, _PIECE_TEXTS = 2**19, 2**14, 2**8
 _SUMMARIZED_CELLS, _WIDEST_SUMMARY = 2**16, 2**12
-_YEAR = 365 * DAY
 
 
 @dataclass(frozen=True)
@@ -103,8 +91,6 @@ class Schema:
     decimal: str | None = None
     #: What a reader noted of the training file, as plain JSON.
     origin: Mapping[str, Any] = field(default_factory=dict)
-    #: Whether the training table came from `frame`, so that numbers and dates were read already.
-    was_read: bool = False
 
     @classmethod
     def blank(cls, cells: Cells) -> Self:
@@ -134,32 +120,31 @@ class Schema:
         """
         if day_first is not None:
             check_flag("day_first", day_first)
+            day_first = bool(day_first)
         blank, note = cls.blank(cells), cells.note
+        stored = note.get("columns", {})
         noted = {
-            j: storage.restore_column(note["columns"][name])
-            for j, name in enumerate(cells.names if note else ())
-            if name in note["columns"]
+            j: storage.restore_column(stored[name])
+            for j, name in enumerate(cells.names if stored else ())
+            if name in stored
         }
-        given = {j: "category" for j, column in noted.items() if column.kind == "category"}
-        given |= blank._given(kinds)
-        missing = tuple(sorted({*missing, *note.get("missing", ())}))
-        order = None if day_first is None else bool(day_first)
-        inference = Inference(
-            cells, given, order, decimal, frozenset(missing), ignore_case, counters, texts
-        )
+        given = {j: "category" for j in noted if noted[j].kind == "category"} | blank._given(kinds)
+        gaps = frozenset([*missing, *note.get("missing", ())])
+        inference = Inference(cells, given, day_first, decimal, gaps, ignore_case, counters, texts)
         special = inference.columns()
         for j, column in noted.items():
-            if special.get(j, NUMBER).kind == column.kind == cells.storage(j):
-                special[j] = column
+            if isinstance(column, Quantity) and special.get(
+                j, NUMBER
+            ).kind == column.kind == cells.storage(j):
+                special[j] = replace(column, is_read=True)
         schema = replace(
             blank,
-            special={j: column for j, column in sorted(special.items()) if column is not NUMBER},
-            missing=missing,
+            special=dict(sorted(special.items())),
+            missing=tuple(sorted(gaps)),
             decimal=decimal or (cells.source and cells.source.decimal) or note.get("decimal"),
             origin=blank.origin if origin is None else origin,
-            was_read=bool(note),
         )
-        return schema.respelled(day_first=order)._summarized(cells, inference.sample)
+        return schema.respelled(day_first=day_first)._summarized(cells, inference.sample)
 
     def learn(
         self, cells: Cells, rows: Rows = ALL, most: tuple[int, int] | None = None
@@ -170,13 +155,10 @@ class Schema:
         """
         special, codes = dict(self.special), {}
         summary = None if self.summary is None else self.summary.copy()
-        for j, column in self.special.items():
-            if isinstance(column, Category):
-                special[j], codes[j] = _learned(
-                    column, self._all_words(cells, j, rows), cells, j, most
-                )
-                if summary is not None:
-                    summary[:, j] = summaries.quantiles(codes[j][:: 1 + len(codes[j]) // 2000])
+        for j, column in self._categories.items():
+            special[j], codes[j] = column.learn(cells, j, rows, self.missing, most)
+            if summary is not None:
+                summary[:, j] = summaries.quantiles(codes[j][:: 1 + len(codes[j]) // 2000])
         schema = replace(self, special=special, summary=summary)
         return schema, schema._read(cells, rows, codes)
 
@@ -192,17 +174,17 @@ class Schema:
 
     def read_record(self, record: Mapping[Any, Any]) -> Table | None:
         """Read one dict quickly; None if anything in it is unusual, and so needs `read`."""
+        if self.missing:
+            return None
         row, texts = [math.nan] * self.n_columns, {}
         try:
-            for j, label, value in self._readers:
-                if value is not None:
-                    row[j] = value(record[label])
-                elif (
-                    type(cell := record[label]) is str and cell.isascii() and len(cell.strip()) > 6
-                ):
-                    row[j], texts[j] = 0, [cell.strip()]
-                else:
+            for j, key, column in self._record_columns:
+                if type(column) is not Text:
+                    row[j] = column.value(record[key])
+                elif type(cell := record[key]) is not str:
                     return None
+                elif (text := tidy(cell)) not in MISSING_CATEGORY:
+                    row[j], texts[j] = 0, [text]
             return Table(np.array([row], np.float64), texts)
         except (KeyError, Unreadable):
             return None
@@ -212,59 +194,37 @@ class Schema:
 
     def column(self, cells: Cells, column: int, rows: Rows = ALL) -> NDArray[np.float64]:
         """Read one column that is not free text."""
-        result = np.empty(cells.count(rows))
-        reader, missing = self._reader(cells, column), frozenset(self.missing)
-        step = _PIECE_WORDS * (1 if cells.storage(column) in ("object", "category") else 2)
-        for place, piece in _pieces(cells, rows, step):
+        reader = self._completed(column, cells.decimal)
+        if isinstance(reader, Quantity) and (cells.note or cells.source):
+            reader = replace(reader, is_read=bool(cells.note))
+        result, missing = np.empty(cells.count(rows)), frozenset(self.missing)
+        for place, piece in cells.pieces(rows, _PIECE_ROWS):
             result[place] = reader.read(cells, column, piece, missing)
-        if self._gap_numbers and reader.kind == "number":
-            result[np.isin(result, self._gap_numbers)] = np.nan
-        return result
+        return self._without_gap_numbers(result) if reader.kind == "number" else result
+
+    def stored_numbers(self, cells: Cells) -> list[int]:
+        """Return the columns that are plainly numbers, and are stored so."""
+        plain = (j for j in range(self.n_columns) if j not in self.special)
+        return (
+            list(plain) if cells.is_numeric else [j for j in plain if cells.storage(j) == "number"]
+        )
+
+    def numbers(self, cells: Cells, columns: list[int], rows: Rows = ALL) -> NDArray[Any]:
+        """Read such columns side by side, perhaps as a read-only view."""
+        return self._without_gap_numbers(cells.matrix(columns, rows))
 
     def frame(self, cells: Cells) -> pd.DataFrame:
-        """Return every column as numbers, dates or categories, with a note of how it was written.
-
-        A schema that is inferred from this frame takes its spellings from that note.
-        """
-        strict = replace(self, was_read=False)
-        plain = self._stored_numbers(cells)
-        is_whole = len(plain) == self.n_columns and isinstance(cells.X, pd.DataFrame)
-        numbers = self._without_gap_numbers(cells.matrix(plain))
-        names = pd.Index(self.names, dtype=object)
-        X = pd.DataFrame(numbers, columns=names[plain], copy=False)
-        if not is_whole:
-            others = {
-                names[j]: strict._typed(cells, j)
-                for j in sorted(set(range(len(names))) - set(plain))
-            }
-            X = pd.concat([X, pd.DataFrame(others, index=X.index)], axis=1)[names]
-        X.attrs[NOTE] = json.dumps(self.note())  # as one string, since pandas copies attrs deeply
-        return X
-
-    def note(self) -> dict[str, Any]:
-        """Return how the table was written, as plain JSON that holds no cell."""
-        spelled = {
-            self.names[j]: storage.export_column(
-                Category() if isinstance(column, Category) else column
-            )
-            for j, column in self.special.items()
-            if isinstance(column, Number | Date) or getattr(column, "ignore_case", None) is False
-        }
-        return {
-            "columns": spelled,
-            "missing": self.missing,
-            "decimal": self.decimal,
-            "origin": self.origin,
-        }
+        """Return every column as numbers, dates or categories, with a note of its spelling."""
+        return frames.typed_frame(self, cells)
 
     def hashed(self) -> Self:
         """Return a schema that reads alike, but holds neither words nor typical values."""
-        special = {
-            j: replace(c, vocabulary=HashedVocabulary.of(c.vocabulary.words))
-            for j, c in self.special.items()
-            if isinstance(c, Category) and c.vocabulary.words
+        hashed = {
+            j: replace(column, vocabulary=HashedVocabulary.of(column.vocabulary.words))
+            for j, column in self._categories.items()
+            if column.vocabulary.words
         }
-        return replace(self, special={**self.special, **special}, summary=None)
+        return replace(self, special={**self.special, **hashed}, summary=None)
 
     def respelled(
         self,
@@ -291,18 +251,13 @@ class Schema:
         """Forget all that is known of the cells of the other columns. They keep their kinds."""
         is_unused = np.ones(self.n_columns, bool)
         is_unused[list(used)] = False
-        special = {
-            j: Column(c.kind, c.is_numeric or c.kind == "number") if is_unused[j] else c
-            for j, c in self.special.items()
-        }
+        special = {j: c.unread() if is_unused[j] else c for j, c in self.special.items()}
         summary = None if self.summary is None else np.where(is_unused, np.nan, self.summary)
         return replace(self, special=special, summary=summary)
 
     def ignoring(self, columns: Iterable[int]) -> Self:
         """Make some columns "ignored", so that later tables may lack them."""
-        gone = {
-            j: Column(is_numeric=self[j].is_numeric or self[j].kind == "number") for j in columns
-        }
+        gone = {j: self[j].unread("ignored") for j in columns}
         schema = replace(self, special=dict(sorted({**self.special, **gone}.items())))
         return schema.keeping(set(range(self.n_columns)) - schema.ignored) if gone else self
 
@@ -324,8 +279,7 @@ class Schema:
 
     def knows(self, word: str) -> bool:
         """Tell whether a word is a value of some category."""
-        categories = (c for c in self.special.values() if isinstance(c, Category))
-        return any(column.vocabulary.position(word) >= 0 for column in categories)
+        return any(each.vocabulary.position(word) >= 0 for each in self._categories.values())
 
     def positions(self, kind: str) -> list[int]:
         if kind == "number":
@@ -394,7 +348,7 @@ class Schema:
 
     @property
     def nominal(self) -> list[str]:
-        return [self.names[j] for j, column in self.special.items() if _is_nominal(column)]
+        return [self.names[j] for j, column in self.special.items() if column.is_nominal]
 
     @property
     def dates(self) -> list[str]:
@@ -409,9 +363,7 @@ class Schema:
         return bool(self.origin.get("named", self.own_labels))
 
     def export(self) -> dict[str, Any]:
-        state = {each.name: getattr(self, each.name) for each in fields(self)}
-        columns = {j: storage.export_column(column) for j, column in self.special.items()}
-        return state | {"special": columns, "origin": json.dumps(self.origin)}
+        return storage.exported(self.__getstate__())
 
     @classmethod
     def restore(cls, state: dict[str, Any], n_columns: int) -> Self:
@@ -440,197 +392,60 @@ class Schema:
         if self.n_columns > _WIDEST_SUMMARY and cells.is_sparse:
             return self
         sample = sample[: min(500, max(summaries.SIZE, _SUMMARIZED_CELLS // self.n_columns))]
-        # Texts are not read.
-        unread = dict.fromkeys(self.positions("text"), IGNORED)
-        schema, table = replace(self, special={**self.special, **unread}).learn(
-            cells, np.sort(sample)
-        )
+        texts = {j: self[j] for j in self.positions("text")}
+        unread = replace(self, special={**self.special, **dict.fromkeys(texts, IGNORED)})
+        schema, table = unread.learn(cells, np.sort(sample))
         values = table.values.toarray() if cells.is_sparse else table.values
-        summary, special = np.empty((summaries.SIZE, self.n_columns)), dict(schema.special)
-        for start in range(0, self.n_columns, _WIDEST_SUMMARY // 2):
-            checkpoint()
-            part = slice(start, start + _WIDEST_SUMMARY // 2)
-            summary[:, part] = summaries.typical_numbers(values[:, part])
-        for j, column in schema.special.items():
-            if j in unread:
-                special[j] = self[j]
-            elif isinstance(column, Category):
-                summary[:, j] = summaries.quantiles(values[:, j])
-            elif isinstance(column, Number):
-                special[j] = replace(column, reach=_reach(summary[:, j]))
-            elif isinstance(column, Date) and not np.isnan(values[:, j]).all():
-                summary[:, j] = summaries.typical_dates(values[:, j])
-                first, last = np.nanmin(values[:, j]) // _YEAR, np.nanmax(values[:, j]) // _YEAR
-                if cells.storage(j) != "number":  # ten years either side is near
-                    special[j] = replace(
-                        column, earliest=float(first - 10) * _YEAR, latest=float(last + 11) * _YEAR
-                    )
-        return replace(schema, special=special, summary=summary)
+        summary, special = summaries.summarize(values, schema.special)
+        return replace(schema, special=special | texts, summary=summary)
 
     @cached_property
-    def _gap_numbers(self) -> list[float]:
-        return [numeral.value for word in self.missing if (numeral := parse_number(word))]
+    def _categories(self) -> dict[int, Category]:
+        return {j: column for j, column in self.special.items() if isinstance(column, Category)}
 
     @cached_property
-    def _readers(self) -> list[tuple[int, Any, Callable[[Any], float] | None]]:
-        """For each column that a record must have: its position, its key and its `value`."""
-        missing, numbers = frozenset(self.missing), self._gap_numbers
-
-        def reader(column: Column) -> Callable[[Any], float] | None:
-            def value(cell: Any) -> float:
-                if spell(cell).strip() in missing or not spell(cell).isascii():
-                    raise Unreadable
-                number = column.value(cell)
-                return math.nan if column.kind == "number" and number in numbers else number
-
-            return None if isinstance(column, Text) else value if missing else column.value
-
-        plain = replace(NUMBER, decimal=self.decimal or ".")
+    def _record_columns(self) -> list[tuple[int, Any, Column]]:
         used = ((j, label) for j, label in enumerate(self.labels) if j not in self.ignored)
-        return [(j, label, reader(self.special.get(j, plain))) for j, label in used]
+        return [(j, label, self._completed(j, ".")) for j, label in used]
 
-    def _reader(self, cells: Cells, j: int) -> Column:
-        """Complete a column with what is known of these cells as a whole."""
-        column, stored = self[j], cells.storage(j)
-        if (
-            column.kind == stored
-            and isinstance(column, Number | Date)
-            and (self.was_read or cells.note)
-        ):
-            return NUMBER if isinstance(column, Number) else replace(column, zone=column.zone and 0)
-        if not isinstance(column, Number) or stored == "number":
-            return column
+    def _completed(self, j: int, decimal: str | None) -> Column:
+        """Give a column of numbers what it needs to read text, with `decimal` if it knows none."""
+        column = self[j]
         if column is NUMBER:
-            column = Number(decimal=self.decimal, reach=_reach(self.spread(j)))
-        shown = cells.source.decimal if cells.source else "."
-        return column if column.decimal else replace(column, decimal=shown)
-
-    def _stored_numbers(self, cells: Cells) -> list[int]:
-        return [
-            j
-            for j in range(self.n_columns)
-            if j not in self.special and cells.storage(j) == "number"
-        ]
+            return Number(decimal=self.decimal or decimal, reach=summaries.reach(self.spread(j)))
+        is_open = isinstance(column, Number) and not column.decimal
+        return replace(column, decimal=decimal) if is_open else column  # type: ignore[call-arg]
 
     def _without_gap_numbers(self, numbers: NDArray[Any]) -> NDArray[Any]:
-        if not self._gap_numbers:
-            return numbers
-        return np.where(np.isin(numbers, self._gap_numbers), np.nan, numbers)
+        gaps = [numeral.value for word in self.missing if (numeral := parse_number(word))]
+        return np.where(np.isin(numbers, gaps), np.nan, numbers) if gaps else numbers
 
     def _read(self, cells: Cells, rows: Rows, known: dict[int, NDArray[Any]]) -> Table:
         """Read rows, given the columns that are `known` already."""
         is_as_stored = cells.is_numeric and all(type(c) is Column for c in self.special.values())
-        if is_as_stored and not self._gap_numbers and (cells.is_sparse or not self.special):
+        if is_as_stored and not self.missing and (cells.is_sparse or not self.special):
             return Table(cells.X[rows])
-        plain = self._stored_numbers(cells)
-        is_narrow = is_as_stored and np.can_cast(cells.X.dtype, np.float32)
-        shape, step = (cells.count(rows), self.n_columns), max(1, _PIECE_CELLS // self.n_columns)
-        values = np.empty(
-            shape, np.float32 if is_narrow else np.float64, "C" if is_as_stored else "F"
-        )
-        block = list(range(self.n_columns)) if is_as_stored else plain
-        for place, piece in _pieces(cells, rows, step) if block else ():
-            numbers = self._without_gap_numbers(cells.matrix(block, piece))
-            values[place, ALL if len(block) == self.n_columns else block] = numbers
-        texts: dict[int, list[str]] = {}
+        shape, plain = (cells.count(rows), self.n_columns), self.stored_numbers(cells)
+        if is_as_stored:  # it is copied whole, in its own precision, and the unread columns blanked
+            values, block = (
+                np.empty(shape, np.result_type(cells.X.dtype, np.float32)),
+                list(range(self.n_columns)),
+            )
+        else:
+            values, block = np.empty(shape, order="F"), plain
+        for place, piece in cells.pieces(rows, max(1, _PIECE_CELLS // max(1, len(block)))):
+            values[place, ALL if len(block) == shape[1] else block] = self.numbers(
+                cells, block, piece
+            )
+        texts: dict[int, list[str]] = {j: [] for j in self.positions("text")}
         for j in sorted(set(range(self.n_columns)).difference(plain)):
             if j in known or type(self[j]) is Column:
                 values[:, j] = known.get(j, np.nan)
-            elif isinstance(self[j], Text):
-                texts[j] = []
-                for place, piece in _pieces(cells, rows, _PIECE_TEXTS):
+            elif j in texts:
+                for place, piece in cells.pieces(rows, _PIECE_TEXTS):
                     words, codes = cells.words(j, piece, self.missing)
                     values[place, j] = np.where(codes < 0, np.nan, codes + len(texts[j]))
                     texts[j] += words
             else:
                 values[:, j] = self.column(cells, j, rows)
         return Table(values, texts)
-
-    def _all_words(self, cells: Cells, j: int, rows: Rows) -> Words:
-        """Return `cells.words`, made a piece at a time."""
-        codes = np.empty(cells.count(rows), np.int32)
-        found: dict[str, int] = {}
-        for place, piece in _pieces(cells, rows, _PIECE_WORDS):
-            words, own = cells.words(j, piece, self.missing)
-            if len(own) == len(codes):
-                return Words(words, own)
-            codes[place] = np.array([*(found.setdefault(w, len(found)) for w in words), -1])[own]
-        return Words([], codes).respelled(list(found))
-
-    def _typed(self, cells: Cells, j: int) -> Any:
-        """Return one column of `frame`."""
-        column = self[j]
-        if not cells.has(j):
-            return np.full(cells.shape[0], np.nan)
-        if _is_nominal(column):
-            words = self._all_words(cells, j, ALL)
-            if isinstance(column, Category):
-                words = words.respelled(
-                    same_spellings(words.words, words.counts, column.ignore_case, cells.title(j))
-                )
-            return pd.Categorical.from_codes(words.codes, pd.Index(words.words, dtype=object))
-        if not isinstance(column, Number | Date):
-            if cells.storage(j) in ("number", "date"):
-                return cells.values(j)
-            stand_in = Date() if column.kind == "date" else Number(has_strays=True)
-            return replace(self, special={j: stand_in})._typed(cells, j)
-        values = self.column(cells, j)
-        for row in np.flatnonzero(np.isinf(values))[:1]:
-            raise cells.error(j, row, "the value is not a finite number.")
-        if isinstance(column, Number):
-            return values
-        return np.datetime64("1970-01-01", "us") + np.round(values * 1e6) * np.timedelta64(1, "us")
-
-
-def _is_nominal(column: Column) -> bool:
-    if isinstance(column, Number):
-        return column.unit == TRUTH
-    return column.kind != "date" and not column.is_numeric
-
-
-def _pieces(cells: Cells, rows: Rows, step: int) -> Iterator[tuple[slice, Rows]]:
-    """Yield the positions among `rows` of each piece, and its rows."""
-    every: Any = range(cells.shape[0])[rows] if isinstance(rows, slice) else rows
-    for start in range(0, len(every), step):
-        checkpoint()
-        piece = rows if len(every) <= step else every[start : start + step]
-        if isinstance(piece, range):
-            piece = (
-                slice(piece.start, piece.stop, piece.step) if piece.step > 0 else np.array(piece)
-            )
-        yield slice(start, start + step), piece
-
-
-def _reach(typical: Sequence[float] | NDArray[Any]) -> float:
-    largest = np.fmax.reduce(np.abs(typical), initial=np.nan)
-    return 1.5 * float(largest) if largest >= 0 else math.inf
-
-
-def _learned(
-    column: Category, words: Words, cells: Cells, j: int, most: tuple[int, int] | None
-) -> tuple[Category, NDArray[np.float64]]:
-    """Return a category that knows these words, and their codes."""
-    checkpoint()
-    same, _ = pair_spellings(words.words, words.counts.tolist(), column.ignore_case)
-    if same and column.ignore_case is None and not cells.source:  # for a file, `frame` says it
-        advice = f"To keep them apart, {cells.as_categories(j)}."
-        cells.tell(j, "spellings", f"{spellings_note(same, False)} {advice}")
-    merged = words.respelled([same.get(word, word) for word in words.words]) if same else words
-    known, counts = merged.words, merged.counts
-    n_new = np.sum(counts == 1)  # Good (1953): values seen once tell how many are still unseen
-    is_many = len(known) > MOST_SPELLED or (
-        len(known) > FEW_VALUES and counts.sum() < RARE * len(known)
-    )
-    if most and len(known) >= most[0]:
-        kept = np.argsort(-counts, kind="stable")[: most[1]]
-        kept = kept[counts[kept] > 1]
-        known, n_new = [known[n] for n in kept], counts.sum() - counts[kept].sum()
-    checkpoint()
-    vocabulary = Vocabulary(known)
-    codes = np.arange(len(known)) if known is words.words else vocabulary.positions(words.words)
-    column = replace(
-        column,
-        vocabulary=HashedVocabulary.of(known) if is_many else vocabulary,
-        new_share=float(n_new + 0.5) / (len(words.codes) + 1),
-    )
-    return column, np.append(np.where(codes < 0, np.nan, codes), np.nan)[words.codes]

@@ -56,8 +56,14 @@ def restore_column(state: dict[str, Any]) -> Column:
     return column
 
 
+def exported(values: dict[str, Any]) -> dict[str, Any]:
+    """Return the fields of a schema as plain values."""
+    special = {j: export_column(column) for j, column in values["special"].items()}
+    return values | {"special": special, "origin": json.dumps(values["origin"])}
+
+
 def checked(state: dict[str, Any], n_columns: int) -> dict[str, Any]:
-    """Return the fields of a schema, given what `Schema.export` made of them."""
+    """Return the fields of a schema, given what `exported` made of them."""
     labels, summary, origin = state["own_labels"], state["summary"], json.loads(state["origin"])
     special = {j: restore_column(column) for j, column in sorted(state["special"].items())}
     is_valid = (

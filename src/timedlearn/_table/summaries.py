@@ -4,15 +4,51 @@ Invariant: they are no rows. Each column is sorted on its own, and its numbers a
 three digits, so none is an exact cell unless that cell is round. The cost is sorting a sample.
 """
 
+import math
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from timedlearn._runtime import checkpoint
+from timedlearn._table.columns import Category, Column, Date, Number
 from timedlearn._table.dates import DAY
 
 #: Values for each column; each stands for an equal share of the rows.
 SIZE = 32
+
+_COLUMNS_AT_ONCE = 2048
+_YEAR, _NEAR_YEARS = 365 * DAY, 10
+
+
+def summarize(
+    values: NDArray[Any], columns: Mapping[int, Column]
+) -> tuple[NDArray[np.float64], dict[int, Column]]:
+    """Return the typical values of rows that were read, and the columns with their ranges."""
+    summary, ranged = np.empty((SIZE, values.shape[1])), dict(columns)
+    for start in range(0, values.shape[1], _COLUMNS_AT_ONCE):
+        checkpoint()
+        part = slice(start, start + _COLUMNS_AT_ONCE)
+        summary[:, part] = _typical_numbers(values[:, part])
+    for j, column in columns.items():
+        if isinstance(column, Category):
+            summary[:, j] = quantiles(values[:, j])
+        elif isinstance(column, Number):
+            ranged[j] = replace(column, reach=reach(summary[:, j]))
+        elif isinstance(column, Date) and not np.isnan(values[:, j]).all():
+            summary[:, j] = _typical_dates(values[:, j])
+            years = values[:, j] // _YEAR
+            first, last = np.nanmin(years) - _NEAR_YEARS, np.nanmax(years) + 1 + _NEAR_YEARS
+            ranged[j] = replace(column, earliest=float(first * _YEAR), latest=float(last * _YEAR))
+    return summary, ranged
+
+
+def reach(typical: NDArray[Any]) -> float:
+    """Return a size that few of a column's numbers exceed."""
+    largest = np.fmax.reduce(np.abs(typical), initial=np.nan)
+    return 1.5 * float(largest) if largest >= 0 else math.inf
 
 
 def quantiles(values: NDArray[Any]) -> NDArray[np.float64]:
@@ -21,7 +57,7 @@ def quantiles(values: NDArray[Any]) -> NDArray[np.float64]:
     return np.sort(values, axis=0)[ranks].astype(np.float64)
 
 
-def typical_numbers(values: NDArray[Any]) -> NDArray[np.float64]:
+def _typical_numbers(values: NDArray[Any]) -> NDArray[np.float64]:
     """Round quantiles to three digits, or to two of the column's spread if that is finer."""
     exact = quantiles(values)
     with np.errstate(all="ignore"):
@@ -34,8 +70,8 @@ def typical_numbers(values: NDArray[Any]) -> NDArray[np.float64]:
         )
 
 
-def typical_dates(seconds: NDArray[np.float64]) -> NDArray[np.float64]:
+def _typical_dates(seconds: NDArray[np.float64]) -> NDArray[np.float64]:
     """Pair rounded days with whole hours that are drawn apart from them."""
-    days = np.floor(typical_numbers(np.floor(seconds / DAY)[:, None])[:, 0])
+    days = np.floor(_typical_numbers(np.floor(seconds / DAY)[:, None])[:, 0])
     hours = np.nan_to_num(quantiles(seconds % DAY // 3600))
     return days * DAY + 3600 * np.random.default_rng(0).permutation(hours)

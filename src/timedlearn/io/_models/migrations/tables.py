@@ -91,7 +91,9 @@ def _file_schema(state: dict[str, Any], names: list[str], new_share: float) -> S
     )
     date = Date(day_first=state.get("day_first"), zone=0)
     columns: dict[str, Column] = dict.fromkeys(set(names) - set(state["features"]), Column())
-    columns |= dict.fromkeys(state.get("percent", ()), Number(unit="%", decimal=decimal, reach=1.0))
+    columns |= dict.fromkeys(
+        state.get("percent", ()), Number(unit="%", decimal=decimal, reach=1.0, is_read=True)
+    )
     columns |= dict.fromkeys(state.get("dates", ()), date)
     columns |= {name: _category(words, new_share) for name, words in state["categories"].items()}
     origin = {name: state[name] for name in ("target", "layout", "named", "sparse")}
@@ -103,7 +105,6 @@ def _file_schema(state: dict[str, Any], names: list[str], new_share: float) -> S
         missing=tuple(state.get("missing", ())),
         decimal=decimal,
         origin=origin | {"decimal": decimal} if state["layout"] else {},
-        was_read=True,
     )
 
 

@@ -1,0 +1,78 @@
+"""A table as a reader hands it to its user: every column as numbers, dates or categories.
+
+The frame carries a note of how the cells were written, so that a model which is fitted on it reads
+later files and records as the training file was read. The note holds no cell.
+"""
+
+import json
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from timedlearn._table.cells import NOTE, Cells
+from timedlearn._table.columns import Category, Date, Number, Quantity
+from timedlearn._table.storage import export_column
+from timedlearn._table.words import same_spellings
+
+if TYPE_CHECKING:
+    from timedlearn._table.schema import Schema
+
+
+def typed_frame(schema: "Schema", cells: Cells) -> pd.DataFrame:
+    """Numbers that need no reading are not copied, if they are all that there is."""
+    plain, names = schema.stored_numbers(cells), pd.Index(schema.names, dtype=object)
+    numbers = schema.numbers(cells, plain)
+    _check_finite(numbers, cells, plain)
+    X = pd.DataFrame(numbers, columns=names[plain], copy=False)
+    if others := sorted(set(range(len(names))).difference(plain)):
+        typed = pd.DataFrame({names[j]: _typed(schema, cells, j) for j in others}, index=X.index)
+        X = pd.concat([X, typed], axis=1)[names]
+    X.attrs[NOTE] = json.dumps(note_of(schema))  # as one string, since pandas copies attrs deeply
+    return X
+
+
+def note_of(schema: "Schema") -> dict[str, Any]:
+    """Return the spellings of numbers and dates, and the columns that were declared categories."""
+    columns = {
+        schema.names[j]: export_column(c if isinstance(c, Quantity) else Category())
+        for j, c in schema.special.items()
+        if isinstance(c, Quantity) or (isinstance(c, Category) and c.ignore_case is False)
+    }
+    return {
+        "columns": columns,
+        "missing": schema.missing,
+        "decimal": schema.decimal,
+        "origin": schema.origin,
+    }
+
+
+def _check_finite(numbers: Any, cells: Cells, columns: list[int]) -> None:
+    if numbers.dtype.kind == "f" and np.isinf(numbers).any():
+        row, place = np.argwhere(np.isinf(numbers))[0]
+        raise cells.error(columns[place], row, "the value is not a finite number.")
+
+
+def _typed(schema: "Schema", cells: Cells, j: int) -> Any:
+    column = schema[j]
+    if not cells.has(j):
+        return np.full(cells.shape[0], np.nan)
+    if column.is_nominal:
+        words = cells.words(j, missing=schema.missing)
+        if isinstance(column, Category):
+            title = cells.title(j)
+            words = words.respelled(
+                same_spellings(words.words, words.counts, column.ignore_case, title)
+            )
+        return pd.Categorical.from_codes(words.codes, pd.Index(words.words, dtype=object))
+    if not isinstance(column, Quantity):  # a model does not read it as a quantity, but it is one
+        if cells.storage(j) in ("number", "date"):
+            return cells.values(j)
+        column = Date() if column.kind == "date" else Number(has_strays=True, decimal=None)
+        schema = replace(schema, special={j: column})
+    values = schema.column(cells, j)
+    _check_finite(values[:, None], cells, [j])
+    if isinstance(column, Number):
+        return values
+    return np.datetime64("1970-01-01", "us") + np.round(values * 1e6) * np.timedelta64(1, "us")
