@@ -14,7 +14,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 from timedlearn import OPFClassifier, load, read_dataset, save
-from timedlearn.cli._data import hold_out
+from timedlearn.comparison import split_rows
 
 pytestmark = pytest.mark.filterwarnings("always::timedlearn.io.DataWarning")
 
@@ -54,19 +54,12 @@ def test_a_seed_repeats_a_run_and_the_score_is_the_held_out_rows(run):
     assert first | {"elapsed": 0} == again | {"elapsed": 0}
     assert first["f1_macro"] != other["f1_macro"]
     X, y = read_dataset("digits")
-    learn, held = hold_out(y, 0.2, 1)
+    learn, held = split_rows(y, 0.2, 1)
     model = load("1.npz")
     assert first["f1_macro"] == pytest.approx(
         f1_score(y[held], model.predict(X[held]), average="macro")
     )
     np.testing.assert_allclose(model[0].fill_, X[learn].mean(axis=0))
-
-
-def test_holding_out_leaves_every_class_to_learn_from():
-    y = np.repeat(["a", "b", "c"], [1, 4, 100])
-    learn, held = hold_out(y, 0.5, 0)
-    assert sorted([*learn, *held]) == list(range(105))
-    assert y[held].tolist() == ["b"] * 2 + ["c"] * 50
 
 
 @pytest.mark.parametrize(
@@ -193,7 +186,7 @@ def test_likely_slips_are_pointed_out(run):
     Path("a.csv").write_text("id,kind,seen\n" + "".join(f"{n},k{n % 2},yes\n" for n in range(30)))
     run("learn a.csv --quiet")
     assert "every label is 'yes'" in run.err
-    assert "--ignore 'id'" in run.err
+    assert "left out: 'id'" in run.err
 
 
 @pytest.mark.parametrize(
@@ -239,11 +232,13 @@ def test_rows_of_known_categories_are_never_a_header_or_a_title(run, header, fir
 
 def test_the_model_remembers_how_its_numbers_were_written(run):
     Path("train.tsv").write_text("mass\tfat\tkind\n" + "950,5\t12%\tlow\n2.500,5\t12%\thigh\n" * 3)
-    Path("new.tsv").write_text("mass\tfat\n2.500\t12\n")
+    Path("new.tsv").write_text("mass\tfat\n2.500\t12%\n")
     run(f"learn train.tsv -o model.npz {ALL_ROWS}")
     run("predict model.npz new.tsv -o labels.csv.gz")
     assert gzip.decompress(Path("labels.csv.gz").read_bytes()) == b"kind\nhigh\n"
-    assert "gave 'fat' with the sign %" in run.err
+    Path("new.tsv").write_text("mass\tfat\n2.500\t12\n")
+    run("predict model.npz new.tsv", status=1)
+    assert "another unit" in run.err
 
 
 def test_two_arrangements_of_one_width_are_pointed_out(run):

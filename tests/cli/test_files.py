@@ -30,7 +30,7 @@ def test_a_model_remembers_the_order_of_dates_and_the_words_for_gaps(orders, run
     assert run("predict model.npz new.csv").split()[:2] == ["no", "yes"]
     assert load("model.npz").predict(pd.read_csv("new.csv")[:2]).tolist() == ["no", "yes"]
     run("learn new.csv --target id", status=1)
-    assert "--missing 'lost'" in run.err
+    assert "--day-first" in run.err
 
 
 def test_kept_columns_stand_beside_the_labels_as_they_were_typed(orders, run):
@@ -55,17 +55,19 @@ def test_commands_take_workbooks_and_parquet(orders, run):
 @pytest.mark.parametrize(
     ("numbers", "is_id"),
     [
-        (np.arange(40) ** 2, True),
+        (np.arange(40) * 10, True),
         (np.random.default_rng(0).permutation(40) + 500, True),
         (np.random.default_rng(0).permutation(40) * 9, False),
         (np.arange(40) + 0.5, False),
     ],
 )
-def test_row_numbers_are_pointed_out_wherever_they_stand(numbers, is_id, run):
+def test_row_numbers_are_left_out_wherever_they_stand(numbers, is_id, run):
     table = pd.DataFrame({"size": 0.5, "record": numbers, "kind": np.repeat(["a", "b"], 20)})
     table.to_csv("a.csv", index=False)
-    run("info a.csv")
-    assert ("--ignore 'record'" in run.err) == is_id
+    run(f"learn a.csv -o model.npz {ALL_ROWS}")
+    assert ("left out: 'record'" in run.err) == is_id
+    table[["size"]].to_csv("new.csv", index=False)
+    run("predict model.npz new.csv", status=0 if is_id else 1)
 
 
 @pytest.mark.parametrize("names", [["paid", "size"], [20, 10]])

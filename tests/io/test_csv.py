@@ -14,7 +14,6 @@ import pytest
 
 from timedlearn import read_dataset
 from timedlearn.io import DataWarning
-from timedlearn.io._data import csv_body
 
 pytestmark = pytest.mark.filterwarnings("error::timedlearn.io.DataWarning")
 
@@ -55,7 +54,6 @@ SAME = {
     "marks for missing": CLEAN.replace("-4.9,", "-4.9,NA").replace("0,,thé", "0,?,thé"),
     "BOM": "\ufeff" + CLEAN,
     "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
-    "UTF-16 with no mark": CLEAN.encode("utf-16-be"),
     "UTF-32": CLEAN.encode("utf-32"),
     "Windows-1252": EUROPEAN.encode("cp1252"),
     "decomposed accents": CLEAN.replace("é", unicodedata.normalize("NFD", "é"), 1),
@@ -126,9 +124,11 @@ def test_forms_that_are_interpreted_say_so(form, file):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN.replace("7.0", "7.O"), r"line 4, column 1 \('length'\): '7.O' is not a number"),
-        ("Title\n\n" + CLEAN.replace("\n7.0", "\n\n\n7.O"), "line 8, column 1"),
-        (CLEAN.replace("red,café", '"a\nb",café').replace("7.0", "x"), "line 5, column 1"),
+        ("Title\n\n" + CLEAN.replace("\n7.0", "\n\n,,,\ninf"), r"line 8, column 1 \('length'\)"),
+        (CLEAN.replace("red,café", '"a\nb",café').replace("7.0", "inf"), "line 5, column 1"),
+        (CLEAN.encode("utf-16-be").replace(b"\xe9", b"e"), "line 1.*UTF-16.*encoding="),
+        (CLEAN.replace("é", "ç").encode("mac-roman"), "encoding="),
+        (CLEAN.replace("1200,", "1,200,").replace("2400,", ""), "line 2, column 5"),
         (CLEAN.replace("7.0", "inf"), "line 4, column 1.*finite"),
         (CLEAN.replace("7.0", "1e999"), "line 4, column 1.*finite"),
         (CLEAN.replace("7.0", "7%"), "line 4, column 1.*another unit"),
@@ -139,9 +139,7 @@ def test_forms_that_are_interpreted_say_so(form, file):
         (CLEAN.replace("red,thé", 'red,"thé'), "line 4: a quotation mark is not closed"),
         (CLEAN.replace("thé", '"thé'), "line 4: a quotation mark is not closed"),
         (CLEAN + CLEAN, "line 7, column 4.*repeats the header"),
-        (CLEAN.replace("weight", "length"), "columns 1 and 2 are both called 'length'"),
         (CLEAN.replace("weight,", ""), "line 1: the header has 3 names"),
-        (EUROPEAN.replace("6,4", "6.4"), "line 5, column 1.*decimal mark"),
         ("a;b\n1,234;x\n5,678;y\n", "line 2, column 1.*ambiguous.*decimal"),
         ("a;b\n1.234;x\n5.678;y\n", "line 2, column 1.*ambiguous"),
         ("5.1,abc,3.0,a\n4.9,3.0,1.5,a\n4.7,3.2,1.1,b\n", "line 1, column 2.*header=True"),
@@ -282,10 +280,9 @@ def test_the_array_is_the_callers_to_change(file):
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_random_tables_come_back_exactly(seed, file, monkeypatch):
+def test_random_tables_come_back_exactly(seed, file):
     """The oracle is the table itself, written by the csv module in a random dialect."""
     rng = np.random.default_rng(seed)
-    monkeypatch.setattr(csv_body, "PIECE_BYTES", int(rng.choice([200, 2**22])))
     rows, width = rng.integers(4, 40), rng.integers(1, 5)
     numbers = rng.normal(size=(rows, width)) * 10.0 ** rng.integers(-8, 9, width)
     numbers[1:][rng.random((rows - 1, width)) < 0.1] = np.nan
@@ -308,7 +305,8 @@ def test_random_tables_come_back_exactly(seed, file, monkeypatch):
         if rng.random() < 0.1:
             writer.writerow([""] * rng.integers(width + 3))
 
-    X, y = read_dataset(file(out.getvalue(), rng.choice(["utf-8", "utf-16", "cp1252"]).item()))
+    encoding = rng.choice(["utf-8", "utf-16", "cp1252"]).item()
+    X, y = read_dataset(file(out.getvalue(), encoding), target="kind")
     np.testing.assert_array_equal(X[names], numbers)
     assert X["colour"].tolist() == colours.tolist()
     assert isinstance(X["colour"].dtype, pd.CategoricalDtype)
@@ -339,25 +337,22 @@ def test_a_gap_in_the_last_column_is_not_a_short_row(file):
 
 
 @pytest.mark.parametrize("ending", ["\n", ",\n", "\r\n"])
-def test_a_large_file_is_read_whole_as_it_is_in_pieces(ending, file, monkeypatch):
-    monkeypatch.setattr(csv_body, "PIECE_BYTES", 1000)
-    rows = [f"{n}.5,{n % 7 or ''},k{n % 3 or ''}" for n in range(400)]
+def test_a_large_file_is_read_by_its_path_as_it_is_from_memory(ending, file):
+    rows = [f"{n}.5,{n % 7 or ''},k{n % 3 or ''}" for n in range(90_000)]
     rows[390] = "0.5,1,"
     content = "\ufeff" + "".join(row + ending for row in ["Title", "a,b,y", *rows]) + "\n"
     with pytest.warns(DataWarning, match="left out: line 393"):
-        in_pieces = read_dataset(file(gzip.compress(content.encode())))
-    monkeypatch.delattr(csv_body.Body, "_piece")
+        packed = read_dataset(file(gzip.compress(content.encode(), 1)))
     with pytest.warns(DataWarning, match="left out: line 393"):
-        whole = read_dataset(file(content))
-    np.testing.assert_equal(whole, in_pieces)
-    assert whole[0][-1, 0] == 399.5
+        plain = read_dataset(file(content))
+    np.testing.assert_equal(plain, packed)
+    assert plain[0][-1, 0] == 89_999.5
 
 
-def test_a_fault_far_down_is_found_in_its_piece(file, monkeypatch):
-    monkeypatch.setattr(csv_body, "PIECE_BYTES", 1000)
+def test_a_fault_below_the_sample_is_found(file):
     lines = ["a,b,y", *(f"{n},0.5,k" for n in range(1000))]
     for fault, message in (
-        ("1,x,k", "line 901, column 2.*'x'"),
+        ("1,inf,k", "line 901, column 2.*finite"),
         ("1,k", "line 901, column 3"),
         ("1,2,k,3", "line 901, column 4"),
     ):

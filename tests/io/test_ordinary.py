@@ -123,7 +123,7 @@ def test_rows_with_no_label(file):
     with pytest.raises(ValueError, match=r"line 4.*label is missing"):
         read_dataset(path, unlabelled="error")
     with pytest.warns(DataWarning), pytest.raises(ValueError, match="line 8, column 2"):
-        read_dataset(file(path.read_text().replace("52", "x")))
+        read_dataset(file(path.read_text().replace("52", "inf")))
 
 
 @pytest.mark.parametrize("units", ["cm,count,", "(cm),-,-", "cm,,oak/elm", "cm,n"])
@@ -143,9 +143,10 @@ def test_units_totals_and_notes_are_left_out_by_name(units, footer, file):
 def test_rows_of_data_are_not_taken_for_margins(file):
     assert lists(file("grade,size,label\ngood,1,0\npoor,2,1\naverage,3,1\n"))[1] == [0, 1, 1]
     assert lists(file("loss,size,label\ntotal,1,0\npart,2,1\ntotal,3,1\n"))[1] == [0, 1, 1]
-    for wrong in (LEAVES.replace("1.5,3", "small,few"), LEAVES + "5.5,7"):
-        with pytest.raises(ValueError, match=r"line [26], column"):
-            read_dataset(file(wrong))
+    with pytest.warns(DataWarning, match="is not a number"):
+        assert lists(file(LEAVES.replace("1.5,3", "small,few")))[1] == KINDS
+    with pytest.raises(ValueError, match="line 6, column"):
+        read_dataset(file(LEAVES + "5.5,7"))
 
 
 @pytest.mark.parametrize("keep", [(), "x"], ids=["by shape", "word by word"])
@@ -172,13 +173,13 @@ def test_random_amounts_come_back_exactly(file):
         cells = [f"${float(text):,}" if text[0] != "-" else f"(${text[1:]})" for text in plain]
         with pytest.warns(DataWarning, match="with the sign"):
             assert column(file, cells).tolist() == list(map(float, plain))
-    with pytest.raises(ValueError, match=r"line 902.*'€20.25' has another unit"):
+    with pytest.warns(DataWarning), pytest.raises(ValueError, match=r"line 902.*'€20.25'.*unit"):
         column(file, [*cells[:300] * 3, "€20.25", "€10.75"])
 
 
 def test_further_words_may_mean_a_gap(file):
     cells = [*map(str, range(30)), "none", "a few", "-999.0"]
-    with pytest.raises(ValueError, match=r"line 32.*`missing=\['none', 'a few'\]`.*nominal="):
+    with pytest.warns(DataWarning, match=r"`missing=\['none', 'a few'\]`.*nominal="):
         column(file, cells)
     assert column(file, cells, missing=["none", "a few", -999]).isna().sum() == 3
     assert column(file, ["red", "unknown"], missing="unknown").isna().tolist() == [False, True]
@@ -205,7 +206,7 @@ def test_dates_are_dates_and_their_order_is_never_guessed(file):
     )
     with pytest.raises(ValueError, match=r"line 4.*'2/28/2024' is not a date with the day first"):
         column(file, ["13/2/2024", "14/2/2024", "2/28/2024"])
-    with pytest.raises(ValueError, match=r"'never' is not a date.*missing="):
+    with pytest.warns(DataWarning, match=r"'never' is not a date.*missing="):
         column(file, ["2024-01-02", "2024-01-03", "never"])
     numbers = file("x,until\n45323,20240201\n")
     assert read_table(numbers, like=training, labels=False).X.iloc[0].tolist() == [february] * 2

@@ -99,8 +99,8 @@ def test_a_sheet_is_chosen_by_name_or_position(file):
 
 
 def test_a_fault_is_placed_on_its_row(file):
-    rows = [*ROWS[:3], [None, 1.5, "two\nlines", "no"], [None, "heavy", "far", "yes"], ROWS[5]]
-    with pytest.raises(ValueError, match=r"sheet 'B', line 5, column 2.*'heavy'"):
+    rows = [*ROWS[:3], [None, 1.5, "two\nlines", "no"], [None, "inf", "far", "yes"], ROWS[5]]
+    with pytest.raises(ValueError, match=r"sheet 'B', line 5, column 2.*finite"):
         read_dataset(file(xlsx(A=[], B=rows)))
 
 

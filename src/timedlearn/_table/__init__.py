@@ -16,13 +16,13 @@ from timedlearn._table.model import (
 )
 from timedlearn._table.numerals import are_amounts, parse_number, proven_marks
 from timedlearn._table.old.dates import read_dates
-from timedlearn._table.old.encoder import TableEncoder
 from timedlearn._table.old.encodings import Sample
 from timedlearn._table.old.features import MOST_SPARSE_COLUMNS, Features
 from timedlearn._table.old.frame import Columns, Kind
 from timedlearn._table.old.kinds import IGNORED, NUMBER, Reading, given_kinds, read_kinds
-from timedlearn._table.old.recorder import SchemaRecorder
 from timedlearn._table.old.schema import Schema as OldSchema
+from timedlearn._table.one_hot import TableEncoder
+from timedlearn._table.recorder import SchemaRecorder
 from timedlearn._table.ridge import TokenRidge
 from timedlearn._table.scaled import Scaler
 from timedlearn._table.schema import Schema, Table

@@ -73,7 +73,7 @@ def _parser(argv: list[str]) -> argparse.ArgumentParser:
     parser = _Parser(
         prog="timedlearn",
         description="The best classifier you can have by a deadline.",
-        epilog="Try: timedlearn learn digits --time-limit 1",
+        epilog="Try: timedlearn auto digits --time-limit 1",
     )
     parser.add_argument("--version", action="version", version=f"timedlearn {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)

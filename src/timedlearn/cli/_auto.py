@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> None:
     from timedlearn.cli import _data
 
     check_outputs(args, [Output(args.output, "model"), Output(args.report, "report")], [args.data])
-    table = _data.read(args, warn_of_counters=False)
+    table = _data.read(args, columns=dict(args.column))
     columns = {_column(table, name): kind for name, kind in args.column}
     columns |= {name: "category" for name in args.nominal if name in table.X}
     extras = {"groups": args.groups, "sample_weight": args.weights}

@@ -83,14 +83,15 @@ def run(args: argparse.Namespace) -> None:
 
 def _read_all(args: argparse.Namespace, paths: list[str]) -> dict[str, tuple[Any, Any]]:
     """Name each data set after its file, and after its folders only if two names are the same."""
-    from timedlearn.cli._data import read
+    from timedlearn.cli._data import identifiers, read
 
     if len(set(map(os.path.realpath, paths))) < len(paths):
         raise ValueError("A data set is given twice, and would count twice in the ranks.")
     names = ["standard input" if path == "-" else Path(path).name for path in paths]
     names = names if len(set(names)) == len(names) else paths
     tables = (read(argparse.Namespace(**vars(args) | {"data": path})) for path in paths)
-    return {name: (table.X, table.y) for name, table in zip(names, tables, strict=True)}
+    pairs = ((table.X.drop(columns=identifiers(table)), table.y) for table in tables)
+    return dict(zip(names, pairs, strict=True))
 
 
 def _compare(args: argparse.Namespace, paths: list[str]) -> "Comparison":

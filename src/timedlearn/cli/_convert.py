@@ -61,17 +61,16 @@ def _data_set(args: argparse.Namespace) -> tuple[dict[str, Any], str]:
     import numpy as np
     import pandas as pd
 
-    from timedlearn.cli import _data
-    from timedlearn.io import read_table, write_dataset
+    from timedlearn.io import TableEncoder, read_table, write_dataset
 
-    options = _data.options(args)
+    options = _options.reading(args)
     table = training = read_table(args.like or args.data, **options)
     if args.like:
         options |= {"target": None, "ignore": (), "nominal": ()}
         table = read_table(args.data, like=training, **options)
     X, named, classes = table.X, table.schema.named, np.unique(training.y)
     if args.encode or args.scale:
-        encoder = _data.fit_encoder(training, scale=args.scale or "none")
+        encoder = TableEncoder(scale=args.scale or "none").fit(training.X, schema=training.schema)
         X = pd.DataFrame(encoder.transform(X), columns=encoder.get_feature_names_out())
     write_dataset(
         args.output,

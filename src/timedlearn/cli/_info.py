@@ -46,12 +46,12 @@ def _installation() -> _Described:
 def _model(path: str) -> _Described:
     from sklearn.pipeline import Pipeline
 
-    from timedlearn.cli._saved import first_step
+    from timedlearn.cli._saved import schema_of
     from timedlearn.io import load
 
     model = load(path)
     last = model[-1] if isinstance(model, Pipeline) else model
-    schema, text = getattr(first_step(model), "schema_", None), " ".join(repr(last).split())
+    schema, text = schema_of(model), " ".join(repr(last).split())
     numbered = [str(n + 1) for n in range(min(getattr(model, "n_features_in_", 0), 2**20))]
     features = schema.features if schema else list(getattr(model, "feature_names_in_", numbered))
     is_named = schema.named if schema else hasattr(model, "feature_names_in_")
@@ -59,7 +59,7 @@ def _model(path: str) -> _Described:
     result: dict[str, Any] = {
         "model": text,
         "features": features,
-        "target": schema and schema.target,
+        "target": schema.target if schema else None,
         "classes": classes,
     }
     rows: list[tuple[str, Any]] = [("Model", text)]

@@ -143,14 +143,14 @@ def _split(args: argparse.Namespace, y: Any) -> tuple[Any, Any, Any]:
     import numpy as np
     import pandas as pd
 
-    from timedlearn.cli._data import hold_out
+    from timedlearn.comparison import split_rows
 
     labelled = np.flatnonzero(pd.notna(y))
-    held = labelled[hold_out(y[labelled], args.holdout, args.seed)[1]]
+    held = labelled[split_rows(y[labelled], args.holdout, args.seed)[1]]
     learn = np.delete(np.arange(len(y)), held)
     if args.prune is None:
         return learn, learn[:0], held
-    kept, prune_by = hold_out(y[learn], _SHARE_TO_PRUNE_BY, args.seed)
+    kept, prune_by = split_rows(y[learn], _SHARE_TO_PRUNE_BY, args.seed)
     if not len(prune_by):
         raise ValueError("There are too few rows to prune: some class needs three to learn from.")
     return learn[kept], learn[prune_by], held

@@ -4,10 +4,10 @@ import argparse
 import math
 import random
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 #: The options of `add_data` that are keywords of `read_table`.
-READING = (
+_READING = (
     *("target", "ignore", "nominal", "missing", "unlabelled", "format", "sheet", "header"),
     *("separator", "quote", "decimal", "day_first", "encoding", "ignore_case", "zero_based"),
     *("force_classes", "max_bytes"),
@@ -87,6 +87,11 @@ def add_data(parser: argparse.ArgumentParser, *, optional: bool = False) -> None
     add("--max-bytes", type=count, metavar="N", help="the size limit (default: 2 GiB)")
 
 
+def reading(args: argparse.Namespace) -> dict[str, Any]:
+    """Gather the options of `add_data` as keywords of `read_table`."""
+    return {name: value for name in _READING if (value := getattr(args, name)) is not None}
+
+
 def add_learning(parser: argparse.ArgumentParser) -> None:
     """Add ``--output`` for the model, and ``--time-limit``."""
     add = parser.add_argument
@@ -112,7 +117,7 @@ def add_scale(parser: argparse.ArgumentParser) -> None:
 
 
 def add_holdout(parser: argparse.ArgumentParser) -> None:
-    """Add ``--holdout``, for `_data.hold_out`."""
+    """Add ``--holdout``, for `comparison.split_rows`."""
     parser.add_argument(
         "--holdout",
         type=share,

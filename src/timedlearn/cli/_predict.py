@@ -27,28 +27,25 @@ def run(args: argparse.Namespace) -> None:
     import pandas as pd
 
     from timedlearn.cli._answers import answers_output, write_answers
-    from timedlearn.cli._saved import model_and_rows
+    from timedlearn.cli._saved import load_model, read_rows, schema_of
 
-    model, X, table = model_and_rows(args, labels=False, keep=args.keep)
-    classes = getattr(model, "classes_", None)
-    title = (
-        "cluster" if classes is None else (table.schema.named and table.schema.target) or "label"
-    )
-    output = answers_output(args.output, title, classes, args.keep)
-    check_outputs(args, [output], [args.model, args.data])
+    model = load_model(args)
     if args.proba and not hasattr(model, "predict_proba"):
         raise ValueError(f"The model in {args.model} gives no probabilities.")
-    labels = model.predict(X)
-    probabilities = model.predict_proba(X) if args.proba else None
-    if args.json:
-        result = {"labels": labels}
-        if args.proba:
-            result |= {"classes": model.classes_, "probabilities": probabilities}
-        if args.keep:
-            result["kept"] = table.kept.to_dict("list")
-        write_text(args.output, as_json(result) + "\n")
-        return
-    added = []
+    classes, schema = getattr(model, "classes_", None), schema_of(model)
+    title = (schema and schema.named and schema.target) or "label"
+    title = "cluster" if classes is None else title
+    output = answers_output(args.output, title, classes, args.keep)
+    check_outputs(args, [output], [args.model, args.data])
+    X, table = read_rows(args, model, labels=False, keep=args.keep)
+
+    result, added = {"labels": model.predict(X)}, []
     if args.proba:
-        added.append(pd.DataFrame(probabilities, columns=[f"P({c})" for c in model.classes_]))
-    write_answers(args.output, title, labels, table.kept, *added)
+        result |= {"classes": classes, "probabilities": model.predict_proba(X)}
+        names = [f"P({label})" for label in model.classes_]
+        added.append(pd.DataFrame(result["probabilities"], columns=names))
+    if args.json:
+        result |= {"kept": table.kept.to_dict("list")} if args.keep else {}
+        write_text(args.output, as_json(result) + "\n")
+    else:
+        write_answers(args.output, title, result["labels"], table.kept, *added)

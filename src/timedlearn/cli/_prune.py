@@ -42,12 +42,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from timedlearn.cli import _data
+    from timedlearn.comparison import split_rows
     from timedlearn.pairwise import PairwiseClassifier
 
     check_outputs(args, [Output(args.output, "model"), Output(args.plot, "picture")], [args.data])
     check_picture(args.plot)
     table = _data.read(args)
-    learn, held = _data.hold_out(table.y, args.holdout, args.seed)
+    learn, held = split_rows(table.y, args.holdout, args.seed)
     encoder = _data.fit_encoder(table, learn, args.scale)
     X, y = encoder.transform(table.X.iloc[learn]), table.y[learn]
     if not args.quiet:

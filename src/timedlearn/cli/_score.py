@@ -17,9 +17,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from timedlearn.cli import _data
-    from timedlearn.cli._saved import model_and_rows
+    from timedlearn.cli._saved import load_model, read_rows
 
-    model, X, table = model_and_rows(args)
+    model = load_model(args)
+    if not hasattr(model, "classes_"):
+        raise ValueError(f"{args.model} holds no classifier, so there are no classes to score.")
+    X, table = read_rows(args, model)
     names, true, predicted = _as_codes(table.source, model.classes_, table.y, model.predict(X))
     scores = _data.scores(true, predicted)
     by_class = _by_class(names, true, predicted)

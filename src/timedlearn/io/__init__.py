@@ -1,12 +1,19 @@
-"""Data files, data sets by name, saved models, and interchange with LibOPF."""
+"""Data files, data sets by name, saved models, and interchange with LibOPF and ONNX.
 
-from timedlearn._table import DataWarning, TableEncoder
-from timedlearn.io._data.dataset import Dataset
-from timedlearn.io._data.output import open_output, write_table
-from timedlearn.io._data.read import read_dataset, read_table
-from timedlearn.io._data.write import write_dataset
-from timedlearn.io._libopf import libopf_accuracy, libopf_scorer
-from timedlearn.io._models import is_model_file, load, save, save_libopf
+Names load on first use, so loading a model imports no reader of files.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from timedlearn._table import DataWarning, TableEncoder
+    from timedlearn.io._data.dataset import Dataset
+    from timedlearn.io._data.output import open_output, write_table
+    from timedlearn.io._data.read import read_dataset, read_table
+    from timedlearn.io._data.write import write_dataset
+    from timedlearn.io._libopf import libopf_accuracy, libopf_scorer
+    from timedlearn.io._models import is_model_file, load, save, save_libopf
 
 __all__ = [
     "DataWarning",
@@ -24,3 +31,25 @@ __all__ = [
     "write_dataset",
     "write_table",
 ]
+
+_HOMES = {
+    "_table": ("DataWarning", "TableEncoder"),
+    "io._data.dataset": ("Dataset",),
+    "io._data.output": ("open_output", "write_table"),
+    "io._data.read": ("read_dataset", "read_table"),
+    "io._data.write": ("write_dataset",),
+    "io._libopf": ("libopf_accuracy", "libopf_scorer"),
+    "io._models": ("is_model_file", "load", "save", "save_libopf"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            value = globals()[name] = getattr(import_module(f"timedlearn.{module}"), name)
+            return value
+    raise AttributeError(f"module 'timedlearn.io' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

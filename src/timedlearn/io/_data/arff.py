@@ -11,10 +11,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from timedlearn._table import Kind, folded, listed, quoted, tidy
-from timedlearn.io._data.sheet import LABEL_NAMES, Cells, Options, Sheet, as_text, check_size
+from timedlearn._table import folded, listed, quoted, tidy
+from timedlearn.io._data.sheet import LABEL_NAMES, Options, Sheet, check_size
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _START = re.compile(rb"(?:\s++|%[^\n]*+)*+@(?:relation|attribute)\b", re.I)
@@ -40,7 +41,7 @@ _Lines = Iterator[tuple[int, str]]
 class _Header:
     relation: str = ""
     names: list[str] = field(default_factory=list)
-    kinds: dict[int, Kind] = field(default_factory=dict)
+    kinds: dict[int, str] = field(default_factory=dict)
     day_first: bool | None = None
     #: The declared values of each nominal attribute.
     values: dict[int, list[str]] = field(default_factory=dict)
@@ -62,22 +63,24 @@ def arff_sheet(source: str, data: bytes, options: Options) -> Sheet:
         raise ValueError(f"{source} holds no rows of data.")
     check_size(source, len(rows), width, options.max_bytes)
 
-    def read(text: Collection[int]) -> Cells:
-        cells = _cells(source, header, rows)
-        numeric = (c for c, kind in header.kinds.items() if kind == "number" and c not in text)
-        plain = {c: found for c in numeric if (found := _plain_numbers(cells[:, c])) is not None}
-        columns = {c: as_text(cells[:, c]) for c in range(width) if c not in plain}
-        columns = {c: each.respelled(list(map(_value, each.words))) for c, each in columns.items()}
-        for column, values in header.values.items():
-            words, codes, _ = columns[column]
-            allowed = {*values, "", "?", *options.missing}
-            for row in np.flatnonzero(np.array([word not in allowed for word in words])[codes])[:1]:
-                problem = f"{quoted(words[codes[row]])} is not among the declared {listed(values)}."
-                raise sheet.error(row, column, problem)
-        numbers = np.column_stack([np.empty((len(rows), 0)), *plain.values()])
-        return Cells(numbers, list(plain), columns)
+    def read(as_typed: Collection[int]) -> pd.DataFrame:
+        columns = {}
+        for column, cells in enumerate(_cells(source, header, rows).T):
+            codes, distinct = pd.factorize(cells)
+            words = np.array(list(map(_value, distinct)), dtype=object)
+            if declared := header.values.get(column):
+                allowed = {*declared, "", "?", *options.missing}
+                for code in (n for n, word in enumerate(words) if word not in allowed):
+                    raise ValueError(
+                        f"{sheet.place(int(np.argmax(codes == code)), column)}: "
+                        f"{quoted(words[code])} is not among the declared {listed(declared)}."
+                    )
+            columns[column] = pd.Series(words[codes], dtype=object)
+        return pd.DataFrame(columns)
 
-    sheet = Sheet(source, header.names, read, named=True, kinds=header.kinds, gaps=[""])
+    sheet = Sheet(
+        source, header.names, read, named=True, kinds=header.kinds, gaps=[""], decimal="."
+    )
     sheet.line, sheet.day_first = (lambda row: rows[row][0]), header.day_first
     if header.inputs and not header.outputs:  # KEEL's rule
         header.outputs = sorted(set(range(width)) - set(header.inputs))
@@ -165,14 +168,14 @@ def _declared_values(text: str) -> list[str]:
 
 
 def _unquoted(item: str) -> str:
-    if re.fullmatch(_QUOTED, item):
+    if item.startswith(("'", '"')) and re.fullmatch(_QUOTED, item):
         item = re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), item[1:-1])
     return tidy(item)
 
 
 def _value(cell: str) -> str:
     """Return what a cell stands for. Only a bare ? is a gap."""
-    return "" if cell.strip() in _GAPS else _unquoted(cell.strip())
+    return "" if (cell := cell.strip()) in _GAPS else _unquoted(cell)
 
 
 def _cells(source: str, header: _Header, rows: list[tuple[int, str]]) -> NDArray[Any]:
@@ -214,18 +217,6 @@ def _sparse_row(place: str, line: str, zeros: list[str]) -> list[str]:
     if end < len(inner) or not line.endswith("}"):
         raise ValueError(f"{place}: {quoted(line)} is not a row of {len(cells)} values.")
     return cells
-
-
-def _plain_numbers(cells: NDArray[Any]) -> NDArray[np.float64] | None:
-    """Convert a column at once, unless a cell needs the closer look that text gets."""
-    words = ["nan" if word in _GAPS else word for word in map(str.strip, cells)]
-    if not re.fullmatch(r"[-+.0-9eEna]*", "".join(words)):
-        return None
-    try:
-        numbers = np.array(words, dtype=object).astype(np.float64)
-    except ValueError:
-        return None
-    return None if (np.abs(numbers) >= 2**53).any() else numbers
 
 
 def _why_no_target(header: _Header) -> str | None:

@@ -4,7 +4,6 @@ import io
 import json
 import re
 import zipfile
-from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -14,16 +13,7 @@ from timedlearn._table import listed, warn
 from timedlearn.io._arrays import parse_npy
 from timedlearn.io._bytes import ARCHIVE_ERRORS, open_member
 from timedlearn.io._data.content import unpacked_limit
-from timedlearn.io._data.sheet import (
-    MAX_COLUMNS,
-    Cells,
-    Options,
-    Sheet,
-    array_sheet,
-    as_text,
-    check_size,
-    too_large,
-)
+from timedlearn.io._data.sheet import Options, Sheet, array_sheet, check_size, too_large
 from timedlearn.io._libopf import COUNTS, counts, is_data_set, is_model, row_type
 
 _PAIRS = (("X", "y"), ("x", "y"), ("X", "Y"), ("data", "target"), ("arr_0", "arr_1"))
@@ -72,7 +62,7 @@ def npz_sheet(source: str, data: bytes, options: Options) -> Sheet:
     return sheet
 
 
-def libopf_sheet(source: str, data: bytes) -> Sheet:
+def libopf_sheet(source: str, data: bytes, options: Options) -> Sheet:
     """Open a binary LibOPF data set."""
     header = counts(data)
     if header is None:
@@ -88,8 +78,7 @@ def libopf_sheet(source: str, data: bytes) -> Sheet:
             f"take {12 + rows * (8 + 4 * features):,} bytes, but the file has {len(data):,}. It is "
             "truncated, damaged or in another format."
         )
-    if features > MAX_COLUMNS:
-        raise ValueError(f"{source}: {features:,} columns is over the limit of {MAX_COLUMNS:,}.")
+    check_size(source, rows, features, options.max_bytes)
     table = np.frombuffer(data, row_type(features), offset=COUNTS.size)
     return array_sheet(source, table["features"].astype(np.float32), table["label"].astype(int))
 
@@ -128,15 +117,10 @@ def json_sheet(source: str, data: bytes) -> Sheet:
             continue
         raise ValueError(f"{source}, row {number}: {problem}.")
 
-    def read(text: Collection[int]) -> Cells:
-        columns = zip(*([*row["features"], row.get("label")] for row in rows), strict=True)
-        spelled = (["" if cell is None else str(cell) for cell in column] for column in columns)
-        cells = {n: as_text(np.array(column, dtype=object)) for n, column in enumerate(spelled)}
-        return Cells(np.empty((len(rows), 0)), [], cells)
-
-    width = len(rows[0]["features"])
-    sheet = array_sheet(source, np.empty((0, width)), ())
-    sheet.read, sheet.kinds = read, dict.fromkeys(range(width), "number")
+    cells = np.empty((len(rows), len(rows[0]["features"])), dtype=object)
+    cells[:] = [["" if cell is None else str(cell) for cell in row["features"]] for row in rows]
+    sheet = array_sheet(source, cells, np.array([row.get("label") for row in rows], dtype=object))
+    sheet.kinds = dict.fromkeys(range(cells.shape[1]), "number")
     return sheet
 
 

@@ -1,15 +1,11 @@
 """Parquet and Feather, through pyarrow. Their columns have types; text still gets CSV's rules."""
 
-from collections.abc import Collection
 from importlib import import_module
 from typing import Any
 
-import numpy as np
-
-from timedlearn._table import Columns, Kind, listed, warn
+from timedlearn._table import listed, warn
 from timedlearn.io._data.content import unpacked_limit
-from timedlearn.io._data.extras import needed
-from timedlearn.io._data.sheet import Cells, Options, Sheet, as_text, check_size, too_large
+from timedlearn.io._data.sheet import Options, Sheet, check_size, needed, too_large
 
 _PARQUET, _FEATHER = b"PAR1\x15", b"ARROW1\0\0"
 
@@ -39,22 +35,10 @@ def arrow_sheet(source: str, data: bytes, options: Options) -> Sheet:
     # pandas' index is no feature, but one with a name can still be kept or be the target.
     index = [name for name in frame.index.names if name is not None and name not in frame]
     frame = frame.reset_index(index) if index else frame
-    columns = Columns(frame)
-    kinds: dict[int, Kind] = {
-        column: kind for column, kind in enumerate(columns.kinds(len(frame))) if kind != "text"
-    }
-
-    def read(text: Collection[int]) -> Cells:
-        numeric = [c for c, kind in kinds.items() if kind != "category" and c not in text]
-        numbers = np.array(columns.matrix(numeric), order="C")
-        for row, n in np.argwhere(np.isinf(numbers))[:1]:
-            raise sheet.error(row, numeric[n], "the value is not a finite number.")
-        others = set(range(columns.n_columns)) - set(numeric)
-        return Cells(numbers, numeric, {c: as_text(frame.iloc[:, c]) for c in others})
-
     names = list(map(str, frame.columns))
-    sheet = Sheet(source, names, read, named=True, skipped=range(len(index)), kinds=kinds)
-    return sheet
+    frame = frame.set_axis(range(len(names)), axis=1).reset_index(drop=True)
+    kinds = {column: "category" for column, kind in enumerate(frame.dtypes) if kind == "category"}
+    return Sheet(source, names, lambda _: frame, True, skipped=range(len(index)), kinds=kinds)
 
 
 def _read(source: str, buffer: Any, is_feather: bool, max_bytes: int) -> Any:

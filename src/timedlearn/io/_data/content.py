@@ -4,14 +4,13 @@ import bz2
 import gzip
 import io
 import lzma
-import math
 import os
 import re
 import sys
 import zipfile
 from typing import IO, Any
 
-import charset_normalizer
+from charset_normalizer import from_bytes
 
 from timedlearn._table import listed
 from timedlearn.io._bytes import ARCHIVE_ERRORS, ZIP, open_member
@@ -25,7 +24,13 @@ _STREAMS: dict[bytes, Any] = {
     rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
     rb"\xfd7zXZ\x00": lzma.open,
 }
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# A table is no prose, so none of it is judged by its likeness to a language (`chunk_size`). That
+# leaves a byte-order mark, and then the first of these encodings in which every byte is valid.
+_DETECTION: dict[str, Any] = {
+    "cp_isolation": ["utf_8", "utf_16", "utf_32", "cp1252"],
+    "chunk_size": 0,
+    "preemptive_behaviour": False,
+}
 _BLOCK = 2**23
 # Beyond this size, data that swells this many times over is refused without unpacking the rest.
 _ANY_RATIO_BYTES, _MAX_RATIO = 2**27, 300
@@ -74,8 +79,8 @@ def unpacked_limit(packed: bytes, max_bytes: int) -> int:
 def as_utf8(source: str, data: bytes, encoding: str | None) -> bytes:
     """Return text as UTF-8 with no byte-order mark, and LF or CRLF at the ends of lines."""
     try:
-        if encoding or not data.isascii() or b"\0" in data:  # else it is UTF-8 already
-            data = (data.decode(encoding) if encoding else _decoded(data)).lstrip("\ufeff").encode()
+        text = data.decode(encoding) if encoding else from_bytes(data, **_DETECTION)[0]
+        data = str(text).lstrip("\ufeff").encode()
     except (LookupError, ValueError):
         raise ValueError(
             f"{source} is a binary file, or is not {encoding or 'Unicode or Windows-1252'} text. "
@@ -90,14 +95,6 @@ def as_utf8(source: str, data: bytes, encoding: str | None) -> bytes:
     if b"\r" in data and re.search(rb"\r(?!\n)", data):
         data = re.sub(rb"\r\n?", b"\n", data)
     return data.removesuffix(b"\x1a")  # DOS programs end a file with Ctrl-Z
-
-
-def _decoded(data: bytes) -> str:
-    # The library ranks by likeness to prose, which tables lack, and so would read one UTF-8 table
-    # in ten as Windows-1252. So the usual encoding wins where it is valid, and not full of NULs.
-    readings = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
-    usual = {} if 0 in data[:2] else {"utf_8": 0, "cp1252": 1}
-    return str(min(readings, key=lambda reading: usual.get(reading.encoding, 2)))
 
 
 def _only_member(source: str, archive: zipfile.ZipFile) -> zipfile.ZipInfo | None:

@@ -9,16 +9,13 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import islice
 
-import numpy as np
-
-from timedlearn._table import OldSchema as Schema
-from timedlearn._table import positions, quoted, warn
-from timedlearn.io._data import numerals
+from timedlearn._table import positions, proven_marks, warn
 from timedlearn.io._data.csv_body import Body
-from timedlearn.io._data.csv_layout import Layout, find_separator, records, sniff
+from timedlearn.io._data.csv_layout import Layout, filled_records, find_separator, sniff
 from timedlearn.io._data.csv_margins import without_footer, without_units
 from timedlearn.io._data.csv_quotes import with_double_quotes, with_r_gaps
-from timedlearn.io._data.sheet import Cells, Options, Sheet
+from timedlearn.io._data.sheet import Options, Sheet, is_number, is_whole, value
+from timedlearn.io._data.training import Training
 
 _LIBOPF_HEADER = re.compile(rb"\s*(\d{1,18})[ \t]+(\d{1,18})[ \t]+(\d{1,18})[ \t\r]*\n\s*([^\n]*)")
 _SAVETXT = re.compile(r"\d\.\d{18}e\+\d\d")
@@ -28,7 +25,7 @@ def csv_sheet(
     source: str,
     data: bytes,
     options: Options,
-    like: Schema | None,
+    like: Training | None,
     *,
     path: str | None = None,
     decimal: str | None = None,
@@ -40,7 +37,7 @@ def csv_sheet(
     """
     if options.format == "opfython":
         options = replace(options, header=False)
-    separator, given = find_separator(data, options), data
+    separator, given = find_separator(data, options, like), data
     data = with_double_quotes(data, separator, options.quote)
     layout = sniff(source, data, separator, options, like)
     if options.quote is None:
@@ -48,21 +45,20 @@ def csv_sheet(
     layout = without_units(source, data, layout, options, like)
     data, layout = without_footer(source, data, layout, like)
     layout.path = path if data is given else None
-    sheet = _sheet(
-        source, data, layout, options, options.decimal or decimal or _decimal(data, layout, like)
-    )
+    decimal = options.decimal or decimal or _decimal(data, layout, like)
     if layout.header is None and _is_opfython(source, layout, options, like):
-        return _with_ids(sheet)
+        return _with_ids(_sheet(source, data, layout, options, decimal))
     empty = [not any(row[column] for row in layout.sample) for column in range(layout.width)]
     if layout.header is None:
         margin = [] if like or all(empty) else list(range(empty.index(False)))
-    else:
-        margin = [c for c, name in enumerate(layout.header) if not name and empty[c]]
-        sheet.names = [name or f"column {c + 1}" for c, name in enumerate(layout.header)]
-        sheet.named = True
-    _skip_empty(sheet, margin)
+        return _sheet(source, data, layout, options, decimal, margin)
+    margin = [c for c, name in enumerate(layout.header) if not name and empty[c]]
+    sheet = _sheet(source, data, layout, options, decimal, margin)
+    sheet.names = [name or f"column {c + 1}" for c, name in enumerate(layout.header)]
+    sheet.named = True
     firsts = {row[0] for row in layout.sample if row[0]}
-    if layout.header and not layout.header[0] and 0 < len(firsts) == len(layout.sample):
+    is_by_name = like is not None and like.named
+    if not (layout.header[0] or is_by_name) and 0 < len(firsts) == len(layout.sample):
         warn(f"{source}: column 1 has no name, so it is taken for row names and left out.")
         sheet.skipped = [0, *margin]
     return sheet
@@ -94,7 +90,7 @@ def libopf_text_sheet(source: str, data: bytes, options: Options) -> Sheet:
             f"but the file holds {held:,} rows, the first with {len(match[4].split()) - 2:,}."
         )
     layout = Layout(" ", features + 2, first_line, None, [])
-    layout.sample = [row.cells for row in islice(records(source, data[start:], " "), 1)]
+    layout.sample = [row.cells for row in islice(filled_records(source, data[start:], " "), 1)]
     return _with_ids(_sheet(source, data, layout, options, options.decimal or "."))
 
 
@@ -105,22 +101,22 @@ def _with_ids(sheet: Sheet) -> Sheet:
     return replace(sheet, names=names, target=1, skipped=[0])
 
 
-def _is_opfython(source: str, layout: Layout, options: Options, like: Schema | None) -> bool:
+def _is_opfython(source: str, layout: Layout, options: Options, like: Training | None) -> bool:
     rows = layout.sample
     if options.format or options.target is not None or layout.width < 3 or not rows:
         return options.format == "opfython"
     ids, labels, last = ([row[column] for row in rows] for column in (0, 1, -1))
-    if not all(numerals.is_whole(cell) and cell[0] != "-" for cell in ids + labels):
+    if not all(is_whole(cell) and cell[0] != "-" for cell in ids + labels):
         return False
-    if len(set(ids)) < len(ids) or not all(map(numerals.is_number, rows[0])):
+    if len(set(ids)) < len(ids) or not all(map(is_number, rows[0])):
         return False
     if like:
         return layout.width == len(like.features) + 2 and layout.width not in like.widths()
     if 2 * len(set(labels)) > len(rows) > 10:
         return False
-    counted = [numerals.value(cell, ".") for cell in ids] == list(range(len(rows)))
+    counted = [value(cell) for cell in ids] == list(range(len(rows)))
     is_savetxt = _SAVETXT.fullmatch(ids[0]) is not None
-    if any(numerals.is_number(cell) and not numerals.is_whole(cell) for cell in last):
+    if any(is_number(cell) and not is_whole(cell) for cell in last):
         if not (counted or is_savetxt):
             warn(f"{source} is read as OPFython's: ids in column 1, and labels in column 2.")
         return True
@@ -134,22 +130,6 @@ def _is_opfython(source: str, layout: Layout, options: Options, like: Schema | N
     return False
 
 
-def _skip_empty(sheet: Sheet, margin: list[int]) -> None:
-    """Leave out unnamed columns that start empty, and see that they stay so."""
-    read = sheet.read
-
-    def checked(text: Collection[int]) -> Cells:
-        cells = read({*text, *margin})
-        for column in margin:
-            words, codes, _ = cells.text[column]
-            for row in np.flatnonzero(np.array([bool(w.strip()) for w in words])[codes])[:1]:
-                problem = f"{quoted(words[codes[row]])} stands outside the table."
-                raise sheet.error(row, column, problem)
-        return cells
-
-    sheet.read, sheet.skipped = checked, margin
-
-
 def _cells_near_marks(data: bytes, start: int, separator: str) -> Iterator[str]:
     """Yield the cells after the first point and the first comma, however far down they are."""
     for found in (data.find(b".", start), data.find(b",", start)):
@@ -158,21 +138,27 @@ def _cells_near_marks(data: bytes, start: int, separator: str) -> Iterator[str]:
             yield from map(str.strip, text.replace("\n", separator).split(separator)[:-1])
 
 
-def _decimal(data: bytes, layout: Layout, like: Schema | None) -> str | None:
+def _decimal(data: bytes, layout: Layout, like: Training | None) -> str | None:
     """Return what the file shows of its decimal mark; see `Sheet.decimal`."""
-    proven = numerals.proven_marks(cell for row in layout.sample for cell in row)
+    proven = proven_marks(cell for row in layout.sample for cell in row)
     if not proven and layout.separator != ",":
         cells = _cells_near_marks(data, layout.start(data), layout.separator)
-        proven = numerals.proven_marks(cells)
+        proven = proven_marks(cells)
     if proven:
         return proven.pop() if len(proven) == 1 else None
-    if like and like.decimal_comma and layout.separator != ",":
+    if like and like.decimal == "," and layout.separator != ",":
         return ","
     return None if layout.separator == ";" else ""
 
 
 def _sheet(
-    source: str, data: bytes, layout: Layout, options: Options, decimal: str | None
+    source: str,
+    data: bytes,
+    layout: Layout,
+    options: Options,
+    decimal: str | None,
+    margin: Collection[int] = (),
 ) -> Sheet:
-    body = Body(source, data, layout, decimal, options)
-    return Sheet(source, positions(layout.width), body.read, decimal=decimal, line=body.line)
+    body = Body(source, data, layout, decimal, options, margin)
+    names = positions(layout.width)
+    return Sheet(source, names, body.read, skipped=margin, decimal=decimal, line=body.line)

@@ -14,14 +14,14 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
-from timedlearn._table import OldSchema as Schema
-from timedlearn._table import folded, tidy, warn
-from timedlearn.io._data import numerals
-from timedlearn.io._data.csv_header import is_header
+from timedlearn._table import MISSING, folded, tidy, warn
+from timedlearn.io._data.csv_header import is_header, joined_names
 from timedlearn.io._data.csv_quotes import unguard
-from timedlearn.io._data.sheet import MAX_COLUMNS, Options
+from timedlearn.io._data.sheet import MAX_COLUMNS, Options, is_number
+from timedlearn.io._data.training import Training
 
 _SEPARATORS = "\t;|, "  # the rarer inside a cell, the earlier; a space stands for any white space
+_NO_SEPARATOR = "\x1f"  # for a single column of text, whose commas are part of it
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 _MAX_LINE_BYTES = 2**25
 _SAMPLE_ROWS = 200
@@ -31,7 +31,7 @@ _EXCEL_HINT = re.compile(rb'"?sep=([!-~\t])"?[,;]*\r?\n', re.I)
 
 
 class Record(NamedTuple):
-    """A row that is not blank, with the first and last of the lines it stands on."""
+    """A row, with the first and last of the lines it stands on. A blank line has no cells."""
 
     line: int
     last_line: int
@@ -45,6 +45,9 @@ class Record(NamedTuple):
 
     def filled(self) -> list[str]:
         return [cell for cell in self.cells if cell]
+
+    def fits(self, width: int) -> bool:
+        return self.extent() <= width <= len(self.cells)
 
 
 @dataclass
@@ -81,14 +84,14 @@ def records(source: str, data: bytes, separator: str, first_line: int = 1) -> It
             )
             yield pending[-1]
 
-    line = first_line
+    line, blanks = first_line, " \n" if separator == "\t" else " \t\n"
     try:
         for cells in csv.reader(lines(), delimiter=separator, skipinitialspace=True):
             if len(pending) > 1 or (cells and "\n" in cells[-1]):
                 # A quote that is never closed would otherwise swallow the rows after it.
                 list(csv.reader(pending, delimiter=separator, skipinitialspace=True, strict=True))
-            if any(cells := [cell.strip() for cell in cells]):
-                yield Record(line, line + len(pending) - 1, cells, ", " in pending[0])
+            cells = [cell.strip() for cell in cells] if pending[0].strip(blanks) else []
+            yield Record(line, line + len(pending) - 1, cells, ", " in pending[0])
             line += len(pending)
             pending.clear()
     except csv.Error:
@@ -96,9 +99,13 @@ def records(source: str, data: bytes, separator: str, first_line: int = 1) -> It
         raise ValueError(f"{source}, line {line}: {problem}.") from None
 
 
-def find_separator(data: bytes, options: Options) -> str:
+def filled_records(source: str, data: bytes, separator: str, line: int = 1) -> Iterator[Record]:
+    return (row for row in records(source, data, separator, line) if any(row.cells))
+
+
+def find_separator(data: bytes, options: Options, like: Training | None) -> str:
     hint = _EXCEL_HINT.match(data)
-    separator = options.separator or (hint[1].decode() if hint else _best_separator(data))
+    separator = options.separator or (hint[1].decode() if hint else _best_separator(data, like))
     separator = _SEPARATOR_NAMES.get(separator, separator)
     if len(separator) != 1 or not separator.isascii() or separator in '"\n\r\0':
         raise ValueError(f"The separator must be one character, tab or space; got {separator!r}.")
@@ -106,7 +113,7 @@ def find_separator(data: bytes, options: Options) -> str:
 
 
 def sniff(
-    source: str, data: bytes, separator: str, options: Options, like: Schema | None
+    source: str, data: bytes, separator: str, options: Options, like: Training | None
 ) -> Layout:
     """Find the width, the header and the first row of data."""
     has_hint = _EXCEL_HINT.match(data) is not None
@@ -124,6 +131,11 @@ def sniff(
         return is_header(place, first.cells[:width], body, settings, like)
 
     start = _after_titles(rows, width, like)
+    for upper in range(min(start + 1, len(rows) - 2)) if options.header is not False else ():
+        body = _fitting(rows[upper + 2 :], width)
+        pair = _fitting(rows[upper : upper + 2], width)
+        if len(pair) == 2 and (names := joined_names(*pair, body)):
+            return Layout(separator, width, rows[upper + 1].last_line + 1, names, body)
     start += options.header is not False and _is_wide_title(rows[start : start + 3])
     # Anything short may stand above a header. Above bare data, only a lone piece of text may.
     remarks = next((n for n in range(start) if not _is_remark(rows[n])), start)
@@ -133,15 +145,16 @@ def sniff(
         try:
             has_header = is_head(start, None if is_rival else options.header)
         except ValueError:  # in doubt
-            has_header = not (is_rival and _fits(rows[start - 1], width))
+            has_header = not (is_rival and rows[start - 1].fits(width))
         if not has_header:
             start = start - 1 if options.header else remarks
     if not is_head(start):
         if start:
             warn(f"{source}: the text above line {rows[start].line} is left out, as a title.")
-        return Layout(separator, width, rows[start].line, None, _fitting(rows[start:], width))
+        first_line = rows[start].line if start or options.labels else 1 + has_hint
+        return Layout(separator, width, first_line, None, _fitting(rows[start:], width))
     head, *body = rows[start:]
-    if not _fits(head, width):
+    if not head.fits(width):
         raise ValueError(
             f"{source}, line {head.line}: the header has {head.extent()} names, but the rows have "
             f"{width} cells."
@@ -152,7 +165,7 @@ def sniff(
 
 def _sample(source: str, data: bytes, separator: str) -> list[Record]:
     rows, cells = [], 0
-    for row in islice(records(source, data, separator), _SAMPLE_ROWS):
+    for row in islice(filled_records(source, data, separator), _SAMPLE_ROWS):
         rows.append(row)
         cells += len(row.cells)
         if cells > _SAMPLE_CELLS and len(rows) >= 12:
@@ -160,29 +173,39 @@ def _sample(source: str, data: bytes, separator: str) -> list[Record]:
     return rows
 
 
-def _best_separator(data: bytes) -> str:
+def _best_separator(data: bytes, like: Training | None) -> str:
+    def is_whole_line(name: str) -> bool:
+        lines = data[:4096].decode(errors="ignore").splitlines()[:5]
+        return any(folded(line.strip('" ')) == folded(name) for line in lines)
+
+    is_one_text = like is not None and len(like.used()) == 1 and like.has_only_text()
+    if like and is_one_text and like.named and is_whole_line(like.used()[0]):
+        return _NO_SEPARATOR
+
     def merit(separator: str) -> float:
         if separator.encode() not in data[: 2**20]:
             return 0
         rows: list[list[str]] = []
         with suppress(ValueError):  # the rows before a stray quote still tell
-            rows.extend(row.cells for row in islice(records("", data, separator), 30))
+            rows.extend(row.cells for row in islice(filled_records("", data, separator), 30))
         split = [row for row in rows if len(row) > 1]
         if not split or (2 * len(split) < len(rows) and len(rows[-1]) == 1):
             return 0
         evenness = Counter(map(len, split)).most_common(1)[0][1] / len(rows)
         cells = [cell for row in split for cell in row[:50] if cell]
-        numbers = sum(map(numerals.is_number, cells)) / max(1, len(cells))
+        numbers = sum(map(is_number, cells)) / max(1, len(cells))
+        if (separator == " " or is_one_text) and numbers < 0.5 and evenness < 0.8:  # sentences
+            return 0
         # Decimal commas split rows as evenly as separators do, and spaces also part words.
         decimal_commas = separator != "," and any(map(_DECIMAL_COMMA.fullmatch, cells))
         return 1 + evenness + numbers + 0.5 * decimal_commas - 0.4 * (separator == " ")
 
     merits = {separator: merit(separator) for separator in _SEPARATORS}
     best = max(merits, key=merits.__getitem__)
-    return best if merits[best] else ","
+    return best if merits[best] else _NO_SEPARATOR if is_one_text else ","
 
 
-def _width(rows: list[Record], like: Schema | None) -> int:
+def _width(rows: list[Record], like: Training | None) -> int:
     """Return the usual number of cells, less those that a trailing separator adds."""
     sizes = Counter(len(row.cells) for row in rows if len(row.filled()) > 1) or Counter(
         len(row.cells) for row in rows
@@ -206,15 +229,11 @@ def _without_hash(row: Record, width: int) -> Record:
     return row
 
 
-def _fits(row: Record, width: int) -> bool:
-    return row.extent() <= width <= len(row.cells)
-
-
 def _fitting(rows: list[Record], width: int) -> list[list[str]]:
-    return [row.cells[:width] for row in rows if _fits(row, width)]
+    return [row.cells[:width] for row in rows if row.fits(width)]
 
 
-def _after_titles(rows: list[Record], width: int, like: Schema | None) -> int:
+def _after_titles(rows: list[Record], width: int, like: Training | None) -> int:
     """Return the position of the first row that is full enough for names or data."""
     used = sum(map(any, zip(*_fitting(rows, width), strict=True)))
     for n, row in enumerate(rows):
@@ -225,21 +244,21 @@ def _after_titles(rows: list[Record], width: int, like: Schema | None) -> int:
 
 def _is_title(row: Record, width: int, used: int) -> bool:
     filled = row.filled()
-    if numerals.is_number(filled[0]):
+    if is_number(filled[0]):
         return len(row.cells) == 1 < width
-    return not _fits(row, width) or len(filled) < used - (not row.cells[0] and used > 1)
+    return not row.fits(width) or len(filled) < used - (not row.cells[0] and used > 1)
 
 
-def _has_values(row: Record, below: list[Record], width: int, like: Schema | None) -> bool:
+def _has_values(row: Record, below: list[Record], width: int, like: Training | None) -> bool:
     """Recognise a row of data with gaps: one of its words comes again, or came in training."""
-    if not _fits(row, width):
+    if not row.fits(width):
         return False
-    if like and like.categories.issuperset(map(folded, row.filled())):
+    if like and all(map(like.knows, row.filled())):
         return True
     # The row next below may be a header that repeats a word of its title, and later ones may
     # repeat the whole heading.
     others = [other for other in _fitting(below[1:], width) if other != row.cells[:width]]
-    words = [(c, cell) for c, cell in enumerate(row.cells) if cell and not numerals.is_number(cell)]
+    words = [(c, cell) for c, cell in enumerate(row.cells) if cell and not is_number(cell)]
     return any(other[column] == word for other in others for column, word in words)
 
 
@@ -248,12 +267,10 @@ def _is_wide_title(rows: list[Record]) -> bool:
     if len(rows) < 3 or not rows[0].is_prose or rows[1].is_prose:
         return False
     _, names, values = rows
-    are_names = not any(
-        numerals.is_number(cell) or cell in numerals.MISSING for cell in names.cells
-    )
-    return are_names and any(map(numerals.is_number, values.cells))
+    are_names = not any(is_number(cell) or cell in MISSING for cell in names.cells)
+    return are_names and any(map(is_number, values.cells))
 
 
 def _is_remark(row: Record) -> bool:
     first, *others = row.filled()
-    return first.startswith("#") or not (others or numerals.is_number(first))
+    return first.startswith("#") or not (others or is_number(first))

@@ -5,16 +5,15 @@ Each rewriting keeps every cell on its line, so that messages still name the rig
 
 import re
 
-from timedlearn.io._data import numerals
-
 _SAMPLE_BYTES = 2**16
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_SIGNED_NUMBER = re.compile(r"[-+][.,]?\d[\d., ]*([eE][-+]?\d+)?", re.A)
 _R_BARE_WORD = re.compile(rb"\b(?:NA|NaN|nan|Inf|TRUE|FALSE)\b|(?<=\d)[eETZ]")
 
 
 def guard(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    return f"'{text}" if _FORMULA.match(text) and not numerals.marks(text) else text
+    return f"'{text}" if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
 
 
 def unguard(text: str) -> str:

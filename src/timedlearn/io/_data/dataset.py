@@ -1,6 +1,6 @@
-"""From a sheet to a `Dataset`: `roles` says which column is what, and this module types them."""
+"""From a sheet to a `Dataset`: `roles` says which column is what, and the Schema reads them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,14 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from timedlearn._table import Kind, SchemaRecorder, all_folded, listed, warn
-from timedlearn._table import OldSchema as Schema
-from timedlearn.io._data import numerals
-from timedlearn.io._data.features import as_moments, shown_order, typed_feature
-from timedlearn.io._data.labels import check_guess, lacks_label, read_labels
+from timedlearn._table import Cells, Schema, SchemaRecorder, Source, listed, spell, warn
+from timedlearn.io._data.labels import FEW_CODES, Labels, spelled_as
 from timedlearn.io._data.roles import ABSENT, Roles, assign_roles
-from timedlearn.io._data.sheet import Cells, Options, Sheet, check_size
-from timedlearn.io._data.text_column import FEW_CODES, TextColumn
+from timedlearn.io._data.sheet import Options, Sheet, check_size
+from timedlearn.io._data.training import Training
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +43,8 @@ class Dataset:
     def recorder(self) -> Any:
         """Make a pipeline's first step that changes nothing but keeps `schema` with the model.
 
-        A `TableEncoder` fitted with ``schema=`` does the same. Either lets ``read_table(path,
-        like=model)`` read later files as this one was read.
+        It lets ``read_table(path, like=model)`` read later files as this one was read. A model
+        that takes tables as they are, and a `TableEncoder`, need none.
 
         Returns
         -------
@@ -57,157 +54,111 @@ class Dataset:
         return SchemaRecorder.of(self.schema)
 
 
-def make_dataset(sheet: Sheet, options: Options, like: Schema | None) -> Dataset:
-    """Read the sheet's cells, and give every column its role and type."""
+def make_dataset(sheet: Sheet, options: Options, like: Training | None) -> Dataset:
+    """Read the sheet's cells: its labels here, and its features by a new schema or by `like`'s."""
     roles = assign_roles(sheet, options, like)
-    # The training file's type overrules the sheet's own, so such a column is read afresh as text.
-    as_text = {
-        column
-        for column, kind in roles.kinds.items()
-        if column in roles.features
-        and (kind == "category" or kind != sheet.kinds.get(column, "number"))
-    }
-    labels = [roles.target] if options.labels and roles.target is not None else []
-    cells = sheet.read({*labels, *as_text, *roles.kept})
-    y, rows = (
-        _labels(sheet, cells, roles, labels[0], options, like) if labels else (np.empty(0), None)
-    )
-    if rows is not None:
-        cells = cells.take(rows)
-    X, percent = _features(sheet, cells, roles, rows, options, like)
-    kept = {sheet.names[c]: cells.text[c].words[cells.text[c].codes] for c in roles.kept}
-    schema = like or _schema(sheet, roles, X, percent, options)
+    target = roles.target if options.labels else None
+    kinds = [roles.kinds.get(column) for column in roles.features]
+    kinds = like.schema.kinds if like and like.schema else kinds
+    # Parsing "1.10" or "007" as a number would lose its spelling.
+    words = [
+        c for c, kind in zip(roles.features, kinds, strict=True) if kind in ("category", "text")
+    ]
+    cells = sheet.read({target, *roles.kept, *words} - {None, ABSENT})
+    _refuse_formulas(sheet, cells, {target, *roles.kept, *roles.features})
+    y: NDArray[Any] = np.empty(0)
+    if target is not None:
+        labels = Labels(sheet, target, cells[target], options)
+        if roles.is_guess and not options.force_classes:
+            labels.check_guess(_likely_targets(sheet, cells, roles))
+        y, rows = labels.read(check=like is None)
+        cells = cells if rows is None else cells.iloc[rows]
+    features = _features(sheet, cells, roles, options)
+    if like and like.schema:
+        schema = like.schema
+        settings = {"decimal": options.decimal, "day_first": options.day_first}
+        X = schema.respelled(**settings, missing=options.missing).frame(schema.match(features))
+    else:
+        schema = _inferred(sheet, features, roles, options, like)
+        X = schema.frame(features)
+        if like and like.numeric and schema.nominal:  # true and false
+            X = pd.DataFrame(schema.read(features).values, columns=X.columns)
+    if like and len(like.classes) and len(y) and not pd.isna(y).any():
+        y = spelled_as(np.asarray(like.classes), y)
+    kept = {sheet.names[column]: _as_typed(cells[column]) for column in roles.kept}
     return Dataset(sheet.source, X, y, schema, pd.DataFrame(kept, index=X.index, dtype=object))
 
 
-def _labels(
-    sheet: Sheet, cells: Cells, roles: Roles, target: int, options: Options, like: Schema | None
-) -> tuple[NDArray[Any], NDArray[np.intp] | None]:
-    """Return the labels, and the rows to keep unless that is all of them."""
-    column = TextColumn(sheet, target, cells.text[target], options)
-    if roles.is_guess and not options.force_classes:
-        check_guess(column, lambda: _likely_targets(sheet, cells, roles))
-    is_gap = lacks_label(column)
-    if not is_gap.any():
-        return read_labels(column, check=like is None), None
-    if is_gap.all() or options.unlabelled == "error":
-        cure = (
-            "All are, so name another column with `target=COLUMN`"
-            if is_gap.all()
-            else "Fill it in or remove the row"
-        )
-        raise column.error(is_gap, f"the label is missing. {cure}.")
-    rows, blank = np.flatnonzero(~is_gap[column.codes]), np.flatnonzero(is_gap[column.codes])
-    labelled = TextColumn(sheet, target, cells.text[target].take(rows), options, rows)
-    y = read_labels(labelled, check=like is None)
-    if options.unlabelled == "keep":
-        every = np.full(len(column.codes), None, dtype=object)
-        every[rows] = y
-        return every, None
-    places = ", ".join(map(sheet.row, blank[:3])) + f" and {len(blank) - 3:,} more" * (
-        len(blank) > 3
-    )
-    warn(f"{column.title}: rows with no label are left out: {places}.")
-    return y, rows
-
-
-def _likely_targets(sheet: Sheet, cells: Cells, roles: Roles) -> list[str]:
-    """Name the features that could be classes: a few recurring words or codes, the last first."""
-    place, likely = {column: n for n, column in enumerate(cells.numeric)}, []
-    for column in reversed(roles.features):
-        if column in cells.text:
-            values, _, digits = cells.text[column]
-            are_codes = digits is None
-        else:
-            values = pd.unique(cells.numbers[:10_000, place[column]])
-            are_codes = bool((values == np.round(values)).all())
-        if are_codes and 1 < len(values) <= min(FEW_CODES, len(cells.numbers) / 2):
-            likely.append(sheet.names[column])
-    return likely
-
-
-def _features(
-    sheet: Sheet, cells: Cells, roles: Roles, rows: Any, options: Options, like: Schema | None
-) -> tuple[pd.DataFrame, list[str]]:
-    """Return the features, and the names of those that were given in per cent."""
+def _features(sheet: Sheet, cells: pd.DataFrame, roles: Roles, options: Options) -> Cells:
+    """Take the features' cells, without a copy where they stand side by side."""
+    columns = roles.features
+    check_size(sheet.source, len(cells), len(columns), options.max_bytes)
     if sheet.sparse:
-        _warn_of_unknown(sheet, cells, roles.features)
-    column_of = dict(zip(roles.names, roles.features, strict=True))
-    plain = {name: column for name, column in column_of.items() if column not in cells.text}
-    check_size(sheet.source, len(cells.numbers), len(plain), options.max_bytes)
-    matrix = _take(cells, list(plain.values()), 0 if sheet.sparse else np.nan)
-    codes = [numerals.value(word) for word in options.missing if numerals.is_number(word)]
-    if codes:
-        matrix = np.where(np.isin(matrix, codes), np.nan, matrix)
-    X = pd.DataFrame(matrix, columns=pd.Index(list(plain), dtype=object), copy=False)
-    for name in (name for name, column in plain.items() if sheet.kinds.get(column) == "date"):
-        X[name] = as_moments(X[name].to_numpy())
-
-    texts = {
-        name: TextColumn(sheet, column, cells.text[column], options, rows)
-        for name, column in column_of.items()
-        if name not in plain
-    }
-    kinds: dict[str, Kind | None] = {name: roles.kinds.get(column_of[name]) for name in texts}
-    if sheet.day_first is None:  # one column's proof serves the others
-        orders = {
-            shown_order(text) for name, text in texts.items() if kinds[name] in (None, "date")
-        }
-        sheet.day_first = (orders - {None}).pop() if len(orders - {None}) == 1 else None
-    day_first = like.day_first if like else None
-    typed = {name: typed_feature(text, kinds[name], day_first) for name, text in texts.items()}
-    if typed:
-        others = pd.DataFrame({name: _without(codes, each.values) for name, each in typed.items()})
-        X = pd.concat([X, others], axis=1)[pd.Index(roles.names, dtype=object)]
-    percent = [name for name, feature in typed.items() if feature.unit == "%"]
-    if like and (bare := [n for n in like.percent if n not in percent and (abs(X[n]) > 1).any()]):
-        warn(
-            f"{sheet.source}: the training data gave {listed(bare)} with the sign %, and this file "
-            "does not. So 1 is read as 100%."
-        )
-    return X, percent
-
-
-def _without(codes: list[float], values: Any) -> Any:
-    """Make gaps of numbers such as -999, however they were spelled."""
-    is_numeric = codes and values.dtype.kind == "f"
-    return np.where(np.isin(values, codes), np.nan, values) if is_numeric else values
-
-
-def _take(cells: Cells, columns: Sequence[int], fill: float) -> NDArray[Any]:
-    """Select numeric columns, with `fill` for absent ones; without a copy where all are wanted."""
-    if list(columns) == list(cells.numeric):
-        return cells.numbers
-    if not len(cells.numeric):
-        return np.full((len(cells.numbers), len(columns)), fill, dtype=np.float64)
-    place = {column: n for n, column in enumerate(cells.numeric)}
-    wanted = np.array([place.get(column, ABSENT) for column in columns], dtype=np.intp)
-    matrix = cells.numbers.take(wanted, axis=1)
-    return np.where(wanted == ABSENT, fill, matrix) if ABSENT in wanted else matrix
-
-
-def _warn_of_unknown(sheet: Sheet, cells: Cells, features: list[int]) -> None:
-    unknown = set(np.flatnonzero(cells.numbers.any(axis=0)).tolist()) - set(features)
-    if unknown:
-        indices = [sheet.names[column] for column in sorted(unknown)]
-        warn(f"{sheet.source}: the indices {listed(indices)} are not features, and are left out.")
-
-
-def _schema(
-    sheet: Sheet, roles: Roles, X: pd.DataFrame, percent: list[str], options: Options
-) -> Schema:
-    nominal = {name: kind for name, kind in X.dtypes.items() if kind.kind == "O"}
-    return Schema(
-        features=roles.names,
-        nominal=list(nominal),
-        target=None if roles.target is None else sheet.names[roles.target],
-        layout=[name for column, name in enumerate(sheet.names) if column not in sheet.skipped],
-        named=sheet.named,
-        sparse=sheet.sparse,
-        decimal_comma=sheet.decimal == ",",
-        percent=percent,
-        categories=all_folded(kind.categories for kind in nominal.values()),
-        dates=[name for name, kind in X.dtypes.items() if kind.kind == "M"],
-        day_first=sheet.day_first if options.day_first is None else options.day_first,
-        missing=sorted(set(options.missing)),
+        others = cells.drop(columns=[*columns, roles.target], errors="ignore").any()
+        if unknown := [sheet.names[column] for column in others.index[others]]:
+            warn(
+                f"{sheet.source}: the indices {listed(unknown)} are not features, and are left out."
+            )
+    if columns[0] != ABSENT and columns == list(range(columns[0], columns[-1] + 1)):
+        frame = cells.iloc[:, columns[0] : columns[-1] + 1]
+    else:
+        frame = cells.reindex(columns=columns, fill_value=0.0 if sheet.sparse else np.nan)
+    frame.index, frame.columns = pd.RangeIndex(len(frame)), pd.Index(roles.names, dtype=object)
+    source = Source(
+        title=lambda j: f"{sheet.source}, {sheet.column(columns[j])}",
+        place=lambda row, j: sheet.place(cells.index[row], columns[j]),
+        decimal=sheet.decimal,
+        gaps=sheet.gaps,
     )
+    return Cells(frame, source=source)
+
+
+def _inferred(
+    sheet: Sheet, features: Cells, roles: Roles, options: Options, like: Training | None
+) -> Schema:
+    pairs = zip(roles.names, roles.features, strict=True)
+    kinds = {name: roles.kinds[column] for name, column in pairs if column in roles.kinds}
+    origin = {
+        "target": None if roles.target is None else sheet.names[roles.target],
+        "layout": [name for c, name in enumerate(sheet.names) if c not in sheet.skipped],
+        "named": sheet.named,
+        "sparse": sheet.sparse,
+        "decimal": sheet.decimal or None,
+    }
+    return Schema.infer(
+        features,
+        dict.fromkeys(roles.names, "number") if like and like.numeric else kinds,
+        day_first=sheet.day_first if options.day_first is None else options.day_first,
+        decimal=options.decimal,
+        missing=options.missing,
+        ignore_case=options.ignore_case,
+        origin=origin,
+    )
+
+
+def _refuse_formulas(sheet: Sheet, cells: pd.DataFrame, columns: set[int | None]) -> None:
+    for column in sorted(column for column in sheet.formulas if column in columns):
+        assert sheet.line is not None
+        first, last = sheet.line(cells.index[0]), sheet.line(cells.index[-1])
+        for line in (line for line in sheet.formulas[column] if first <= line <= last):
+            raise ValueError(
+                f"{sheet.source}, line {line}, {sheet.column(column)}: the workbook holds this "
+                "cell's formula but not its value. Open it in a spreadsheet and save it, or pass "
+                f"`ignore=[{sheet.names[column]!r}]`."
+            )
+
+
+def _likely_targets(sheet: Sheet, cells: pd.DataFrame, roles: Roles) -> Iterator[str]:
+    """Name the features that could be classes: a few recurring words or codes, the last first."""
+    for column in reversed(roles.features):
+        values = pd.unique(cells[column].iloc[:10_000].dropna())
+        are_codes = values.dtype.kind in "Oiub" or (
+            values.dtype.kind == "f" and not any(values % 1)
+        )
+        if are_codes and 1 < len(values) <= min(FEW_CODES, len(cells) / 2):
+            yield sheet.names[column]
+
+
+def _as_typed(cells: pd.Series) -> NDArray[Any]:
+    codes, distinct = pd.factorize(cells)
+    return np.array([*map(spell, distinct), ""], dtype=object)[codes]

@@ -1,19 +1,18 @@
 """LIBSVM's ``label index:value ...`` lines, parsed by scikit-learn and made dense.
 
 A column is named by its index, so files that use different indices still line up. The size is
-checked while the matrix is still sparse. Lines are looked at here only to place an error.
+checked while the matrix is still sparse.
 """
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.datasets import load_svmlight_file
 
 from timedlearn._table import positions, quoted, warn
 from timedlearn.io._data.sheet import MAX_COLUMNS, Options, Sheet, array_sheet, check_size
@@ -44,11 +43,10 @@ def read_matrix(
 ) -> tuple[NDArray[Any], NDArray[Any] | None, int]:
     """Return the features, the labels if there are any, and the first column's index."""
     labelled = any(not _FEATURE.match(line) for _, line in islice(_lines(data), 1000))
-    text = data if labelled else b"\n".join(b"0 " + line for _, line in _lines(data))
     try:
-        X, y = load_svmlight_file(io.BytesIO(text), zero_based=True)
+        X, y = _parsed([(1, data)] if labelled else _lines(data), labelled)
     except (ValueError, OverflowError) as error:
-        raise _first_fault(source, data, labelled) or ValueError(f"{source}: {error}") from None
+        raise _fault(source, data, labelled, error) from None
     if not len(y):
         raise ValueError(f"{source} holds no rows of data.")
     if b"qid:" in data:
@@ -81,36 +79,27 @@ def _lines(data: bytes) -> Iterator[tuple[int, bytes]]:
             yield number, line
 
 
-def _first_fault(source: str, data: bytes, labelled: bool) -> ValueError | None:
-    for number, line in _lines(data):
-        previous = -1
-        for column, item in enumerate(line.split(), 1):
-            index, colon, value = item.partition(b":")
-            problem = None
-            if column == 1 and labelled:
-                if re.fullmatch(rb"\d+(,\d+)+", item):
-                    problem = "lists several labels, so this is a multi-label set"
-                elif not _is_float(item):
-                    problem = "is not a label, which in this format is a number"
-            elif index == b"qid" and column == 2:
-                continue
-            elif not (colon and index.isdigit() and _is_float(value)):
-                problem = "is not of the form index:value"
-            elif len(index) > 18 or int(index) > MAX_COLUMNS:
-                problem = f"has an index over the limit of {MAX_COLUMNS:,} columns"
-            elif int(index) <= previous:
-                problem = f"follows index {previous}, but the indices must rise"
-            else:
-                previous = int(index)
-            if problem:
-                place = f"{source}, line {number}, column {column}"
-                return ValueError(f"{place}: {quoted(item.decode())} {problem}.")
-    return None
+def _fault(source: str, data: bytes, labelled: bool, error: Exception) -> ValueError:
+    """Find the first line that scikit-learn refuses, by halving."""
+    lines = list(_lines(data))
+    while len(lines) > 1:
+        half = lines[: len(lines) // 2]
+        try:
+            _parsed(half, labelled)
+            lines = lines[len(half) :]
+        except (ValueError, OverflowError) as earlier:
+            lines, error = half, earlier
+    number, line = lines[0]
+    problem = f"is not of the form label index:value ..., with rising indices ({error})"
+    if isinstance(error, OverflowError):
+        problem = f"has an index over the limit of {MAX_COLUMNS:,} columns"
+    elif re.match(rb"\d+(,\d+)+\s", line):
+        problem = "lists several labels, so this is a multi-label set"
+    return ValueError(f"{source}, line {number}: {quoted(line.decode())} {problem}.")
 
 
-def _is_float(text: bytes) -> bool:
-    try:
-        float(text)
-    except ValueError:
-        return False
-    return True
+def _parsed(lines: Iterable[tuple[int, bytes]], labelled: bool) -> Any:
+    from sklearn.datasets import load_svmlight_file  # which takes long to import
+
+    text = b"\n".join(line if labelled else b"0 " + line for _, line in lines)
+    return load_svmlight_file(io.BytesIO(text), zero_based=True)

@@ -45,17 +45,13 @@ DOWNLOADS = {
     ),
 }
 NAMES = (*BUNDLED, "covertype", *DOWNLOADS)
-_ALIASES = {"ijcnn": "ijcnn1", "covtype": "covertype", "sensit-vehicle": "sensit"}
+_ALIASES = {"ijcnn": "ijcnn1", "covtype": "covertype", "sensitvehicle": "sensit"}
 
 
 def known_name(text: str) -> str | None:
     """Return the name that `text` spells, whatever its case and dashes."""
-
-    def bare(name: str) -> str:
-        return name.lower().replace("-", "").replace("_", "")
-
-    spellings = {name: name for name in NAMES} | _ALIASES
-    return next((name for alias, name in spellings.items() if bare(alias) == bare(text)), None)
+    spellings = {name.replace("-", ""): name for name in NAMES} | _ALIASES
+    return spellings.get(text.lower().replace("-", "").replace("_", ""))
 
 
 def named_sheet(name: str) -> Sheet:

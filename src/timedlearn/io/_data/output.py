@@ -17,7 +17,7 @@ import pandas as pd
 
 from timedlearn._output import StrPath, atomic_write, check_writable
 from timedlearn.io._data.csv_quotes import guard
-from timedlearn.io._data.extras import needed
+from timedlearn.io._data.sheet import needed
 
 _COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     ".gz": lambda data: gzip.compress(data, 6, mtime=0),

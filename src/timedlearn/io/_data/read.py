@@ -1,30 +1,30 @@
 """`read_dataset` and `read_table`: recognise a file by its content, and read it in three steps.
 
 `content` gives the unpacked bytes. The format's own module makes a `Sheet` of them. `dataset` then
-gives each column its role and type, by the same rules for every format.
+gives each column its role, and has the Schema read it, by the same rules for every format.
 """
 
 import codecs
 import errno
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from timedlearn._checks import check_choice, check_flag, check_integer
 from timedlearn._output import StrPath
-from timedlearn._table import OldSchema as Schema
 from timedlearn._table import spell, tidy
 from timedlearn.io import _libopf
 from timedlearn.io._bytes import ZIP
-from timedlearn.io._data import arff, arrays, arrow, content, csv, libsvm, named, workbook
+from timedlearn.io._data import arff, arrays, arrow, content, csv, libsvm, workbook
 from timedlearn.io._data.dataset import Dataset, make_dataset
 from timedlearn.io._data.sheet import MAX_BYTES, Column, Options, Sheet
-from timedlearn.io._data.training import adapted, schema_of
+from timedlearn.io._data.training import Training
 
 FORMATS = (
     *("csv", "excel", "parquet", "feather", "libsvm", "arff", "keel"),
@@ -141,6 +141,7 @@ def read_table(
     like: Any = None,
     labels: bool = True,
     keep: Column | Sequence[Column] = (),
+    columns: Mapping[Column, str] | None = None,
     **options: Any,
 ) -> Dataset:
     """Read a file as `read_dataset` does, and also say what its columns are.
@@ -156,6 +157,8 @@ def read_table(
         `target`, the format or its name marks as the labels is still no feature.
     keep : column or list of columns
         Columns to return in `kept` as well, exactly as they are spelled.
+    columns : dict, optional
+        The kinds of some columns, as for `AutoClassifier`.
     **options
         Those of `read_dataset`, except `as_frame`.
 
@@ -168,16 +171,18 @@ def read_table(
     >>> read_table("iris").schema.features[0]
     'sepal length (cm)'
     """
-    settings = _checked(Options(labels=labels, keep=_as_list(keep), **options))
+    settings = _checked(Options(labels=labels, keep=keep, columns=dict(columns or {}), **options))
     if isinstance(like, str | bytes | os.PathLike):
         training = replace(settings, labels=True, keep=(), unlabelled="drop")
         like = make_dataset(_opened(like, training, None), training, None)
-        settings = replace(settings, target=None, ignore=(), nominal=())
-    schema = None if like is None else schema_of(like)
-    if schema:
-        settings = replace(settings, missing=[*settings.missing, *schema.missing])
-    table = make_dataset(_opened(path, settings, schema), settings, schema)
-    return table if like is None else adapted(table, like)
+        settings = replace(settings, target=None, ignore=(), nominal=(), columns={})
+    if isinstance(like, Dataset):
+        like = Training.of_schema(like.schema, pd.unique(like.y[pd.notna(like.y)]))
+    elif like is not None:
+        like = Training.of_model(like)
+    if like and like.schema:
+        settings = replace(settings, missing=[*settings.missing, *like.schema.missing])
+    return make_dataset(_opened(path, settings, like), settings, like)
 
 
 def _checked(options: Options) -> Options:
@@ -193,25 +198,28 @@ def _checked(options: Options) -> Options:
         options,
         ignore=_as_list(options.ignore),
         nominal=_as_list(options.nominal),
+        keep=_as_list(options.keep),
         missing=[tidy(spell(word)) for word in _as_list(options.missing)],
         day_first=None if options.day_first is None else bool(options.day_first),
     )
 
 
-def _opened(path: Any, options: Options, like: Schema | None) -> Sheet:
+def _opened(path: Any, options: Options, like: Training | None) -> Sheet:
     source = os.fsdecode(path)
-    name = named.known_name(source) if isinstance(path, str) else None
-    if name and (os.path.isdir(source) or not os.path.exists(source)):
-        return named.named_sheet(name)
-    if source != "-" and not os.path.exists(source):
-        is_word = not set(source) & set("./\\")
-        names = f", and the data sets known by name are {', '.join(named.NAMES)}" * is_word
-        raise FileNotFoundError(errno.ENOENT, f"No such file{names}", source)
+    if source != "-" and (os.path.isdir(source) or not os.path.exists(source)):
+        from timedlearn.io._data import named  # scikit-learn's data sets take long to import
+
+        if isinstance(path, str) and (name := named.known_name(source)):
+            return named.named_sheet(name)
+        if not os.path.isdir(source):
+            is_word = not set(source) & set("./\\")
+            names = f", and the data sets known by name are {', '.join(named.NAMES)}" * is_word
+            raise FileNotFoundError(errno.ENOENT, f"No such file{names}", source)
     data = content.read_bytes(source, options.max_bytes)
     return _sheet("standard input" if source == "-" else source, data, options, like)
 
 
-def _sheet(source: str, data: bytes, options: Options, like: Schema | None) -> Sheet:
+def _sheet(source: str, data: bytes, options: Options, like: Training | None) -> Sheet:
     """Recognise a file's bytes, and open them with the reader for that format."""
     raw = data
     # A LibOPF row count can spell any magic number, so the exact size is tried first.
@@ -219,7 +227,7 @@ def _sheet(source: str, data: bytes, options: Options, like: Schema | None) -> S
         data = content.unpack(source, data, options.max_bytes)
     format = options.format
     if format == "libopf" or (format is None and _libopf.is_data_set(data)):
-        return arrays.libopf_sheet(source, data)
+        return arrays.libopf_sheet(source, data, options)
     if format == "excel" or workbook.is_workbook(data):
         return workbook.workbook_sheet(source, data, options, like)
     if format in ("parquet", "feather") or arrow.is_arrow(data):
@@ -230,7 +238,7 @@ def _sheet(source: str, data: bytes, options: Options, like: Schema | None) -> S
     if format == "npz" or data.startswith(ZIP):
         return arrays.npz_sheet(source, data, options)
     if format is None and options.encoding is None and _libopf.looks_binary(data):
-        return arrays.libopf_sheet(source, data)
+        return arrays.libopf_sheet(source, data, options)
 
     data = content.as_utf8(source, data, options.encoding)
     if not data or data.isspace():
@@ -254,7 +262,12 @@ def _as_list(given: Any) -> list[Any]:
 
 
 def _matrix(X: pd.DataFrame) -> NDArray[Any]:
-    """Take the frame's array without a copy; pandas marks it read-only, but the frame is ours."""
-    matrix = X.to_numpy()
-    matrix.setflags(write=True)
+    """Return the numbers row by row, without a copy if they are so already."""
+    if (head := X.iloc[:2].to_numpy()).flags.c_contiguous and head.shape[1] > 1:
+        matrix = X.to_numpy()
+        matrix.setflags(write=True)  # pandas marks it read-only, but the frame is ours
+        return matrix
+    columns, matrix = [cells.to_numpy() for _, cells in X.items()], np.empty(X.shape, head.dtype)
+    for start in range(0, len(X), 2000):  # blocks that stay in the cache
+        matrix[start : start + 2000] = np.array([c[start : start + 2000] for c in columns]).T
     return matrix

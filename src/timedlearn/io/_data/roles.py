@@ -1,28 +1,31 @@
 """Decide which columns of a sheet are features and which is the target.
 
-With a schema the features are the training file's, in its order: found by name where both files
+With `like` the features are the training file's, in its order: found by name where both files
 have names, by index between LIBSVM files, and otherwise by position.
 """
 
+import re
+from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from timedlearn._table import Kind, folded, listed, positions, quoted, warn
-from timedlearn._table import OldSchema as Schema
+from timedlearn._table import folded, listed, positions, quoted, warn
 from timedlearn.io._data.sheet import LABEL_NAMES, Column, Options, Sheet
+from timedlearn.io._data.training import Training
 
 #: In place of a column that a sparse file leaves out, or that the model does not use.
 ABSENT = -1
+_MADE_UP = re.compile(r"column \d+|Unnamed: \d+")
 
 
 class Roles(NamedTuple):
-    """Positions in a sheet. The `features` are called `names`; `kinds` holds the known types."""
+    """Positions in a sheet. The `features` are called `names`; `kinds` holds the declared kinds."""
 
     features: list[int]
     names: list[str]
-    kinds: dict[int, Kind]
+    kinds: dict[int, str]
     kept: list[int]
     target: int | None
     #: Whether the target was chosen only because it is the last column.
@@ -34,16 +37,10 @@ class _Finder:
 
     def __init__(self, sheet: Sheet) -> None:
         self.sheet = sheet
-        self.exact: dict[str, int] = {}
+        self.exact = {name: column for column, name in enumerate(sheet.names)}
         self.loose: dict[str, list[int]] = {}
-        for column, name in enumerate(sheet.names):
-            if self.exact.setdefault(name, column) != column and column != sheet.target:
-                raise ValueError(
-                    f"{sheet.source}: columns {self.exact[name] + 1} and {column + 1} are both "
-                    f"called {quoted(name)}. Rename one."
-                )
-            if sheet.named:
-                self.loose.setdefault(folded(name), []).append(column)
+        for column, name in enumerate(sheet.names if sheet.named else ()):
+            self.loose.setdefault(folded(name), []).append(column)
 
     def get(self, name: str) -> int | None:
         alike = self.loose.get(folded(name), []) if name not in self.exact else [self.exact[name]]
@@ -71,13 +68,14 @@ class _Finder:
         return found
 
 
-def assign_roles(sheet: Sheet, options: Options, like: Schema | None) -> Roles:
+def assign_roles(sheet: Sheet, options: Options, like: Training | None) -> Roles:
+    sheet.names = _distinct(sheet.names)
     finder = _Finder(sheet)
     left_out = {*finder.require_all(options.ignore), *sheet.skipped}
     target = sheet.target if options.target is None else finder.require(options.target)
     others = [c for c in range(len(sheet.names)) if c not in left_out and c != target]
-    kinds: dict[int, Kind] = dict.fromkeys(finder.require_all(options.nominal), "category")
-    kinds = sheet.kinds | kinds
+    kinds = sheet.kinds | dict.fromkeys(finder.require_all(options.nominal), "category")
+    kinds |= {finder.require(column): kind for column, kind in options.columns.items()}
     kept = finder.require_all(options.keep)
     if like is None:
         if target is None and options.labels and sheet.no_target:
@@ -110,13 +108,22 @@ def assign_roles(sheet: Sheet, options: Options, like: Schema | None) -> Roles:
         called = f" called {quoted(like.target)}" if like.named and like.target else ""
         raise ValueError(f"{sheet.source} has no column of labels{called}. Pass `target=COLUMN`.")
     pairs = zip(like.features, features, strict=True)
-    column_of = {name: ABSENT if name in like.unused else column for name, column in pairs}
-    if like.nominal is not None:
-        kinds = dict.fromkeys(column_of.values(), "number")
-        kinds |= {column_of[name]: "category" for name in like.nominal}
-        kinds |= {column_of[name]: "date" for name in like.dates}
-        kinds.pop(ABSENT, None)
-    return Roles(list(column_of.values()), like.features, kinds, kept, target, False)
+    features = [ABSENT if name in like.unused else column for name, column in pairs]
+    return Roles(features, like.features, kinds, kept, target, False)
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """Call the second "score" "score.1", as pandas does."""
+    taken, counts, distinct = set(names), Counter[str](), []
+    for name in names:
+        new = name
+        while counts[name] and new in taken:
+            new = f"{name}.{counts[name]}"
+            counts[name] += new in taken
+        counts[name] += 1
+        taken.add(new)
+        distinct.append(new)
+    return distinct
 
 
 def _named_as_labels(sheet: Sheet, columns: list[int]) -> int | None:
@@ -124,8 +131,8 @@ def _named_as_labels(sheet: Sheet, columns: list[int]) -> int | None:
     return named[0] if len(named) == 1 else None
 
 
-def _by_index(finder: _Finder, like: Schema, options: Options) -> list[int]:
-    """Return a sparse sheet's column for each of the schema's features."""
+def _by_index(finder: _Finder, like: Training, options: Options) -> list[int]:
+    """Return a sparse sheet's column for each of the training features."""
     indices = like.features
     if not like.sparse:
         indices = positions(len(indices), 0 if "0" in finder.exact else 1)
@@ -137,9 +144,14 @@ def _by_index(finder: _Finder, like: Schema, options: Options) -> list[int]:
     return [finder.exact.get(index, ABSENT) for index in indices]
 
 
-def _by_name(finder: _Finder, others: list[int], like: Schema) -> tuple[list[int], int | None]:
-    """Return the sheet's column for each of the schema's features, and that of its labels."""
+def _by_name(finder: _Finder, others: list[int], like: Training) -> tuple[list[int], int | None]:
+    """Return the sheet's column for each of the training features, and that of its labels."""
     found = [ABSENT if name in like.unused else finder.get(name) for name in like.features]
+    # The name made up for a column moves with it, so such columns are matched from the right.
+    unnamed = [c for c in others if _MADE_UP.fullmatch(finder.sheet.names[c])]
+    for n in reversed([n for n, name in enumerate(like.features) if _MADE_UP.fullmatch(name)]):
+        column = unnamed.pop() if unnamed else None
+        found[n] = ABSENT if found[n] == ABSENT else column
     if missing := [name for name, c in zip(like.features, found, strict=True) if c is None]:
         raise ValueError(
             f"{finder.sheet.source} lacks the column{'s' * (len(missing) > 1)} {listed(missing)}, "
@@ -153,7 +165,7 @@ def _by_name(finder: _Finder, others: list[int], like: Schema) -> tuple[list[int
 
 
 def _by_position(
-    sheet: Sheet, others: list[int], like: Schema, *, may_hold_labels: bool, needs_labels: bool
+    sheet: Sheet, others: list[int], like: Training, *, may_hold_labels: bool, needs_labels: bool
 ) -> tuple[list[int], int | None]:
     """Find the arrangement of the training file's columns that has as many as `others`."""
     label = like.target or ""

@@ -1,17 +1,19 @@
-"""The records that pass between the readers, and the limits that all of them keep.
+"""What passes between the readers, and the limits that all of them keep.
 
-A format's reader makes a `Sheet`, which knows the columns but not yet their roles or types.
+A format's reader makes a `Sheet`, which knows the columns but not their roles or types.
 """
 
+import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from importlib import import_module
+from types import ModuleType
+from typing import Any
 
-import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from timedlearn._table import MISSING_CATEGORY, Kind, positions, quoted, spell
+from timedlearn._table import MISSING_CATEGORY, parse_number, positions, quoted
 
 MAX_BYTES = 2**31
 MAX_COLUMNS = 2**20
@@ -28,6 +30,7 @@ class Options:
     target: Column | None = None
     ignore: Sequence[Column] = ()
     nominal: Sequence[Column] = ()
+    columns: dict[Column, str] = field(default_factory=dict)
     keep: Sequence[Column] = ()
     missing: Sequence[str] = ()
     labels: bool = True
@@ -47,63 +50,37 @@ class Options:
     max_bytes: int = MAX_BYTES
 
 
-class Text(NamedTuple):
-    """A column as it was typed: its distinct words, and each row's position among them."""
-
-    words: NDArray[np.object_]
-    codes: NDArray[np.intp]
-    #: If a word stands for all numbers of its shape: each row's digits, as a whole number.
-    digits: NDArray[np.float64] | None = None
-
-    def respelled(self, words: Sequence[str]) -> "Text":
-        """Replace each word by its entry in `words`, where some may now be equal."""
-        codes, distinct = pd.factorize(np.array(words, dtype=object))
-        return Text(distinct, codes[self.codes], self.digits)
-
-    def take(self, rows: NDArray[np.intp]) -> "Text":
-        codes, used = pd.factorize(self.codes[rows])
-        return Text(self.words[used], codes, None if self.digits is None else self.digits[rows])
-
-
-class Cells(NamedTuple):
-    """A sheet's values: one matrix for the columns `numeric`, and the others as text."""
-
-    numbers: NDArray[Any]
-    numeric: Sequence[int]
-    text: dict[int, Text]
-
-    def take(self, rows: NDArray[np.intp]) -> "Cells":
-        text = {column: cells.take(rows) for column, cells in self.text.items()}
-        return Cells(self.numbers[rows], self.numeric, text)
-
-
 @dataclass
 class Sheet:
-    """A file's columns. ``read(text)`` gives their cells, with at least `text` left unparsed."""
+    """A file's columns."""
 
     source: str
     names: list[str]
-    read: Callable[[Collection[int]], Cells]
+    #: Returns the cells under the column labels 0, 1, 2... Those of the given columns stay as they
+    #: were typed, and others may be parsed. A row's label is its number for `line`.
+    read: Callable[[Collection[int]], pd.DataFrame]
     named: bool = False
     #: The column of labels, where the format has one.
     target: int | None = None
+    #: Why the file has no one column of labels unless the user names it.
+    no_target: str | None = None
     #: Columns that the format does not count as data, such as sample ids.
     skipped: Collection[int] = ()
-    #: Declared types. Among `Cells.numbers`, a date is its seconds since 1970.
-    kinds: dict[int, Kind] = field(default_factory=dict)
-    #: The words that mean "no value" in a column of any type.
+    #: The kinds that the file declares.
+    kinds: dict[int, str] = field(default_factory=dict)
+    #: The words that mean "no value" in a column of any kind.
     gaps: Collection[str] = MISSING_CATEGORY
     #: A column that the file leaves out holds zeros.
     sparse: bool = False
     #: The decimal mark of "1.234" and "1,234": "." or ",", "" if only the first is safe to read,
     #: None if neither is.
     decimal: str | None = ""
-    #: The order in "01/02/2024", as far as the file has shown it.
+    #: The order in "01/02/2024", if the file declares it.
     day_first: bool | None = None
     #: The line on which a row stands, in a text file.
     line: Callable[[int], int] | None = None
-    #: Why the file has no one column of labels unless the user names it.
-    no_target: str | None = None
+    #: For each column of a workbook, the lines of formulas whose values were not stored.
+    formulas: dict[int, list[int]] = field(default_factory=dict)
 
     def column(self, column: int) -> str:
         """Name a column for a message."""
@@ -118,37 +95,36 @@ class Sheet:
         """Name a row for a message."""
         return f"line {self.line(row)}" if self.line else f"row {row + 1}"
 
-    def error(self, row: int, column: int, problem: str) -> ValueError:
-        """Make the error for one cell."""
-        return ValueError(f"{self.source}, {self.row(row)}, {self.column(column)}: {problem}")
+    def place(self, row: int, column: int) -> str:
+        """Name a cell for a message."""
+        return f"{self.source}, {self.row(row)}, {self.column(column)}"
 
 
 def array_sheet(source: str, X: NDArray[Any], y: Any, names: list[str] | None = None) -> Sheet:
-    """Make a sheet of a numeric matrix, with the labels `y`, if any, as its last column."""
-    width = X.shape[1]
-
-    def read(text: Collection[int]) -> Cells:
-        for row, column in np.argwhere(np.isinf(X))[:1]:
-            raise sheet.error(row, column, "the value is not a finite number.")
-        columns = {column: as_text(X[:, column] if column < width else y) for column in text}
-        return Cells(X, range(width), columns)
-
-    sheet = Sheet(source, list(names or positions(width)), read, named=names is not None)
+    """Make a sheet of a matrix, with the labels `y`, if any, as its last column."""
+    cells, width = pd.DataFrame(X, copy=False), X.shape[1]
+    sheet = Sheet(source, list(names or positions(width)), lambda _: cells, named=names is not None)
     if y is None:
         sheet.no_target = "it holds features but no column of labels"
     else:
         taken = set(sheet.names)
         spare = ("label" + "_" * n for n in range(width + 1))
         sheet.names.append(next(name for name in spare if name not in taken))
-        sheet.target = width
+        cells[width], sheet.target = y, width
     return sheet
 
 
-def as_text(values: Any) -> Text:
-    """Spell a column out, once for each distinct value. A missing one is the empty string."""
-    codes, distinct = pd.factorize(values)
-    words = [*map(spell, distinct), *[""] * bool((codes < 0).any())]
-    return Text(distinct, codes).respelled(words)
+def value(cell: str) -> float:
+    """Return what a cell is worth under either decimal mark, or NaN. It only helps to lay out."""
+    return number.value if (number := parse_number(cell)) else math.nan
+
+
+def is_number(cell: str) -> bool:
+    return parse_number(cell) is not None
+
+
+def is_whole(cell: str) -> bool:
+    return value(cell).is_integer()
 
 
 def check_size(source: str, rows: int, columns: int, max_bytes: int) -> None:
@@ -166,3 +142,11 @@ def too_large(what: str, max_bytes: int) -> ValueError:
         f"{what} is over the limit of {max_bytes:,} bytes. If memory allows, raise it with "
         "`max_bytes=N`."
     )
+
+
+def needed(module: str, extra: str, what: str) -> ModuleType:
+    """Import a package that only some formats need, or say how to install its `extra`."""
+    try:
+        return import_module(module)
+    except ImportError:
+        raise ImportError(f"{what} needs: pip install 'timedlearn[{extra}]'") from None

@@ -1,54 +1,73 @@
 """What `like=` takes from a training `Dataset` or a fitted model: its columns and its classes."""
 
-from dataclasses import replace
-from typing import Any
-
-import numpy as np
-import pandas as pd
-from sklearn.pipeline import Pipeline
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 from timedlearn._runtime import capabilities_of
-from timedlearn._table import Columns, positions, spell
-from timedlearn._table import OldSchema as Schema
-from timedlearn.io._data.dataset import Dataset
-from timedlearn.io._data.labels import spelled_as
+from timedlearn._table import Schema, SchemaRecorder, positions, spell
 from timedlearn.io._data.sheet import MAX_COLUMNS
 
 
-def schema_of(model: Any) -> Schema:
-    """Return the columns that a model takes, as far as it has recorded them."""
-    if isinstance(model, Dataset):
-        return model.schema
-    first, last = (model[0], model[-1]) if isinstance(model, Pipeline) else (model, model)
-    schema = getattr(first, "schema_", None) or _names_only(model)
-    kinds = list(getattr(last, "columns_", {}).values())
-    if len(kinds) != len(schema.features):
-        return schema
-    kind_of = dict(zip(schema.features, kinds, strict=True))
-    if not hasattr(first, "schema_"):  # it reads text, dates too, by its own rules
-        schema = replace(schema, nominal=[n for n, kind in kind_of.items() if kind != "number"])
-    return replace(schema, unused=frozenset(n for n, kind in kind_of.items() if kind == "ignored"))
+@dataclass(frozen=True)
+class Training:
+    """The training table, to which a later file's columns are matched."""
+
+    features: list[str]
+    #: Whether the names came from a header. If not they are positions, or LIBSVM indices.
+    named: bool
+    classes: Any
+    #: None for a model that keeps no more than the names of its columns.
+    schema: Schema | None = None
+    #: Whether a model with no schema needs numbers.
+    numeric: bool = False
+    #: Features that the model does not use, so that a later file may lack them.
+    unused: Collection[str] = ()
+    target: str | None = None
+    #: Every column in the file's order, for later files that have no header.
+    layout: list[str] = field(default_factory=list)
+    sparse: bool = False
+    decimal: str | None = None
+
+    @classmethod
+    def of_schema(cls, schema: Schema, classes: Any, unused: Collection[str] = ()) -> Self:
+        origin = {"named": schema.named} | schema.origin
+        known = {name: origin[name] for name in _ORIGIN if name in origin}
+        return cls(list(schema.names), classes=classes, schema=schema, unused=unused, **known)
+
+    @classmethod
+    def of_model(cls, model: Any) -> Self:
+        first, *later = [step for _, step in model.steps] if hasattr(model, "steps") else [model]
+        classes = getattr(model, "classes_", ())
+        if hasattr(first, "schema_"):
+            # A recorder hands every column on, so only the step after it can do without one.
+            reader = later[0] if isinstance(first, SchemaRecorder) and later else first
+            own = getattr(reader, "schema_", None)
+            unused = {own.names[j] for j in own.ignored} if own else set()
+            return cls.of_schema(first.schema_, classes, unused)
+        width = getattr(model, "n_features_in_", 0)
+        if not 0 < width <= MAX_COLUMNS:
+            raise ValueError("The model does not say which columns it takes; use it from Python.")
+        names = getattr(model, "feature_names_in_", getattr(model, "_column_names", None))
+        if names is None or list(names) == list(range(width)):
+            return cls(positions(width), False, classes, numeric=True)
+        return cls(list(map(spell, names)), True, classes, numeric=capabilities_of(model).numeric)
+
+    def widths(self) -> set[int]:
+        """Return how many columns a file without a header may have."""
+        sizes = {len(self.features), len(self.features) + 1, len(self.layout), len(self.layout) - 1}
+        return {size for size in sizes if size >= len(self.features)}
+
+    def used(self) -> list[str]:
+        return [name for name in self.features if name not in self.unused]
+
+    def knows(self, word: str) -> bool:
+        """Tell whether a word was a category of some column, as a row of data has them."""
+        return self.schema is not None and self.schema.knows(word)
+
+    def has_only_text(self) -> bool:
+        return self.schema is not None and not {"number", "date"} & {*self.schema.kinds}
 
 
-def adapted(table: Dataset, like: Any) -> Dataset:
-    """Spell the labels as `like` does, and make numbers of true and false if it takes no text."""
-    if table.schema.nominal is None and capabilities_of(like).numeric:
-        columns = Columns(table.X)
-        text = [column for column, kind in enumerate(columns.kinds()) if kind == "category"]
-        table = replace(
-            table, X=table.X.assign(**{columns.names[j]: columns.numbers(j) for j in text})
-        )
-    classes = pd.unique(like.y) if isinstance(like, Dataset) else getattr(like, "classes_", ())
-    if not (len(classes) and len(table.y)) or pd.isna(table.y).any() or pd.isna(classes).any():
-        return table
-    return replace(table, y=spelled_as(np.asarray(classes), table.y))
-
-
-def _names_only(model: Any) -> Schema:
-    width = getattr(model, "n_features_in_", 0)
-    if not 0 < width <= MAX_COLUMNS:
-        raise ValueError("The model does not say which columns it takes; use it from Python.")
-    names = getattr(model, "feature_names_in_", getattr(model, "_column_names", None))
-    if names is None or list(names) == list(range(width)):
-        return Schema(positions(width), nominal=[])
-    return Schema(list(map(spell, names)), named=True)
+#: What `Schema.origin` holds of a file.
+_ORIGIN = ("target", "layout", "named", "sparse", "decimal")

@@ -12,10 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from timedlearn._checks import check_choice, check_labels
 from timedlearn._output import StrPath
-from timedlearn._table import Columns, listed, quoted, spell
+from timedlearn._table import Cells, Schema, listed, quoted, spell
 from timedlearn.io import _libopf
 from timedlearn.io._data.csv_quotes import guard
-from timedlearn.io._data.features import as_moments
 from timedlearn.io._data.output import delimited, open_output, suffix_of, typed_file
 
 _SUFFIXES = {
@@ -31,6 +30,7 @@ _SUFFIXES = {
     ".parquet": "parquet",
     ".feather": "feather",
 }
+_TEXT = ("string", "bytes", "mixed", "mixed-integer")
 _ARFF_ESCAPES = str.maketrans({"\\": r"\\", "'": r"\'", "\n": r"\n", "\r": r"\r", "\t": r"\t"})
 
 
@@ -79,10 +79,8 @@ def write_dataset(
     if format is None:
         raise ValueError(f"{name}: name the format, or use one of {', '.join(_SUFFIXES)}.")
     check_choice("format", format, _WRITERS)
-    table = Columns(X)
-    frame, named = _as_pandas(X, table), table.named
-    if frame.empty:
-        raise ValueError(f"X has no rows or no columns: its shape is {frame.shape}.")
+    cells = Cells(X)
+    frame, named = _as_pandas(cells), cells.named
     if len({*frame.columns, target}) <= frame.shape[1]:
         raise ValueError(f"{name}: two columns have one name, or a feature is called {target!r}.")
     present, places = check_labels(y, len(frame))
@@ -94,22 +92,23 @@ def write_dataset(
         file.write(content)
 
 
-def _as_pandas(X: Any, table: Columns) -> pd.DataFrame:
-    """Return X as numbers, dates and categories. NumPy's numbers keep their own type."""
-    names = table.names if table.named else [f"x{name}" for name in table.names]
-    kinds = table.kinds(table.n_rows)
-    if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
-        return pd.DataFrame(X, columns=names, copy=False)
+def _as_pandas(cells: Cells) -> pd.DataFrame:
+    """Return the cells as numbers, dates and categories. Text stays as it is spelled."""
+    names = cells.names if cells.named else [f"x{name}" for name in cells.names]
+    if cells.is_numeric:
+        return pd.DataFrame(cells.matrix(range(len(names))), columns=names, copy=False)
     columns: list[Any] = []
-    for column, kind in enumerate(kinds):
-        if kind == "number":
-            values = table.values(column)
-            columns.append(values if values.dtype.kind in "biuf" else table.numbers(column))
-        elif kind == "date":
-            columns.append(as_moments(table.numbers(column)))
+    for column in range(len(names)):
+        storage, values = cells.storage(column), cells.values(column)
+        if storage == "category" or pd.api.types.infer_dtype(values) in _TEXT:
+            codes, distinct = pd.factorize(values)
+            values = np.array([*map(spell, distinct), None])[codes]
+            columns.append(pd.Categorical(values))
+        elif storage == "number":
+            columns.append(values)
         else:
-            codes, distinct = pd.factorize(table.values(column))
-            columns.append(pd.Categorical(np.array([*map(spell, distinct), None])[codes]))
+            alone = Cells(values[:, None])
+            columns.append(Schema.infer(alone, counters=True).frame(alone).iloc[:, 0].array)
     return pd.DataFrame(dict(enumerate(columns))).set_axis(names, axis=1)
 
 

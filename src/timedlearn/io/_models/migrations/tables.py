@@ -125,5 +125,4 @@ def _checked(schema: Schema) -> Schema:
     return Schema.restore(schema.export(), schema.n_columns)
 
 
-STEPS: dict[str, Callable[[Stored], Any]] = {}
-NEW_STEPS = {"TableEncoder": _encoder, "SchemaRecorder": _recorder}
+STEPS: dict[str, Callable[[Stored], Any]] = {"TableEncoder": _encoder, "SchemaRecorder": _recorder}
