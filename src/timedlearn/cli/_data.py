@@ -35,9 +35,7 @@ def identifiers(table: Dataset) -> list[str]:
     if len(names) == table.X.shape[1]:
         return []
     if names:
-        warn(
-            f"{table.source}: columns that are empty or only tell the rows apart are left out: {some_of(names)}."
-        )
+        warn(f"{table.source}: identifiers and empty columns are left out: {some_of(names)}.")
     return names
 
 
