@@ -233,14 +233,14 @@ cdef class Descent:
 
     def __init__(
         self, Layers layers, matrices, values, labels, row_weights, order, Py_ssize_t count, masks,
-        uint64_t seed, *, rate, first_rate, decay, momenta, averaged_share,
+        uint64_t seed, *, n_steps, rate, first_rate, decay, momenta, averaged_share,
     ):
         cdef tl_batch* batch = &self.step.batch
         cdef tl_adam* adam = &self.step.adam
         cdef tl_network* net = &layers.net
         self.step.net, self.step.loops, self.step.count = net, layers.loops, count
         self.order, self.state, self.rate, self.decay = order, seed, rate, decay
-        self.averaged_share = averaged_share
+        self.n_steps, self.averaged_share = n_steps, averaged_share
         self.rows = np.zeros(count, np.int64)
         self.mask_starts = np.zeros((count, TL_MOST_LAYERS), np.int32)
         embedded = np.zeros((count, net.inputs.n_embedded), np.int32)

@@ -50,7 +50,8 @@ def test_scores_match_the_oracle_in_any_batch(hidden):
 @pytest.mark.parametrize("hidden", [(), (50, 9)])
 def test_gradients_match_the_oracles_differences(hidden):
     n_rows, rng = 41, np.random.default_rng(0)
-    weights = rng.uniform(0.5, 2, n_rows)
+    weights = rng.uniform(0.7, 1.3, n_rows)
+    weights /= weights.mean()
     # Each batch is all the rows, and the average is the weights themselves for five steps.
     learner, values, labels = learner_of(n_rows, weights, hidden=hidden, batch=n_rows, rate=0.1)
     learner.train(5)

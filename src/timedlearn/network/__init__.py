@@ -1,5 +1,6 @@
 """Neural networks that improve with time, and a kernel model that holds no rows."""
 
+from timedlearn.network._classifier import NetworkClassifier
 from timedlearn.network._inputs import Inputs
 from timedlearn.network._kernel import KernelLearner, KernelSettings
 from timedlearn.network._learner import NetworkLearner, NetworkSettings
@@ -10,6 +11,7 @@ __all__ = [
     "KernelLearner",
     "KernelSettings",
     "Network",
+    "NetworkClassifier",
     "NetworkLearner",
     "NetworkSettings",
     "as_features",

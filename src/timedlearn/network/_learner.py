@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timedlearn._runtime import run, thread_count
+from timedlearn._task import class_shares
 from timedlearn.network._inputs import Inputs
 from timedlearn.network._model import Network, Shape, as_features, as_rows
 from timedlearn.network._native import _network
@@ -53,21 +54,29 @@ class NetworkLearner:
         weights: NDArray[Any] | None = None,
         settings: NetworkSettings = NetworkSettings(),  # noqa: B008 - it is immutable
         seed: int = 0,
+        earlier: tuple[Network, int] | None = None,
     ) -> None:
+        """An `earlier` network of these settings and rows, and its steps, is where to go on."""
         values, rows = as_features(values, values.shape[1]), as_rows(rows, len(values))
         rng, self._n_features = np.random.default_rng(seed), values.shape[1]
         inputs = inputs.with_sines(_smooth_numbers(inputs, values[:64], settings))
         self._shape = shape = Shape(inputs, (*settings.hidden, n_classes))
-        wanted = max(min(len(rows) / 6, 128), len(rows) / 150)
+        own_weights = None if weights is None else weights[rows]
+        n_rows, shares = len(rows), class_shares(labels[rows], own_weights, n_classes)
+        wanted = max(min(n_rows / 6, 128), n_rows / 150)
         most = np.clip(min(wanted, _PRODUCTS_IN_A_STEP / shape.n_weights), 16, 256)
         self.batch = settings.batch or 2 ** int(np.log2(most))
+        start = Network(shape, shape.zeros(), self._n_features)
+        length = _initialise(start, values[rows[:64]], shares, settings, rng)
+        if earlier:
+            if (earlier[0].shape.sizes, earlier[0].shape.starts) != (shape.sizes, shape.starts):
+                raise ValueError("warm_start=True cannot change a network's layers or inputs.")
+            start.weights[:] = earlier[0].weights
+        if weights is not None:
+            rows, weights = _evened(rows, weights)
         self.steps_per_epoch = -(-len(rows) // self.batch)
         #: Until then, a held-out loss that does not fall says little.
         self.least_steps = min(500, 40 + 3 * self.steps_per_epoch)
-
-        start = Network(shape, shape.zeros(), self._n_features)
-        shares = np.bincount(labels[rows], None if weights is None else weights[rows], n_classes)
-        length = _initialise(start, values[rows[:64]], shares, settings, rng)
         masks = None
         if settings.dropout and settings.hidden:
             is_kept = rng.random(_MASKS + max(shape.sizes) + 1) >= settings.dropout
@@ -77,14 +86,15 @@ class NetworkLearner:
             [layer[0] for layer in start.parts.layers],
             values,
             np.ascontiguousarray(labels, np.int32),
-            None if weights is None else np.ascontiguousarray(weights, np.float32),
+            weights,
             rows,
             self.batch,
             masks,
             int(rng.integers(2**63)),
+            n_steps=earlier[1] if earlier else 0,
             rate=settings.rate,
             first_rate=min(1.0, 6 / length),  # a step moves a unit by the sum of its inputs
-            decay=settings.decay * min(30, 10_000 / len(rows)) ** 0.5,
+            decay=settings.decay * min(30, 10_000 / n_rows) ** 0.5,
             momenta=(0.9, 0.99),
             averaged_share=_AVERAGED_SHARE,
         )
@@ -107,6 +117,14 @@ class NetworkLearner:
         weights = self._shape.zeros()
         weights[0] = self._descent.average
         return Network(self._shape, weights, self._n_features)
+
+
+def _evened(rows: NDArray[Any], weights: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.float32]]:
+    """Draw a heavy row more often and weigh it less: its rare huge gradient would stall Adam."""
+    own = weights[rows] / weights[rows].mean()
+    repeats, evened = np.maximum(np.round(own), 1), np.zeros(len(weights), np.float32)
+    evened[rows] = own / repeats
+    return np.repeat(rows, repeats.astype(np.intp)), evened
 
 
 def _smooth_numbers(
@@ -141,5 +159,5 @@ def _initialise(
         layers[0][0, -1] = rng.normal(0, 0.3, settings.hidden[0])
     else:  # embeddings of zeros behind weights of zeros would never move
         embeddings[:] = rng.normal(0, 0.1, embeddings.shape)
-    layers[-1][0, -1] = np.log(np.maximum(shares / shares.sum(), 1e-5))
+    layers[-1][0, -1] = np.log(np.maximum(shares, 1e-5))
     return length

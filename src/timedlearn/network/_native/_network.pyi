@@ -52,6 +52,7 @@ class Descent:
         masks: NDArray[np.float32] | None,
         seed: int,
         *,
+        n_steps: int,
         rate: float,
         first_rate: float,
         decay: float,

@@ -1,0 +1,200 @@
+"""One fit of `NetworkClassifier`: from cells to a network, in steps that the driver can stop.
+
+The first network learns from a few rows, so that there is a model at once. Each next one starts
+afresh on many times as many, for as long as the time affords reading them. The last is judged on
+held-out rows each time its steps have grown by an eighth. Without a limit no choice depends on the
+clock, so one seed gives one model.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timedlearn._runtime import Cost, Finished, Step, Timer
+from timedlearn._table import Cells, Encoding, Schema, Table
+from timedlearn._task import (
+    N_FOLDS,
+    Target,
+    deal,
+    hold_out,
+    merge_copies,
+    safe_log,
+    shuffled,
+    softmax,
+)
+from timedlearn.network._inputs import Inputs
+from timedlearn.network._learner import NetworkLearner, NetworkSettings
+from timedlearn.network._model import Network
+
+_FEW_ROWS, _UNJUDGED_STEPS = 200, 400  # so few rows have none to spare, and get so many steps
+_MOST_HELD = 5000
+_FIRST_ROWS, _FIRST_CELLS, _GROWTH = 1024, 2**15, 16
+_MOST_CELLS = 2**28  # that are read, which bounds the memory
+_READING_SHARE = 1 / 4  # of the time left
+_FIRST_STEPS, _FIRST_PRODUCTS, _STEPS_ON_A_SAMPLE = 16, 2**25, 64
+
+
+class Fitted(NamedTuple):
+    """All that answers for a fitted model, and how it came about."""
+
+    schema: Schema
+    encoding: Encoding
+    network: Network
+    n_rows: int
+    n_steps: int
+    n_epochs: int
+
+    def proba(self, table: Table, threads: int) -> NDArray[np.float64]:
+        scores = self.network.scores(self.encoding.transform(table), None, threads)
+        return softmax(scores.astype(np.float64).T).T
+
+
+class Options(NamedTuple):
+    settings: NetworkSettings
+    max_epochs: int
+    early_stopping: bool
+    seed: int
+    threads: int
+
+
+class _Sample:
+    """The first `n_rows` of one shuffle of the table, encoded, and a learner on them."""
+
+    def __init__(
+        self,
+        cells: Cells,
+        schema: Schema,
+        target: Target,
+        options: Options,
+        n_rows: int,
+        earlier: Fitted | None = None,
+    ) -> None:
+        order = shuffled(cells.shape[0], options.seed, target.weights)
+        held, is_small = order[:0], len(order) < _FEW_ROWS
+        if options.early_stopping and not is_small:
+            held, order = hold_out(target.labels, order, min(n_rows // 10, _MOST_HELD))
+        rows = np.concatenate([held, order[: n_rows - len(held)]])
+        labels, weights = target.labels[rows], _taken(target.weights, rows)
+        schema, table = schema.learn(cells, rows)
+        if is_small and not table.texts:  # then a weight of 2 is exactly a repeated row
+            kept, weights = merge_copies(table.values, labels, weights)
+            table, labels = table.take(kept), labels[kept]
+        folds = np.concatenate([np.full(len(held), -1), deal(labels[len(held) :], N_FOLDS)])
+        self.encoding, self.values = Encoding.fit(schema, table, labels, folds)
+        is_used = np.append(np.array(self.encoding.kinds) != "ignored", True)  # -1 is all columns
+        self.schema = schema.keeping(
+            {*np.flatnonzero(is_used[:-1]), *self.encoding.sources[self.encoding.learned()]} - {-1}
+        )
+        columns = np.flatnonzero(is_used[self.encoding.sources])
+        self.learner = NetworkLearner(
+            Inputs.fit(self.values, self.encoding.n_categories, columns),
+            self.values,
+            labels,
+            target.n_classes,
+            np.arange(len(held), len(labels)),
+            weights,
+            options.settings,
+            options.seed,
+            earlier=earlier and (earlier.network, earlier.n_steps),
+        )
+        self.n_rows, self.held = n_rows, np.arange(len(held))
+        self.held_labels, self.held_weights = labels[self.held], _taken(weights, self.held)
+
+    def fitted(self, threads: int) -> tuple[Fitted, float]:
+        """Return the model so far, and its held-out log loss or NaN."""
+        learner, loss = self.learner, math.nan
+        n_epochs = -(-learner.n_steps // learner.steps_per_epoch)
+        network = learner.model()
+        if len(self.held):
+            proba = softmax(network.scores(self.values, self.held, threads).T)
+            own = proba[self.held_labels, self.held]
+            loss = -float(np.average(safe_log(own), weights=self.held_weights))
+        made = Fitted(self.schema, self.encoding, network, self.n_rows, learner.n_steps, n_epochs)
+        return made, loss
+
+
+class NetworkFit:
+    """The learner that the driver runs. With an `earlier` model, it goes on from that."""
+
+    def __init__(
+        self,
+        cells: Cells,
+        schema: Schema,
+        target: Target,
+        options: Options,
+        timer: Timer,
+        earlier: Fitted | None,
+    ) -> None:
+        self._source, self._options, self._timer = (cells, schema, target, options), options, timer
+        self._reading, self._training = Cost(fixed=True), Cost(fixed=True)
+        n_rows = cells.shape[0] if target.weights is None else np.count_nonzero(target.weights)
+        width = 1 + (cells.X.nnz // cells.shape[0] if cells.is_sparse else cells.shape[1])
+        self._most_rows = int(min(n_rows, max(_FIRST_ROWS, _MOST_CELLS // width)))
+        first = min(self._most_rows, _FIRST_ROWS, max(_FEW_ROWS, _FIRST_CELLS // width))
+        self._sample = self._read(earlier.n_rows if earlier else first, earlier)
+        self._best, self._loss = self._sample.fitted(options.threads)
+        self._has_begun = False
+
+    def advance(self, seconds: float) -> Step | Finished:
+        is_first, self._has_begun = not self._has_begun, True
+        learner, last = self._sample.learner, self._last_step()
+        if is_first and learner.n_steps:  # the earlier fit's model
+            return Step(self._best, None)
+        is_ready = self._training.is_measured and learner.n_steps >= min(_STEPS_ON_A_SAMPLE, last)
+        if is_ready and (n_rows := self._more_rows()):
+            self._sample = self._read(n_rows)
+            return Step(self._best, None)
+        if learner.n_steps >= last:
+            return Finished("max_iter")
+        if self._training.is_measured and self._has_converged():
+            return Finished("converged")
+        n_steps = min(max(_FIRST_STEPS, learner.n_steps // 8), last - learner.n_steps)
+        if not self._training.is_measured:
+            products = learner.batch * self._best.network.n_weights
+            n_steps = min(n_steps, 1 + _FIRST_PRODUCTS // products)
+        elif seconds < math.inf:
+            n_steps = self._training.within(seconds, learner.batch * n_steps) // learner.batch
+        if not n_steps:
+            return Finished("time_limit")
+        with self._training.measuring(learner.batch * n_steps):
+            learner.train(n_steps, self._options.threads)
+            fitted, loss = self._sample.fitted(self._options.threads)
+        # Two samples' held-out losses do not compare, but equal work on more rows is better.
+        if fitted.n_rows > self._best.n_rows:
+            is_better = fitted.n_steps >= min(self._best.n_steps, last)
+        else:
+            is_better = not (self._best.n_steps and loss >= self._loss)  # NaN if none is held
+        if is_better:
+            self._best, self._loss = fitted, loss
+        return Step(self._best, {"n_iter": fitted.n_epochs, "rows": fitted.n_rows, "loss": loss})
+
+    def attributes(self, model: Fitted) -> dict[str, Any]:
+        return {"_fitted": model, "n_iter_": model.n_epochs}
+
+    def _read(self, n_rows: int, earlier: Fitted | None = None) -> _Sample:
+        with self._reading.measuring(n_rows):
+            return _Sample(*self._source, n_rows, earlier)
+
+    def _more_rows(self) -> int:
+        """Return the size of the next sample, or 0 if this one is the last."""
+        n_rows, seconds = self._sample.n_rows, self._timer.remaining()
+        most = self._most_rows if self._most_rows < 2 * _GROWTH * n_rows else _GROWTH * n_rows
+        if seconds < math.inf:
+            most = self._reading.within(_READING_SHARE * seconds, most)
+            most = self._training.within(seconds, most)
+        return most if most >= min(2 * n_rows, self._most_rows) > n_rows else 0
+
+    def _last_step(self) -> int:
+        return self._options.max_epochs * self._sample.learner.steps_per_epoch
+
+    def _has_converged(self) -> bool:
+        sample, n_steps = self._sample, self._sample.learner.n_steps
+        if len(sample.held):
+            return n_steps >= max(sample.learner.least_steps, 2 * self._best.n_steps)
+        return self._options.early_stopping and n_steps >= _UNJUDGED_STEPS
+
+
+def _taken(weights: NDArray[Any] | None, rows: NDArray[Any]) -> NDArray[Any] | None:
+    return None if weights is None else weights[rows]
