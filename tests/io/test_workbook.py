@@ -2,6 +2,7 @@
 
 import datetime as dt
 import io
+import re
 import sys
 import zipfile
 from pathlib import Path
@@ -40,7 +41,7 @@ def xlsx(cells=(), hidden=(), **sheets):
     return out.getvalue()
 
 
-def ods(rows, repeats=1):
+def ods(rows, repeats=1, edit=str):
     def cell(value):
         if value is None:
             return "<table:table-cell/>"
@@ -58,7 +59,7 @@ def ods(rows, repeats=1):
         archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
         table = f'<table:table table:name="Parcels">{body}{row(1_048_000, margin)}</table:table>'
         archive.writestr(
-            "content.xml", f"<office:document-content>{table}</office:document-content>"
+            "content.xml", f"<office:document-content>{edit(table)}</office:document-content>"
         )
     return out.getvalue()
 
@@ -129,3 +130,13 @@ def test_more_rows_than_a_sheet_holds(tmp_path):
     with pytest.raises(ValueError, match="at most 1,048,576 rows"):
         write_table(tmp_path / "out.xlsx", pd.DataFrame({"label": np.zeros(2**20)}))
     assert not list(tmp_path.iterdir())
+
+
+def test_merged_cells_of_an_opendocument_sheet(file):
+    rows = [["zone", "weight", "late"], ["far", 1.5, "no"], ["BELOW", 2.5, "yes"]]
+
+    def merged(xml):
+        xml = xml.replace('value="far"', 'value="far" table:number-rows-spanned="2"')
+        return re.sub("<[^>]*BELOW.*?cell>", "<table:covered-table-cell/>", xml)
+
+    assert read_dataset(file(ods(rows, edit=merged)))[0]["zone"].tolist() == ["far", "far"]

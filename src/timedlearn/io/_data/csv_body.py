@@ -60,15 +60,20 @@ class Body:
         most_rows = min(n_lines, len(self.data) // width + 1)
         check_size(self.source, most_rows, width, self.options.max_bytes)
         types = self._sampled_types() | dict.fromkeys([*as_typed, *self.margin], object)
-        cells = self._parse(types, n_cells)
-        if len(cells) != n_even or any(cells[c].notna().any() for c in range(width, n_cells)):
+        numbers = dict.fromkeys(range(max(width, n_cells)), np.float64)
+        try:
+            cells = self._parse(numbers | types, n_cells)
+        except ValueError:  # a word among numbers, below the sample; pandas does not say where
+            cells = self._parse(types, n_cells)
+        if len(cells) != n_even or cells.iloc[:, width:].notna().any(axis=None):
             self._check_rows()
         self.has_a_row_a_line = len(cells) == n_lines
-        if odd := [c for c in range(width) if types.get(c) is not object and _is_odd(cells[c])]:
-            cells = self._parse(types | dict.fromkeys(odd, object), n_cells)
+        if odd := [c for c in cells if types.get(c) is not object and _is_odd(cells[c])]:
+            cells = self._parse(numbers | types | dict.fromkeys(odd, object), n_cells)
         cells = cells.iloc[:, :width]
-        if b"'" in self.data:
-            cells = cells.apply(lambda text: text.map(unguard) if text.dtype == object else text)
+        if b"'" in self.data and re.search(rb"'[=+\-@\t\r]", self.data):
+            text = cells.select_dtypes(object).map(unguard, na_action="ignore")
+            cells = pd.concat([cells.drop(columns=text.columns), text], axis=1)[cells.columns]
         for column in self.margin:
             for row in np.flatnonzero(~_is_empty(cells[column]))[:1]:
                 raise ValueError(
@@ -87,24 +92,20 @@ class Body:
 
     def _count(self) -> tuple[int, int, int]:
         """Count the lines, those that have cells, and the cells of each; zeros if these differ."""
-        separator, data = self.layout.separator.encode(), self.data
+        separator, width, data = self.layout.separator.encode(), self.layout.width, self.data
         if separator == b" ":  # white space of any length: leave one mark for each cell
             codes = np.frombuffer(data.translate(_SPACES) + b"\n", np.uint8)
             is_last = (codes[:-1] == ord("x")) & (codes[1:] != ord("x"))
             marks = codes[np.append(is_last | (codes[:-1] == ord("\n")), True)].tobytes()
-            marks, separator = marks.replace(b"x\n", b"\n"), b"x"
+            marks = marks.replace(b"x\n", b"\n")
         else:
             marks = data.translate(None, bytes({*range(256)} - {*separator, *b'"\n'})) + b"\n"
             if b'"' in marks:
                 marks = re.sub(rb'"[^"\n]*"', b"", marks.replace(b'""', b""))
         n_lines, first = marks.count(b"\n"), marks[: marks.index(b"\n") + 1]
-        n_even = marks.count(first)
-        is_even = (
-            len(marks) == n_even * (len(first) - 1) + n_lines and not first.strip(separator)[1:]
-        )
-        if is_even and len(first) >= self.layout.width:
-            return n_lines, n_even, len(first)
-        return n_lines, 0, 0
+        n_even, n_cells = marks.count(first), len(first)
+        is_even = len(marks) == n_even * (n_cells - 1) + n_lines and b'"' not in first
+        return (n_lines, n_even, n_cells) if is_even and n_cells >= width else (n_lines, 0, 0)
 
     def _sampled_types(self) -> dict[int, Any]:
         """Return the type for each column that starts as more than plain numbers."""
@@ -122,11 +123,13 @@ class Body:
         # Skipping spaces costs a third more, so it is asked for only where there are any.
         padding = rb" (?<![^\n%s] )" % re.escape(layout.separator.encode())
         settings: dict[str, Any] = {
+            "header": None,
+            "dtype": types,
+            "keep_default_na": False,
+            "compression": None,
             "sep": r"\s+" if layout.separator == " " else layout.separator,
             "decimal": self.decimal,
-            "na_values": {
-                c: self.gaps if c < layout.width else [""] for c in columns if c not in types
-            },
+            "na_values": {c: self.gaps for c in columns if types.get(c, np.float64) is np.float64},
             "skipinitialspace": b" " in self.data and re.search(padding, self.data) is not None,
             "skip_blank_lines": self.skips_empty_lines,
             **({"float_precision": "round_trip"} if _ROUNDS_BADLY and is_long else {}),
@@ -138,15 +141,8 @@ class Body:
             settings |= {"names": columns, "usecols": columns, "index_col": False}
         try:
             with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-                return pd.read_csv(
-                    file,
-                    header=None,
-                    dtype=types,
-                    keep_default_na=False,
-                    compression=None,
-                    **settings,
-                )
-        except ValueError as error:
+                return pd.read_csv(file, **settings)
+        except pd.errors.ParserError as error:
             self._check_rows()
             raise ValueError(f"{self.source}: {error}") from None
 

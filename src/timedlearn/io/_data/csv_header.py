@@ -89,7 +89,8 @@ def joined_names(upper: list[str], lower: list[str], body: list[list[str]]) -> l
         return None
     if not (all(map(any, zip(upper[1:], lower[1:], strict=True))) and body):
         return None
-    if not _evidence(lower, body).above_numbers:
+    found = _evidence(lower, body)
+    if not found.above_numbers and (found.recurring or len(found.odd) < 2):
         return None
     parts = (dict.fromkeys(filter(None, pair)) for pair in zip(groups, lower, strict=True))
     return [tidy(" ".join(each)) for each in parts]

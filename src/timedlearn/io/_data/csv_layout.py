@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
-from timedlearn._table import MISSING, folded, tidy, warn
+from timedlearn._table import MISSING, tidy, warn
 from timedlearn.io._data.csv_header import is_header, joined_names
 from timedlearn.io._data.csv_quotes import unguard
 from timedlearn.io._data.sheet import MAX_COLUMNS, Options, is_number
@@ -136,6 +136,10 @@ def sniff(
         pair = _fitting(rows[upper : upper + 2], width)
         if len(pair) == 2 and (names := joined_names(*pair, body)):
             return Layout(separator, width, rows[upper + 1].last_line + 1, names, body)
+    if like and like.named and options.header is not False:
+        known = (n for n, row in enumerate(rows[:20]) if like.is_header(row.cells))
+        if (n := next(known, None)) is not None:
+            return _with_header(source, separator, width, rows[n:])
     start += options.header is not False and _is_wide_title(rows[start : start + 3])
     # Anything short may stand above a header. Above bare data, only a lone piece of text may.
     remarks = next((n for n in range(start) if not _is_remark(rows[n])), start)
@@ -153,7 +157,11 @@ def sniff(
             warn(f"{source}: the text above line {rows[start].line} is left out, as a title.")
         first_line = rows[start].line if start or options.labels else 1 + has_hint
         return Layout(separator, width, first_line, None, _fitting(rows[start:], width))
-    head, *body = rows[start:]
+    return _with_header(source, separator, width, rows[start:])
+
+
+def _with_header(source: str, separator: str, width: int, rows: list[Record]) -> Layout:
+    head, *body = rows
     if not head.fits(width):
         raise ValueError(
             f"{source}, line {head.line}: the header has {head.extent()} names, but the rows have "
@@ -174,12 +182,9 @@ def _sample(source: str, data: bytes, separator: str) -> list[Record]:
 
 
 def _best_separator(data: bytes, like: Training | None) -> str:
-    def is_whole_line(name: str) -> bool:
-        lines = data[:4096].decode(errors="ignore").splitlines()[:5]
-        return any(folded(line.strip('" ')) == folded(name) for line in lines)
-
     is_one_text = like is not None and len(like.used()) == 1 and like.has_only_text()
-    if like and is_one_text and like.named and is_whole_line(like.used()[0]):
+    lines = data[:4096].decode(errors="ignore").splitlines()[:5]
+    if like and is_one_text and like.named and any(like.is_header([s.strip('"')]) for s in lines):
         return _NO_SEPARATOR
 
     def merit(separator: str) -> float:

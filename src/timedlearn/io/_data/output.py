@@ -8,14 +8,16 @@ import itertools
 import lzma
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
+import numpy as np
 import pandas as pd
 
 from timedlearn._output import StrPath, atomic_write, check_writable
+from timedlearn._table import spell
 from timedlearn.io._data.csv_quotes import guard
 from timedlearn.io._data.sheet import needed
 
@@ -70,13 +72,7 @@ def write_table(path: StrPath | TextIO, table: pd.DataFrame) -> None:
     elif suffix == ".xlsx":
         content = _workbook(table)
     else:
-        columns = (
-            cells.tolist() if cells.dtype.kind in "biuf" else [guard(str(cell)) for cell in cells]
-            for _, cells in table.items()
-        )
-        content = delimited(
-            list(table), zip(*columns, strict=True), "\t" if suffix == ".tsv" else ","
-        )
+        content = delimited(table, "\t" if suffix == ".tsv" else ",")
     if isinstance(path, str | os.PathLike):
         with open_output(path) as file:
             file.write(content)
@@ -90,19 +86,28 @@ def suffix_of(path: StrPath) -> str:
     return (Path(name.stem) if name.suffix in _COMPRESSORS else name).suffix
 
 
-def delimited(names: Sequence[Any], rows: Iterable[Sequence[Any]], separator: str) -> bytes:
-    """Lay out a table whose cells are guarded already."""
-
-    def text_of(rows: Iterable[Sequence[Any]], quoting: Any) -> str:
+def delimited(table: pd.DataFrame, separator: str) -> bytes:
+    """Lay out a table whose text stays text in a spreadsheet."""
+    rows = [[guard(str(name)) for name in table], *spelled_rows(table, guard, "")]
+    for quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL):
         out = io.StringIO()
         csv.writer(out, delimiter=separator, lineterminator="\n", quoting=quoting).writerows(rows)
-        return out.getvalue()
-
-    table = [[guard(str(name)) for name in names], *rows]
-    text = text_of(table, csv.QUOTE_MINIMAL)
-    if _IN_APOSTROPHES.search(text):  # they would be read as quotes
-        text = text_of(table, csv.QUOTE_ALL)
+        if not _IN_APOSTROPHES.search(text := out.getvalue()):  # which would be read as quotes
+            break
     return text.encode("ascii" if text.isascii() else "utf-8-sig")  # Excel needs the mark
+
+
+def spelled_rows(table: pd.DataFrame, text: Callable[[str], str], missing: str) -> Iterator[Any]:
+    """Spell each distinct value once, and pass all but numbers through `text`."""
+
+    def spelled(column: pd.Series) -> Any:
+        codes, distinct = pd.factorize(column)
+        values = distinct.tolist()  # so a float32 gets the digits that its float64 needs
+        is_numeric = column.dtype.kind in "iuf"
+        words = [spell(value) if is_numeric else text(spell(value)) for value in values]
+        return np.array([*words, missing], dtype=object)[codes]
+
+    return zip(*(spelled(column) for _, column in table.items()), strict=True)
 
 
 def typed_file(table: pd.DataFrame, format: str) -> bytes:

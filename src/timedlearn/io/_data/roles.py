@@ -4,7 +4,6 @@ With `like` the features are the training file's, in its order: found by name wh
 have names, by index between LIBSVM files, and otherwise by position.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -12,12 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from timedlearn._table import folded, listed, positions, quoted, warn
-from timedlearn.io._data.sheet import LABEL_NAMES, Column, Options, Sheet
+from timedlearn.io._data.sheet import LABEL_NAMES, MADE_UP, Column, Options, Sheet
 from timedlearn.io._data.training import Training
 
 #: In place of a column that a sparse file leaves out, or that the model does not use.
 ABSENT = -1
-_MADE_UP = re.compile(r"column \d+|Unnamed: \d+")
 
 
 class Roles(NamedTuple):
@@ -148,8 +146,8 @@ def _by_name(finder: _Finder, others: list[int], like: Training) -> tuple[list[i
     """Return the sheet's column for each of the training features, and that of its labels."""
     found = [ABSENT if name in like.unused else finder.get(name) for name in like.features]
     # The name made up for a column moves with it, so such columns are matched from the right.
-    unnamed = [c for c in others if _MADE_UP.fullmatch(finder.sheet.names[c])]
-    for n in reversed([n for n, name in enumerate(like.features) if _MADE_UP.fullmatch(name)]):
+    unnamed = [c for c in others if MADE_UP.fullmatch(finder.sheet.names[c])]
+    for n in reversed([n for n, name in enumerate(like.features) if MADE_UP.fullmatch(name)]):
         column = unnamed.pop() if unnamed else None
         found[n] = ABSENT if found[n] == ABSENT else column
     if missing := [name for name, c in zip(like.features, found, strict=True) if c is None]:

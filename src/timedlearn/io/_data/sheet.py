@@ -4,6 +4,7 @@ A format's reader makes a `Sheet`, which knows the columns but not their roles o
 """
 
 import math
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -19,6 +20,8 @@ MAX_BYTES = 2**31
 MAX_COLUMNS = 2**20
 #: Names that mark a column as the labels.
 LABEL_NAMES = ("class", "label", "target")
+#: The name that we give a column that has none, or that pandas gives it.
+MADE_UP = re.compile(r"column \d+|Unnamed: \d+")
 
 Column = str | int
 

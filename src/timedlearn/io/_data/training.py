@@ -5,8 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from timedlearn._runtime import capabilities_of
-from timedlearn._table import Schema, SchemaRecorder, positions, spell
-from timedlearn.io._data.sheet import MAX_COLUMNS
+from timedlearn._table import Schema, SchemaRecorder, folded, positions, spell
+from timedlearn.io._data.sheet import MADE_UP, MAX_COLUMNS, is_number
+
+#: What `Schema.origin` holds of a file.
+_ORIGIN = ("target", "layout", "named", "sparse", "decimal")
 
 
 @dataclass(frozen=True)
@@ -61,13 +64,14 @@ class Training:
     def used(self) -> list[str]:
         return [name for name in self.features if name not in self.unused]
 
+    def is_header(self, cells: list[str]) -> bool:
+        """Tell whether a row has the names of all the features that are needed and have one."""
+        needed = {folded(name) for name in self.used() if not MADE_UP.fullmatch(name)}
+        return needed <= set(map(folded, cells)) and not all(map(is_number, needed))
+
     def knows(self, word: str) -> bool:
         """Tell whether a word was a category of some column, as a row of data has them."""
         return self.schema is not None and self.schema.knows(word)
 
     def has_only_text(self) -> bool:
         return self.schema is not None and not {"number", "date"} & {*self.schema.kinds}
-
-
-#: What `Schema.origin` holds of a file.
-_ORIGIN = ("target", "layout", "named", "sparse", "decimal")

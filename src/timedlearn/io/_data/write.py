@@ -14,8 +14,7 @@ from timedlearn._checks import check_choice, check_labels
 from timedlearn._output import StrPath
 from timedlearn._table import Cells, Schema, listed, quoted, spell
 from timedlearn.io import _libopf
-from timedlearn.io._data.csv_quotes import guard
-from timedlearn.io._data.output import delimited, open_output, suffix_of, typed_file
+from timedlearn.io._data.output import delimited, open_output, spelled_rows, suffix_of, typed_file
 
 _SUFFIXES = {
     ".csv": "csv",
@@ -96,7 +95,7 @@ def _as_pandas(cells: Cells) -> pd.DataFrame:
     """Return the cells as numbers, dates and categories. Text stays as it is spelled."""
     names = cells.names if cells.named else [f"x{name}" for name in cells.names]
     if cells.is_numeric:
-        return pd.DataFrame(cells.matrix(range(len(names))), columns=names, copy=False)
+        return pd.DataFrame(_as_numbers(cells.matrix(range(len(names)))), columns=names, copy=False)
     columns: list[Any] = []
     for column in range(len(names)):
         storage, values = cells.storage(column), cells.values(column)
@@ -105,11 +104,15 @@ def _as_pandas(cells: Cells) -> pd.DataFrame:
             values = np.array([*map(spell, distinct), None])[codes]
             columns.append(pd.Categorical(values))
         elif storage == "number":
-            columns.append(values)
+            columns.append(_as_numbers(values))
         else:
             alone = Cells(values[:, None])
             columns.append(Schema.infer(alone, counters=True).frame(alone).iloc[:, 0].array)
     return pd.DataFrame(dict(enumerate(columns))).set_axis(names, axis=1)
+
+
+def _as_numbers(values: NDArray[Any]) -> NDArray[Any]:
+    return values.view(np.uint8) if values.dtype == bool else values
 
 
 def _is_numeric(column: pd.Series) -> bool:
@@ -119,23 +122,6 @@ def _is_numeric(column: pd.Series) -> bool:
 def _labelled(data: _Data) -> pd.DataFrame:
     labels = pd.Series(data.classes[data.codes], name=data.target).infer_objects()
     return pd.concat([data.X, labels], axis=1)
-
-
-def _spelled(column: pd.Series, text: Callable[[str], str], missing: str) -> NDArray[Any]:
-    """Spell each distinct value once. A float32 gets the digits that its float64 needs."""
-    codes, distinct = pd.factorize(column)
-    values = distinct.tolist()
-    words = [spell(+v) for v in values] if _is_numeric(column) else [text(spell(v)) for v in values]
-    return np.array([*words, missing], dtype=object)[codes]
-
-
-def _rows(data: _Data, text: Callable[[str], str], missing: str) -> Any:
-    labels = np.array([text(spell(label)) for label in data.classes], dtype=object)[data.codes]
-    return zip(*(_spelled(data.X[name], text, missing) for name in data.X), labels, strict=True)
-
-
-def _delimited(data: _Data, separator: str) -> bytes:
-    return delimited([*data.X.columns, data.target], _rows(data, guard, ""), separator)
 
 
 def _arff(data: _Data) -> bytes:
@@ -153,7 +139,9 @@ def _arff(data: _Data) -> bytes:
             kind = "numeric" if _is_numeric(column) else values(column.cat.categories)
         lines.append(f"@attribute {quote(name)} {kind}")
     lines += [f"@attribute {quote(data.target)} {values(data.classes)}", "@data"]
-    return "\n".join([*lines, *map(",".join, _rows(data, quote, "?")), ""]).encode()
+    return "\n".join(
+        [*lines, *map(",".join, spelled_rows(_labelled(data), quote, "?")), ""]
+    ).encode()
 
 
 def _matrix(data: _Data, *, gaps: bool = False) -> NDArray[Any]:
@@ -217,8 +205,8 @@ def _libopf_text(data: _Data) -> bytes:
 
 
 _WRITERS: dict[str, Callable[[_Data], bytes]] = {
-    "csv": lambda data: _delimited(data, ","),
-    "tsv": lambda data: _delimited(data, "\t"),
+    "csv": lambda data: delimited(_labelled(data), ","),
+    "tsv": lambda data: delimited(_labelled(data), "\t"),
     "arff": _arff,
     "libsvm": _libsvm,
     "libopf": _libopf_binary,
