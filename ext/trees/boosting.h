@@ -59,6 +59,7 @@ KERNEL void choose_columns(tl_round *round, uint64_t *random) {
         tree_column *column = round->columns + round->n_columns++;
         column->source = booster->columns + j;
         column->number = (int32_t)j;
+        column->slope = booster->monotonic ? booster->monotonic[j] : 0;
         column->first_cell = (int32_t)round->n_cells;
         merge_bins(column, settings->max_bins, random);
         round->n_cells += column->n_bins;
@@ -108,6 +109,7 @@ KERNEL void plant_root(tl_round *round) {
         for (int k = 0; k < round->n_lanes; k++) root->total[k] += sums.total[k];
         root->count += sums.count;
         squares += (double)sums.squares;
+        hessian -= (double)sums.outlying;
     }
     memset(round->order + root->count, 0, AHEAD * sizeof(int32_t));
     for (int k = 0; k < round->n_lanes; k++) hessian += hessian_of(root->total[k]);
@@ -116,6 +118,11 @@ KERNEL void plant_root(tl_round *round) {
     round->l2 = (float)(1 + booster->settings.l2 * round->scale + booster->settings.noise_l2 * round->noise);
     round->least_gain = (float)(1e-6 * hessian / (double)(root->count + 1) +
                                 booster->settings.least_gain * sqrt(n_free) * round->noise);
+    for (int k = 0; k < round->n_lanes; k++)
+        round->smoothing[k] = (float)(booster->settings.path_smoothing * hessian_of(root->total[k]) /
+                                      (double)booster->train.table.n_rows);
+    root->lowest = -INFINITY, root->highest = INFINITY;
+    find_step(round, root);
 }
 
 KERNEL int add_round(tl_round *round) {
@@ -123,7 +130,7 @@ KERNEL int add_round(tl_round *round) {
     const ptrdiff_t n_blocks = tl_count_blocks(booster->train.table.n_rows);
     uint64_t random = tl_stream(booster->seed, booster->n_trees);
     round->seed = tl_random(&random);
-    if (tl_share(round->team, measure_pulls, round, n_blocks, 1)) return TL_STOPPED;
+    if (tl_share(round->team, measure_errors, round, n_blocks, 1)) return TL_STOPPED;
     plan_sample(round);
     choose_columns(round, &random);
     choose_lanes(round, &random);
@@ -146,7 +153,7 @@ KERNEL int boost(tl_booster *booster, tl_team *team, ptrdiff_t n_trees, double s
     round->booster = booster;
     round->team = team;
     round->n_lanes = (int)TL_MIN(booster->n_scores, MOST_LANES);
-    if (!(RESERVE(round, pulls, PULLS, n_rows) && RESERVE(round, blocks, BLOCKS, tl_count_blocks(n_rows)) &&
+    if (!(RESERVE(round, errors, ERRORS, n_rows) && RESERVE(round, blocks, BLOCKS, tl_count_blocks(n_rows)) &&
           RESERVE(round, held_losses, HELD_LOSSES, tl_count_blocks(booster->held.table.n_rows)) &&
           RESERVE(round, odds, ODDS, team->n_seats * 2 * TL_BLOCK * booster->n_scores) &&
           RESERVE(round, scans, SCANS, team->n_seats) && RESERVE(round, columns, COLUMNS, booster->n_columns) &&

@@ -1,6 +1,6 @@
 # The trees' kernels as Cython sees them; trees.h, format.h and team.h explain each part.
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
 
 
 cdef extern from "trees.h" nogil:
@@ -60,11 +60,14 @@ cdef extern from "trees.h" nogil:
 
     ctypedef struct tl_boost_settings:
         double learning_rate, l2, noise_l2, largest_step, least_gain, category_penalty, column_share
-        Py_ssize_t max_leaves, sample_size, max_bins, max_cells
+        double category_smoothing, split_noise, path_smoothing, least_leaf, outlying_weight
+        double node_share
+        Py_ssize_t max_leaves, max_depth, sample_size, max_bins, max_cells
 
     ctypedef struct tl_booster:
         const tl_column* columns
         Py_ssize_t n_columns, n_classes, n_scores
+        const int8_t* monotonic
         const float* base
         uint64_t seed
         tl_boost_settings settings
@@ -76,7 +79,8 @@ cdef extern from "trees.h" nogil:
 
     ctypedef struct tl_forest:
         const tl_column* columns
-        Py_ssize_t n_columns, n_classes, n_tries, least_leaf
+        Py_ssize_t n_columns, n_classes, least_leaf, n_tries, n_cuts
+        float row_share
         tl_table table
 
     ctypedef struct tl_tree_kernels:

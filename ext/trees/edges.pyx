@@ -8,12 +8,14 @@ import numpy as np
 
 from cython cimport floating
 from job cimport Worker, join, pace
-from libc.math cimport INFINITY, nextafter
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY, fabs, frexp, isfinite, ldexp, rint
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.stdlib cimport qsort
 
 cdef enum:
     MOST_BINS = 255  # beside bin 0
+    NEIGHBOURS = 16  # a gap as wide as so many beside it comes by chance once in 65,536 times
     BUNDLES_TRIED = 64
     TELLING_CLASHES = 4  # that chance would give; none in place of so many shows a real exclusion
 
@@ -51,24 +53,63 @@ cdef Py_ssize_t count_values(const floating* values, Py_ssize_t size, Py_ssize_t
     return last + 1
 
 
+cdef double between(double low, double high) noexcept:
+    """Return a number near the middle that is round, so that it gives neither value away."""
+    if not isfinite(high - low):
+        return DBL_MAX if high == INFINITY else low if low == -INFINITY else 0
+    cdef int power
+    frexp(high - low, &power)
+    cdef double middle = ldexp(rint(ldexp(low / 2 + high / 2, 5 - power)), power - 5)
+    return middle if low <= middle < high else low
+
+
+cdef bint is_wide_gap(const double* distinct, Py_ssize_t size, Py_ssize_t i) noexcept:
+    cdef double gap = distinct[i + 1] - distinct[i]
+    if i >= NEIGHBOURS and gap > distinct[i] - distinct[i - NEIGHBOURS]:
+        return True
+    return i + NEIGHBOURS + 1 < size and gap > distinct[i + NEIGHBOURS + 1] - distinct[i + 1]
+
+
 cdef Py_ssize_t cut(const double* distinct, const int64_t* counts, Py_ssize_t size,
-                    Py_ssize_t bin_rows, double* edges) noexcept:
-    """Cut after every `bin_rows` rows, and around any value that has as many; give up at 255."""
-    cdef Py_ssize_t i, n_edges = 0, rows = 0
-    cdef double middle
+                    Py_ssize_t bin_rows, Py_ssize_t most, double* edges) noexcept:
+    """Cut after every `bin_rows` rows, around any value that has as many, and in wide gaps, beyond
+    which may lie a rare class. Give up at `most` edges."""
+    cdef Py_ssize_t i, n_edges = 0, rows = 0, n_gaps = 0
+    cdef bint is_due
     for i in range(size - 1):
         rows += counts[i]
-        if rows >= bin_rows or counts[i + 1] >= bin_rows:
-            middle = distinct[i] / 2 + distinct[i + 1] / 2
-            edges[n_edges] = middle if distinct[i] <= middle < distinct[i + 1] else distinct[i]
+        is_due = rows >= bin_rows or counts[i + 1] >= bin_rows
+        if not is_due and n_gaps < most // 4 and is_wide_gap(distinct, size, i):
+            is_due, n_gaps = True, n_gaps + 1
+        if is_due:
+            edges[n_edges] = between(distinct[i], distinct[i + 1])
             n_edges, rows = n_edges + 1, 0
-            if n_edges == MOST_BINS:
+            if n_edges == most:
                 break
     return n_edges
 
 
+cdef Py_ssize_t cut_all(const double* distinct, const int64_t* counts, Py_ssize_t size,
+                        Py_ssize_t least_rows, bint is_whole, double* edges) noexcept:
+    """Write up to 254 edges. A sample may have missed a tail, so that gets a bin on either side."""
+    cdef double low = distinct[0], high = distinct[size - 1]
+    cdef double reach = (high - low) / 4 if size > 1 else fabs(low) / 2**24 or 1e-30
+    cdef bint has_tails = not is_whole and (size == 1 or (size > 2 and least_rows == 1))
+    has_tails = has_tails and low - reach < low and high < high + reach < INFINITY
+    cdef Py_ssize_t n_edges, most = MOST_BINS - 2 * has_tails
+    cdef Py_ssize_t bin_rows = max(least_rows, (size + most - 1) // most)
+    while True:
+        n_edges = cut(distinct, counts, size, bin_rows, most, edges + has_tails)
+        if n_edges < most:
+            break
+        bin_rows += 1 + bin_rows // 8
+    if has_tails:
+        edges[0], edges[n_edges + 1] = between(low - reach, low), between(high, high + reach)
+    return n_edges + 2 * has_tails
+
+
 def find_edges(job, const floating[::1] ordered, const int64_t[::1] starts, Py_ssize_t n_rows,
-               const int64_t[::1] least_rows):
+               const int64_t[::1] least_rows, bint is_whole):
     """Cut each feature's sorted values into bins of `least_rows` or more; 0 passes it over.
 
     Returns
@@ -86,7 +127,7 @@ def find_edges(job, const floating[::1] ordered, const int64_t[::1] starts, Py_s
     cdef double[::1] edges = all_edges, usual = all_usual, distinct = np.zeros(n_rows + 1)
     cdef int64_t[::1] counts = np.zeros(n_rows + 1, np.int64)
     cdef int64_t[:, ::1] facts = all_facts
-    cdef Py_ssize_t j, i, end, size, bin_rows, n_edges, commonest, first = 0
+    cdef Py_ssize_t j, i, end, size, n_edges, commonest, first = 0
     for j in range(n_features):
         if not least_rows[j]:
             continue
@@ -98,18 +139,11 @@ def find_edges(job, const floating[::1] ordered, const int64_t[::1] starts, Py_s
             &ordered[starts[j]] if end > starts[j] else NULL, end - starts[j],
             n_rows - (starts[j + 1] - starts[j]), &distinct[0], &counts[0],
         )
-        if not size:
+        if not size:  # all are gaps
             distinct[0] = 0
-        if size <= 1:  # rows that the sample missed may lie on either side
-            edges[first], edges[first + 1] = nextafter(distinct[0], -INFINITY), distinct[0]
-            n_edges = 2
-        else:
-            bin_rows = max(least_rows[j], (size + MOST_BINS - 1) // MOST_BINS)
-            while True:
-                n_edges = cut(&distinct[0], &counts[0], size, bin_rows, &edges[first])
-                if n_edges < MOST_BINS:
-                    break
-                bin_rows += 1 + bin_rows // 8
+        n_edges = cut_all(
+            &distinct[0], &counts[0], max(size, 1), least_rows[j], is_whole, &edges[first]
+        )
         usual[j], commonest = distinct[0], 0
         for i in range(size):
             usual[j] = 0 if distinct[i] == 0 else usual[j]

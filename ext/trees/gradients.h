@@ -1,7 +1,7 @@
 /* The passes of a boosting round over all rows, a block at a time: add the newest trees, measure
- * each row's pull, and sample rows in proportion to it (Ibragimov and Gusev 2019).
+ * each row's error, and sample rows in proportion to it (Ibragimov and Gusev 2019).
  *
- * No gradient or Hessian of a row exceeds its pull. That bounds every sum over the sample before it
+ * No gradient or Hessian of a row exceeds its error. That bounds every sum over the sample before it
  * is drawn, and so fixes a scale at which no whole number overflows. */
 
 enum { CERTAIN = 1 << 16 }; /* a chance of 1 */
@@ -54,15 +54,15 @@ KERNEL void measure_loss(void *context, ptrdiff_t block, int seat) {
     round->held_losses[block] = weigh_and_sum(&held->table, block, losses);
 }
 
-KERNEL void measure_pulls(void *context, ptrdiff_t block, int seat) {
+KERNEL void measure_errors(void *context, ptrdiff_t block, int seat) {
     const tl_round *round = context;
     tl_scored *train = &round->booster->train;
     const int count = rows_in_block(&train->table, block);
-    float *pulls = round->pulls + block * TL_BLOCK;
+    float *errors = round->errors + block * TL_BLOCK;
     update_scores(round, train, block, round->booster->n_trees);
-    odds_in_block(round, train, block, NULL, count, seat, pulls);
-    for (int i = 0; i < count; i++) pulls[i] /= 1 + pulls[i];
-    round->blocks[block].pull = weigh_and_sum(&train->table, block, pulls);
+    odds_in_block(round, train, block, NULL, count, seat, errors);
+    for (int i = 0; i < count; i++) errors[i] /= 1 + errors[i];
+    round->blocks[block].error = weigh_and_sum(&train->table, block, errors);
 }
 
 /* Give each block its room in the sample, and choose the scale. */
@@ -70,19 +70,19 @@ KERNEL void plan_sample(tl_round *round) {
     const tl_table *table = &round->booster->train.table;
     const ptrdiff_t n_blocks = tl_count_blocks(table->n_rows);
     const ptrdiff_t wanted = round->booster->settings.sample_size;
-    double pull = 1e-9;
-    for (ptrdiff_t block = 0; block < n_blocks; block++) pull += round->blocks[block].pull;
-    round->sure_pull = wanted < table->n_rows ? pull / (double)wanted : 0;
+    double error = 1e-9;
+    for (ptrdiff_t block = 0; block < n_blocks; block++) error += round->blocks[block].error;
+    round->sure_error = wanted < table->n_rows ? error / (double)wanted : 0;
     round->capacity = 0;
     for (ptrdiff_t block = 0; block < n_blocks; block++) {
         block_sums *sums = round->blocks + block;
-        const double most = round->sure_pull ? sums->pull / round->sure_pull + 2 : TL_BLOCK;
+        const double most = round->sure_error ? sums->error / round->sure_error + 2 : TL_BLOCK;
         sums->start = round->capacity;
         sums->count = (ptrdiff_t)TL_MIN(most, rows_in_block(table, block));
         round->capacity += sums->count;
     }
     /* A lane that classes share can reach twice the bound, and rounding adds a little. */
-    round->scale = (1 << 29) / (1 + pull + (double)round->capacity * round->sure_pull);
+    round->scale = (1 << 29) / (1 + error + (double)round->capacity * round->sure_error);
 }
 
 /* Systematic sampling: take a row whenever the running sum of chances passes a whole number. */
@@ -91,12 +91,12 @@ INLINE int choose_rows(const tl_round *round, ptrdiff_t block, int32_t *restrict
     const tl_table *table = &round->booster->train.table;
     const int n_rows = rows_in_block(table, block);
     int count = n_rows;
-    if (round->sure_pull) {
-        const float *pulls = round->pulls + block * TL_BLOCK;
-        const float to_chance = (float)(CERTAIN / round->sure_pull);
+    if (round->sure_error) {
+        const float *errors = round->errors + block * TL_BLOCK;
+        const float to_chance = (float)(CERTAIN / round->sure_error);
         int32_t chances[TL_BLOCK];
         for (int i = 0; i < n_rows; i++) {
-            const int32_t bits = bits_of_float(pulls[i] * to_chance), most = bits_of_float(CERTAIN - 1);
+            const int32_t bits = bits_of_float(errors[i] * to_chance), most = bits_of_float(CERTAIN - 1);
             chances[i] = 1 + (int32_t)float_of_bits(TL_MIN(bits, most));
         }
         uint32_t sum = (uint32_t)(tl_stream(round->seed, block) % CERTAIN);
@@ -157,7 +157,20 @@ INLINE void sum_cells(pair *restrict cells, int count, int n_lanes, block_sums *
         squares += (int64_t)gradient_of(cells[i]) * gradient_of(cells[i]);
     memcpy(sums->total, total, sizeof total);
     sums->squares = squares;
+    sums->outlying = 0;
     sums->count = count;
+}
+
+INLINE void discount_outliers(const tl_round *round, ptrdiff_t block, const int32_t *chosen, int count,
+                              const pair *cells) {
+    const float *weights = round->booster->train.table.weights + block * TL_BLOCK;
+    const float most = (float)round->booster->settings.outlying_weight;
+    block_sums *sums = round->blocks + block;
+    for (int i = 0; i < count; i++, cells += round->n_lanes)
+        for (int k = 0; weights[chosen[i]] > most && k < round->n_lanes; k++) {
+            sums->squares -= (int64_t)gradient_of(cells[k]) * gradient_of(cells[k]);
+            sums->outlying += hessian_of(cells[k]);
+        }
 }
 
 /* Merge and transpose whole blocks, which vectors do, so that a chosen row is one word to copy. */
@@ -212,5 +225,6 @@ KERNEL void sample_block(void *context, ptrdiff_t block, int seat) {
         }
         sum_cells(cells, count, MOST_LANES, round->blocks + block);
     }
+    if (train->table.weights) discount_outliers(round, block, chosen, count, cells);
     copy_bins(round, block, chosen, count);
 }

@@ -31,6 +31,21 @@ INLINE void write_test(const tl_round *round, const division *cut) {
     }
 }
 
+/* Replace the step of a leaf's parent by its own, which leans to that one. */
+INLINE void find_step(const tl_round *round, leaf *node) {
+    for (int k = 0; k < round->n_lanes; k++)
+        node->step[k] = ((float)gradient_of(node->total[k]) + round->smoothing[k] * node->step[k]) /
+                        ((float)hessian_of(node->total[k]) + round->l2 + round->smoothing[k]);
+    node->step[0] = clamp(node->step[0], node->lowest, node->highest);
+}
+
+/* Keep all that grows from one side below all that grows from the other. */
+INLINE void separate(leaf *lower, leaf *upper) {
+    const float middle = lower->highest = upper->lowest = (lower->step[0] + upper->step[0]) / 2;
+    lower->step[0] = TL_MIN(lower->step[0], middle);
+    upper->step[0] = TL_MAX(upper->step[0], middle);
+}
+
 KERNEL void divide(void *context, ptrdiff_t number, int seat) {
     const tl_round *round = context;
     const division *cut = round->divisions + number;
@@ -58,6 +73,12 @@ KERNEL void divide(void *context, ptrdiff_t number, int seat) {
         other->total[k] = own->total[k] - best->passing[k];
         own->total[k] = best->passing[k];
     }
+    other->depth = ++own->depth;
+    other->lowest = own->lowest, other->highest = own->highest;
+    memcpy(other->step, own->step, sizeof own->step);
+    find_step(round, own), find_step(round, other);
+    const int slope = round->columns[best->column].slope;
+    if (slope) separate(slope > 0 ? own : other, slope > 0 ? other : own);
     if (own->count <= other->count) { /* the larger child takes the parent's histogram */
         pair *parents = own->histogram;
         own->histogram = other->histogram;
@@ -75,7 +96,7 @@ KERNEL int open_leaves(tl_round *round, leaf **open, int *n_open) {
         if (!node) continue;
         const proposal *proposals = round->proposals + i * round->n_groups, *best = proposals;
         for (ptrdiff_t group = 1; group < round->n_groups; group++)
-            if (proposals[group].gain > best->gain) best = proposals + group;
+            if (proposals[group].merit > best->merit) best = proposals + group;
         if (!best->gain) {
             round->unused_histograms[round->n_unused++] = node->histogram;
             continue;
@@ -104,27 +125,31 @@ INLINE division plan_division(tl_round *round, leaf *own) {
     return cut;
 }
 
-/* Take Newton's step for each class. */
+/* Round to 8 significant bits, which costs no accuracy and halves a saved leaf. */
+INLINE float shortened(float x) {
+    return float_of_bits((int32_t)(((uint32_t)bits_of_float(x) + 0x8000u) & 0xffff0000u));
+}
+
+/* Take Newton's step for each class. Classes that share lanes have none yet, and no smoothing. */
 KERNEL void write_values(void *context, ptrdiff_t number, int seat) {
     const tl_round *round = context;
     const tl_boost_settings *settings = &round->booster->settings;
     const ptrdiff_t n_scores = round->booster->n_scores;
     const leaf *node = round->leaves + number;
-    const pair *sums = node->total;
-    if (n_scores > MOST_LANES) {
+    float *values = tl_values_of(round->tree) + number * n_scores;
+    if (n_scores <= MOST_LANES) {
+        memcpy(values, node->step, n_scores * sizeof(float));
+    } else {
         pair *all = (pair *)(round->odds + seat * 2 * TL_BLOCK * n_scores);
         memset(all, 0, n_scores * sizeof(pair));
         for (ptrdiff_t i = node->start; i < node->start + node->count; i++)
             for (ptrdiff_t k = 0; k < n_scores; k += 8)
                 add_cells(all + k, all + k, round->all_pairs + round->order[i] * n_scores + k, 8);
-        sums = all;
+        for (ptrdiff_t k = 0; k < n_scores; k++)
+            values[k] = (float)gradient_of(all[k]) / ((float)hessian_of(all[k]) + round->l2);
     }
-    float *values = tl_values_of(round->tree) + number * n_scores;
     const float largest = (float)settings->largest_step, rate = (float)settings->learning_rate;
-    for (ptrdiff_t k = 0; k < n_scores; k++) {
-        const float step = rate * (float)gradient_of(sums[k]) / ((float)hessian_of(sums[k]) + round->l2);
-        values[k] = TL_MAX(-largest, TL_MIN(step, largest));
-    }
+    for (ptrdiff_t k = 0; k < n_scores; k++) values[k] = shortened(clamp(rate * values[k], -largest, largest));
 }
 
 /* Grow the round's tree from leaves[0], which holds the sample. */

@@ -62,7 +62,7 @@ INLINE void accumulate(pair *restrict sums, const pair *restrict cells, int coun
  * Return how many categories have rows enough to count. */
 INLINE float sort_categories(const tl_round *round, const pair *cells, int n_bins, const pair *total,
                              int n_lanes, uint8_t *restrict bucket_of) {
-    const float smoothing = round->l2 + 2 * round->noise;
+    const float smoothing = round->l2 + (float)round->booster->settings.category_smoothing * round->noise;
     float keys[TL_BINS], terms[TL_BINS], means[MOST_LANES], widest = -1;
     int lane = 0;
     for (int k = 0; k < n_lanes; k++)
@@ -155,6 +155,48 @@ INLINE void score_candidates(scan_space *space, int count, const pair *total, fl
     if (n_lanes > 1) sum_runs(terms, count, n_lanes, space->gains);
 }
 
+INLINE float clamp(float x, float lowest, float highest) { return TL_MAX(lowest, TL_MIN(x, highest)); }
+
+/* Twice the fall in loss when rows with these sums take the best `step` within a leaf's bounds. */
+INLINE float bounded_gain(const leaf *node, pair sums, float l2, float *step) {
+    const float g = (float)gradient_of(sums), h = (float)hessian_of(sums) + l2;
+    *step = clamp(g / h, node->lowest, node->highest);
+    return *step * (2 * g - *step * h);
+}
+
+/* Score a column's candidates again, for one lane, under monotonic constraints. */
+INLINE void constrain(const leaf *node, int slope, const pair *passing, int count, float l2, float *gains) {
+    float below, above;
+    const float unsplit = bounded_gain(node, node->total[0], l2, &below);
+    for (int i = 0; i < count; i++) {
+        const float gain = bounded_gain(node, passing[i], l2, &below) +
+                           bounded_gain(node, node->total[0] - passing[i], l2, &above) - unsplit;
+        gains[i] = gains[i] && (float)slope * (above - below) >= 0 ? gain : 0;
+    }
+}
+
+/* Rule out the candidates that leave either side less than a `share` of the Hessian. */
+INLINE void forbid_small_sides(scan_space *space, int count, const pair *total, float share, int n_lanes) {
+    float whole = 0;
+    for (int k = 0; k < n_lanes; k++) whole += (float)hessian_of(total[k]);
+    for (int i = 0; i < count; i++) {
+        float side = 0;
+        for (int k = 0; k < n_lanes; k++) side += (float)hessian_of(space->passing[i * n_lanes + k]);
+        space->gains[i] *= (float)(TL_MIN(side, whole - side) >= share * whole);
+    }
+}
+
+/* A column that is not drawn for a leaf only splits it if no other can. */
+INLINE float merit_of(const tl_round *round, const leaf *node, const tree_column *column, float gain) {
+    const tl_boost_settings *settings = &round->booster->settings;
+    if (!settings->split_noise && settings->node_share >= 1) return gain;
+    const uint64_t of_leaf = tl_stream(round->seed + (uint64_t)node->depth + 1, node->start);
+    const uint64_t bits = tl_stream(of_leaf, column->number);
+    const double drawn = (double)(bits >> 32) / 4294967296., jitter = (double)(uint32_t)bits / 4294967296.;
+    const double root = sqrt(gain) + settings->split_noise * sqrt(round->noise) * jitter;
+    return (float)(root * root * (drawn < settings->node_share ? 1 : 1e-9));
+}
+
 /* Turn the column's candidate `number` into a test on its merged bins. */
 INLINE void describe(const tree_column *column, const pair *cells, const candidates *listed,
                      int number, int n_lanes, proposal *best) {
@@ -186,28 +228,31 @@ INLINE void propose(const tl_round *round, const leaf *node, ptrdiff_t group, in
     const int n_columns = columns_in_group(round, group);
     candidates listed[GROUP];
     int count = 0;
-    best->gain = 0;
-    if (node->count < 2) return;
+    const float least_share = (float)round->booster->settings.least_leaf / (float)(node->count + !node->count);
+    if (node->count < 2 || least_share > 0.5f) return;
     for (int j = 0; j < n_columns; count += listed[j++].count) {
         listed[j].first = count;
         list_candidates(round, columns + j, node, n_lanes, space->passing + count * n_lanes, listed + j);
     }
     score_candidates(space, count, node->total, round->l2, n_lanes);
+    if (least_share) forbid_small_sides(space, count, node->total, least_share, n_lanes);
 
-    int32_t most = bits_of_float(round->least_gain); /* positive floats are ordered as their bits */
     int winner = -1;
     for (int j = 0; j < n_columns; j++) {
         float *gains = space->gains + listed[j].first;
-        const int32_t before = most;
+        if (n_lanes == 1 && (columns[j].slope || node->lowest > -INFINITY || node->highest < INFINITY))
+            constrain(node, columns[j].slope, space->passing + listed[j].first, listed[j].count, round->l2, gains);
         if (listed[j].penalty)
             for (int i = columns[j].n_bins; i < listed[j].count; i++) gains[i] -= listed[j].penalty;
+        int32_t most = 0; /* positive floats are ordered as their bits */
         for (int i = 0; i < listed[j].count; i++) most = TL_MAX(most, bits_of_float(gains[i]));
-        winner = most > before ? j : winner;
+        const float gain = float_of_bits(most);
+        const float merit = gain > round->least_gain ? merit_of(round, node, columns + j, gain) : 0;
+        if (merit > best->merit) best->merit = merit, best->gain = gain, winner = j;
     }
     if (winner < 0) return;
     int number = listed[winner].first;
-    while (bits_of_float(space->gains[number]) != most) number++;
-    best->gain = float_of_bits(most);
+    while (space->gains[number] != best->gain) number++;
     best->column = (int32_t)(group * round->group_size + winner);
     memcpy(best->passing, space->passing + number * n_lanes, n_lanes * sizeof(pair));
     describe(columns + winner, node->histogram + columns[winner].first_cell * n_lanes,
@@ -224,6 +269,9 @@ INLINE void examine_lanes(const tl_round *round, ptrdiff_t task, int seat, int n
     const ptrdiff_t start = first->first_cell * n_lanes, end = (last->first_cell + last->n_bins) * n_lanes;
     proposal *proposals = round->proposals + 2 * number * round->n_groups + group;
 
+    proposals[0].gain = proposals[0].merit = 0;
+    if (other) proposals[round->n_groups].gain = proposals[round->n_groups].merit = 0;
+    if (own->depth >= round->booster->settings.max_depth) return;
     memset(smaller->histogram + start, 0, (end - start) * sizeof(pair));
     fill(round, smaller, group, n_lanes);
     if (other) {

@@ -67,7 +67,7 @@ INLINE int32_t draw_column(grower *g, ptrdiff_t first, uint64_t bits) {
 }
 
 /* Draw a test that parts the bins `low` and `high`. `some` is the bin of a random row. */
-INLINE void draw_test(grower *g, int low, int high, int some, uint64_t bits, random_split *split) {
+INLINE void draw_test(grower *g, uint8_t low, uint8_t high, int some, uint64_t bits, random_split *split) {
     const tl_column *column = g->forest->columns + split->column;
     split->has_gaps = !low;
     if (column->kind == TL_NUMBER) {
@@ -151,7 +151,7 @@ KERNEL void split_sample(grower *g, ptrdiff_t count, int n_parts, random_split *
     uint8_t *bins = g->sample_bins;
     best->purity = 0;
     for (ptrdiff_t drawn = 0, tried = 0; drawn < forest->n_columns && (tried < forest->n_tries || !best->purity); drawn++) {
-        const uint64_t bits = tl_random(&g->random);
+        uint64_t bits = tl_random(&g->random);
         random_split split;
         int low = TL_BINS, high = 0;
         gather(g, split.column = draw_column(g, drawn, bits), bins);
@@ -163,13 +163,16 @@ KERNEL void split_sample(grower *g, ptrdiff_t count, int n_parts, random_split *
         }
         if (low == high) continue;
         tried++;
-        draw_test(g, low, high, bins[tl_below(bits << 16, size)], bits, &split);
-        tally sums = {0, 0, 0, 0};
-        const int n_passing = tally_sample(g, &split, n_parts, &sums);
-        if (TL_MIN(n_passing, size - n_passing) * count < forest->least_leaf * size) continue;
-        split.purity = purity_of(&sums);
-        split.passing = sums.passing;
-        if (split.purity > best->purity) *best = split;
+        for (ptrdiff_t cut = 0; cut < forest->n_cuts; cut++) {
+            if (cut) bits = tl_random(&g->random);
+            draw_test(g, low, high, bins[tl_below(bits << 16, size)], bits, &split);
+            tally sums = {0, 0, 0, 0};
+            const int n_passing = tally_sample(g, &split, n_parts, &sums);
+            if (TL_MIN(n_passing, size - n_passing) * count < forest->least_leaf * size) continue;
+            split.purity = purity_of(&sums);
+            split.passing = sums.passing;
+            if (split.purity > best->purity) *best = split;
+        }
     }
 }
 
@@ -184,7 +187,7 @@ INLINE uint64_t split_tile(grower *g, uint64_t rows, const class_part *parts, in
     uint64_t best_passing = 0;
     best->purity = 0;
     for (ptrdiff_t drawn = *n_constant; drawn < forest->n_columns && (drawn - *n_constant < n_tries || !best_passing); drawn++) {
-        const uint64_t bits = tl_random(&g->random);
+        uint64_t bits = tl_random(&g->random);
         random_split split;
         int low, high;
         split.column = draw_column(g, drawn, bits);
@@ -197,16 +200,19 @@ INLINE uint64_t split_tile(grower *g, uint64_t rows, const class_part *parts, in
             g->columns[(*n_constant)++] = split.column;
             continue;
         }
-        const uint64_t later = rows & ~(uint64_t)0 << (bits & 63);
-        draw_test(g, low, high, bins[tl_lowest_bit(later ? later : rows)], bits, &split);
-        const uint64_t passing = passing_in_tile(&split, bins) & rows;
-        const int n_passing = count_bits(passing);
-        if (TL_MIN(n_passing, count - n_passing) < forest->least_leaf) continue;
-        tally sums = {0, 0, 0, 0};
-        for (int k = 0; k < n_parts; k++) count_class(&sums, parts + k, count_bits(passing & parts[k].bits));
-        split.purity = purity_of(&sums);
-        split.passing = sums.passing;
-        if (split.purity > best->purity) *best = split, best_passing = passing;
+        for (ptrdiff_t cut = 0; cut < forest->n_cuts; cut++) {
+            if (cut) bits = tl_random(&g->random);
+            const uint64_t later = rows & ~(uint64_t)0 << (bits & 63);
+            draw_test(g, low, high, bins[tl_lowest_bit(later ? later : rows)], bits, &split);
+            const uint64_t passing = passing_in_tile(&split, bins) & rows;
+            const int n_passing = count_bits(passing);
+            if (TL_MIN(n_passing, count - n_passing) < forest->least_leaf) continue;
+            tally sums = {0, 0, 0, 0};
+            for (int k = 0; k < n_parts; k++) count_class(&sums, parts + k, count_bits(passing & parts[k].bits));
+            split.purity = purity_of(&sums);
+            split.passing = sums.passing;
+            if (split.purity > best->purity) *best = split, best_passing = passing;
+        }
     }
     return best_passing;
 }

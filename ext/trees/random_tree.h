@@ -1,6 +1,6 @@
 /* Grow one random tree, depth first, until each leaf is pure or cannot be split.
  *
- * A row that weighs less than 1, which is the mean, enters the tree with that chance and then
+ * A row that weighs less than 1, which is the usual weight, enters the tree with that chance and then
  * weighs 1. So weights count even though most leaves are pure. */
 
 enum { MOST_PENDING = 40 }; /* the smaller child is grown first, so at most log2(rows) wait */
@@ -189,7 +189,8 @@ KERNEL void draw_rows(grower *g, pending *root, double *weights, int32_t *places
     ptrdiff_t count = 0;
     for (int32_t row = 0; row < table->n_rows; row++) {
         g->spare[count] = row;
-        count += !table->weights || (float)(tl_random(&g->random) >> 40) < table->weights[row] * (1 << 24);
+        const float chance = g->forest->row_share * (table->weights ? table->weights[row] : 1);
+        count += chance >= 1 || (float)(tl_random(&g->random) >> 40) < chance * (1 << 24);
     }
     if (!count) count = 1;
     for (ptrdiff_t i = 0; i < count; i++) places[table->labels[g->spare[i]]]++;

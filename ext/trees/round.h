@@ -28,6 +28,7 @@ INLINE void add_cells(pair *to, const pair *a, const pair *b, int n_lanes) {
 typedef struct {
     const tl_column *source;
     int32_t number, n_bins, first_cell;
+    int32_t slope;       /* the sign that it must have, or 0 */
     int32_t step, shift; /* bins in a merged bin, and how many fewer the first has */
     uint16_t reciprocal; /* of the step, times 2^16, rounded up */
 } tree_column;
@@ -41,7 +42,7 @@ INLINE uint8_t merged_bin(const tree_column *column, uint8_t bin) {
 
 /* The best split of a leaf among some columns; there is none if the gain is 0. */
 typedef struct {
-    float gain;
+    float gain, merit; /* the gain with its noise, by which columns are compared */
     int32_t column, low, high;
     int32_t has_gaps;
     tl_set set, seen; /* for categories */
@@ -53,6 +54,9 @@ typedef struct {
     int32_t *link;          /* its parent's child */
     pair *histogram;
     pair total[MOST_LANES];
+    int32_t depth;
+    float step[MOST_LANES]; /* Newton's, before the learning rate */
+    float lowest, highest;  /* the bounds that monotonic constraints put on the first */
     proposal best;
 } leaf;
 
@@ -64,10 +68,11 @@ typedef struct {
 } division;
 
 typedef struct {
-    double pull;            /* the sum of its rows' */
+    double error;            /* the sum of its rows' */
     ptrdiff_t start, count; /* of its rows in the sample */
     pair total[MOST_LANES];
-    int64_t squares;        /* of their gradients */
+    int64_t squares;        /* of their gradients, but for rows of outlying weight */
+    int64_t outlying;       /* the Hessians of those rows */
 } block_sums;
 
 typedef struct {
@@ -76,7 +81,7 @@ typedef struct {
 } scan_space;
 
 enum {
-    PULLS, BLOCKS, HELD_LOSSES, ODDS, SCANS, COLUMNS, LANES, CELLS, ALL_PAIRS, REPRESENTED, BINS,
+    ERRORS, BLOCKS, HELD_LOSSES, ODDS, SCANS, COLUMNS, LANES, CELLS, ALL_PAIRS, REPRESENTED, BINS,
     ORDER, SPARE, HISTOGRAMS, PROPOSALS, N_BUFFERS
 };
 
@@ -92,13 +97,14 @@ typedef struct tl_round {
     scan_space *scans; /* one for each seat */
     double *held_losses;
 
-    /* A row's pull is its weight times the probability of a wrong class. */
-    float *pulls;
+    /* A row's error is its weight times the probability of a wrong class. */
+    float *errors;
     block_sums *blocks;
-    double sure_pull; /* from which a row is always sampled; 0 if all are */
+    double sure_error; /* from which a row is always sampled; 0 if all are */
     double scale;     /* whole numbers to a unit of gradient */
     float l2, noise;  /* in those whole numbers; `noise` is the gain that chance gives a lane */
     float least_gain;
+    float smoothing[MOST_LANES]; /* the Hessian of `path_smoothing` rows */
 
     /* The sample has room for `capacity` rows, of which `order` lists those that are there. */
     ptrdiff_t capacity;

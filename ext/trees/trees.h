@@ -48,14 +48,20 @@ typedef struct {
     double noise_l2;         /* and this too, in units of the gain that chance gives a fixed split */
     double least_gain;       /* of a split, in those units */
     double category_penalty; /* in those units, for each category that a set was chosen from */
-    double column_share;
-    ptrdiff_t max_leaves, sample_size, max_bins;
+    double category_smoothing; /* in those units, of the mean gradients by which they are sorted */
+    double split_noise;        /* the most that is added to the root of a column's gain, in them too */
+    double path_smoothing;     /* the rows' worth by which a leaf leans to its parent */
+    double least_leaf;         /* rows, as judged by their share of their parent's Hessian */
+    double outlying_weight;    /* a heavier row says nothing of the gain that chance gives */
+    double column_share, node_share; /* of the columns for a tree, and of those for a split */
+    ptrdiff_t max_leaves, max_depth, sample_size, max_bins;
     ptrdiff_t max_cells; /* in one histogram, which leaves columns out of a tree if need be */
 } tl_boost_settings;
 
 typedef struct {
     const tl_column *columns;
     ptrdiff_t n_columns, n_classes, n_scores;
+    const int8_t *monotonic; /* for each column, the sign that the score's slope must have, or NULL */
     const float *base;
     uint64_t seed;
     tl_boost_settings settings;
@@ -70,7 +76,9 @@ typedef struct {
 
 typedef struct {
     const tl_column *columns;
-    ptrdiff_t n_columns, n_classes, n_tries, least_leaf;
+    ptrdiff_t n_columns, n_classes, least_leaf;
+    ptrdiff_t n_tries, n_cuts; /* columns for a split, and random tests of each */
+    float row_share;           /* of a tree */
     tl_table table;
 } tl_forest;
 

@@ -13,7 +13,7 @@ from cpython.bytes cimport PyBytes_AsString, PyBytes_FromStringAndSize
 from declarations cimport *
 from job cimport Worker, claim, join, pace
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
@@ -257,7 +257,7 @@ cdef class Scorer:
         return 0
 
     cdef int answer(self, Worker* worker, const tl_matrix* X, Py_ssize_t stride, uint8_t* bins,
-                    float* scores, double* spare, double* probabilities) except -1 nogil:
+                    float* scores, double* spare, void* answers, bint are_raw) except -1 nogil:
         cdef Py_ssize_t start, stop, row, block
         cdef Py_ssize_t block_bytes = self.binner.binning.n_columns * stride
         while claim(worker, &start, &stop):
@@ -270,17 +270,21 @@ cdef class Scorer:
                     stride, spare,
                 )
             self.add(worker, bins, stride, block_bytes, stop - start, scores)
-            self.binner.kernels.normalise(
-                scores, stop - start, self.n_scores, self.n_classes, self.are_votes,
-                probabilities + start * self.n_classes,
-            )
+            if are_raw:
+                row = self.n_scores * sizeof(float)
+                memcpy(<char*> answers + start * row, scores, (stop - start) * row)
+            else:
+                self.binner.kernels.normalise(
+                    scores, stop - start, self.n_scores, self.n_classes, self.are_votes,
+                    <double*> answers + start * self.n_classes,
+                )
         return 0
 
-    def predict(self, job, X, probabilities, bint is_brief):
-        """Fill in the probabilities of the rows of X, which are the job's items."""
+    def predict(self, job, X, result, bint are_raw, bint is_brief):
+        """Fill in the probabilities, or raw scores, of the rows of X, which are the job's items."""
         cdef Worker worker = join(job)
         cdef tl_matrix matrix = matrix_of(X)
-        cdef double* answers = <double*> address(probabilities)
+        cdef void* answers = address(result)
         cdef Py_ssize_t count = min(worker.size, worker.grain)
         cdef Py_ssize_t stride = 1 if count == 1 else min(TL_BLOCK, (count + 63) // 64 * 64)
         cdef Py_ssize_t spare_bytes = self.binner.binning.n_placed * sizeof(double)
@@ -291,10 +295,10 @@ cdef class Scorer:
         cdef float* scores = <float*> (spare + spare_bytes)
         cdef uint8_t* bins = spare + spare_bytes + score_bytes
         if is_brief:  # not worth giving up the GIL
-            self.answer(&worker, &matrix, stride, bins, scores, <double*> spare, answers)
+            self.answer(&worker, &matrix, stride, bins, scores, <double*> spare, answers, are_raw)
         else:
             with nogil:
-                self.answer(&worker, &matrix, stride, bins, scores, <double*> spare, answers)
+                self.answer(&worker, &matrix, stride, bins, scores, <double*> spare, answers, are_raw)
 
     def add_to(self, job, const uint8_t[:, :, ::1] blocks, float[:, ::1] scores):
         """Add the trees' values to the scores of binned rows; the job's items are the blocks."""
@@ -330,13 +334,14 @@ cdef class Booster:
     cdef readonly list trees
     cdef readonly object losses, held_scores, best_scores
 
-    def __init__(self, Binner binner, train, held, base, n_classes, seed, trees):
+    def __init__(self, Binner binner, train, held, base, n_classes, seed, trees, monotonic):
         cdef tl_booster* state = &self.state
         self.binner, self.train, self.trees = binner, train, list(trees)
         state.columns, state.n_columns = binner.columns, binner.binning.n_columns
         state.base, state.n_scores = <float*> address(base), len(base)
         state.n_classes, state.seed, state.best = n_classes, seed, -1
-        self.kept = [held, base]
+        state.monotonic = <int8_t*> address(monotonic)
+        self.kept = [held, base, monotonic]
         self.score(&state.train, train, 0)
         self.held_scores = self.score(&state.held, held, len(held))
         self.best_scores = np.empty_like(self.held_scores)
@@ -401,12 +406,12 @@ cdef class Booster:
 
 
 def grow_random(job, Binner binner, rows, Py_ssize_t n_rows, Py_ssize_t n_classes,
-                Py_ssize_t n_tries, Py_ssize_t least_leaf, uint64_t seed, Py_ssize_t first,
-                list trees):
+                Py_ssize_t least_leaf, Py_ssize_t n_tries, Py_ssize_t n_cuts, float row_share,
+                uint64_t seed, Py_ssize_t first, list trees):
     """Fill in `trees`, the job's items, with the random trees that follow the `first`."""
     cdef Worker worker = join(job)
     cdef tl_forest forest = tl_forest(
-        binner.columns, binner.binning.n_columns, n_classes, n_tries, least_leaf,
+        binner.columns, binner.binning.n_columns, n_classes, least_leaf, n_tries, n_cuts, row_share,
         table_of(rows, n_rows),
     )
     cdef Py_ssize_t number, stop

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from timedlearn.trees import _storage as storage
+from timedlearn.trees import TreeArrays
 
 
 def mixed_table(n_rows=3000, n_classes=3, seed=0):
@@ -54,9 +54,30 @@ def leaves_of(parts, bins):
 def scores_of(model, X):
     bins, scores = bins_of(model.binning, X), np.tile(model.base.astype(float), (len(X), 1))
     for tree in model.trees:
-        parts = storage.parts_of(tree, len(model.base))
+        parts = TreeArrays.of([tree], len(model.base))
         pure = np.eye(model.n_classes) if model.are_votes else parts.values[:0]
         scores += np.vstack([pure, parts.values])[leaves_of(parts, bins)]
+    return scores
+
+
+def scores_by_nodes(nodes, X):
+    """Walk each tree for each row, on its values and with no bins."""
+    scores = np.tile(nodes.base.astype(float), (len(X), 1))
+    for score, row in zip(scores, X.tolist(), strict=True):
+        for bundle in nodes.bundles:
+            own = [codes[-1 if np.isnan(row[j]) else (e < row[j]).sum()] for j, e, codes in bundle]
+            row.append(max(own))
+        for node in nodes.roots:
+            while node >= 0:
+                x = row[nodes.feature[node]]
+                if nodes.is_category[nodes.feature[node]]:
+                    is_left = (
+                        x in nodes.codes[nodes.code_starts[node] : nodes.code_starts[node + 1]]
+                    )
+                else:
+                    is_left = nodes.gaps_left[node] if np.isnan(x) else x <= nodes.threshold[node]
+                node = nodes.left[node] if is_left else nodes.right[node]
+            score += nodes.values[~node]
     return scores
 
 

@@ -176,16 +176,15 @@ def test_saving_and_pickling_keep_the_answers(model, tmp_path):
 @pytest.mark.parametrize(
     ("name", "place", "value"),
     [
-        ("splits", (0, 0), 10**6),
-        ("splits", (0, 0), -1),
-        ("splits", (0, 1), -(10**6)),
-        ("splits", (0, 1), 2**16),
-        ("splits", (1, 2), 0),
-        ("splits", (1, 2), 1),
-        ("splits", (0, 3), 10**6),
-        ("splits", (-1, 3), -(10**6)),
-        ("sizes", (0, 0), 0),
-        ("sizes", (0, 2), 10**6),
+        ("columns", 0, 200),
+        ("is_set", 0, 2),
+        ("children", (0, slice(2)), 1),
+        ("children", (-1, 1), 0),
+        ("children", (-1, 1), 200),
+        ("n_splits", 0, 0),
+        ("n_splits", 0, 10**6),
+        ("values", (slice(4), 0), 255),
+        ("gains", 0, -1),
         ("slots", 0, -1),
         ("slots", 0, 2**30),
         ("starts", 1, 1),
@@ -196,7 +195,7 @@ def test_saving_and_pickling_keep_the_answers(model, tmp_path):
 )
 def test_a_stored_index_that_is_wrong_is_refused(model, name, place, value):
     X, y, _ = mixed_table(300)
-    state = model.fit(X, y)._fitted.trees.export()
+    state = model.fit(X.round(), y)._fitted.trees.export()
     TreeModel.restore(state, 8, 3)
     state[name] = state[name].copy()
     state[name][place] = value

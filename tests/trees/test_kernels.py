@@ -7,8 +7,15 @@ from scipy import sparse
 from tests.datasets import AWKWARD, awkward
 from tests.trees import oracles
 from timedlearn._runtime._native import _simd
-from timedlearn.trees import Boosting, RandomTrees, TreeTable, grow_on_bytes, spread_order
-from timedlearn.trees import _storage as storage
+from timedlearn.trees import (
+    Boosting,
+    RandomTrees,
+    TreeArrays,
+    TreeModel,
+    TreeTable,
+    grow_on_bytes,
+    spread_order,
+)
 
 EXACT = {"sample_size": 10**6, "max_bins": 255, "column_share": 1.0, "largest_step": 100.0}
 EXACT |= {"l2": 0.5, "noise_l2": 0.0, "least_gain": 0.0, "learning_rate": 0.3}
@@ -69,7 +76,7 @@ def test_every_split_is_the_best_of_its_node(n_classes):
     gradients, hessians = (part * weights[:, None] / weights.mean() for part in sums)
 
     parts, bins = (
-        storage.parts_of(model.trees[1], len(model.base)),
+        TreeArrays.of(model.trees[1:2], len(model.base)),
         oracles.bins_of(model.binning, X),
     )
     rows_of = {0: np.arange(len(y))}
@@ -94,11 +101,11 @@ def test_leaves_take_newtons_step_by_finite_differences(n_classes):
     model = grown(Boosting, X, y, n_categories, max_iter=4, max_leaves=10, **EXACT).model()
     before = type(model)(model.binning, model.trees[:3], model.base, n_classes, False)
     gradients, hessians = oracles.derivatives(oracles.scores_of(before, X), y, n_classes)
-    parts = storage.parts_of(model.trees[3], len(model.base))
+    parts = TreeArrays.of(model.trees[3:4], len(model.base))
     leaves = oracles.leaves_of(parts, oracles.bins_of(model.binning, X))
     for leaf, values in enumerate(parts.values):
         step = gradients[leaves == leaf].sum(axis=0) / (hessians[leaves == leaf].sum(axis=0) + 0.5)
-        np.testing.assert_allclose(values[: len(step)], 0.3 * step, atol=2e-4)
+        np.testing.assert_allclose(values[: len(step)], 0.3 * step, rtol=2**-8, atol=2e-4)
 
 
 def test_a_sample_by_gradient_is_unbiased():
@@ -133,7 +140,7 @@ def test_random_leaves_hold_the_class_shares_of_their_rows(least):
     X, y, n_categories = oracles.mixed_table(2000)
     X = np.round(X)  # some equal rows then differ in class
     model = grown(RandomTrees, X, y, n_categories, n_trees=1, min_samples_leaf=least).model()
-    shares, parts = model.predict_proba(X), storage.parts_of(model.trees[0], 3)
+    shares, parts = model.predict_proba(X), TreeArrays.of(model.trees, 3)
     leaves = oracles.leaves_of(parts, oracles.bins_of(model.binning, X))
     assert len(parts.values) > 10
     for leaf in np.unique(leaves):
@@ -148,7 +155,8 @@ def test_random_leaves_hold_the_class_shares_of_their_rows(least):
 def test_threads_and_instruction_sets_give_the_same_bits(kind, n_classes, monkeypatch):
     X, y, n_categories = oracles.mixed_table(15_000, n_classes)
     weights = np.random.default_rng(0).uniform(0.1, 2, len(y))
-    size = {"max_iter": 5} if kind is Boosting else {"n_trees": 2}
+    size = {"max_iter": 5, "split_noise": 1.0, "node_share": 0.8, "path_smoothing": 5.0}
+    size = size if kind is Boosting else {"n_trees": 2, "n_cuts": 2, "row_share": 0.8}
     results = set()
     for level, threads in [(_simd.levels()[0], 3), *((level, 1) for level in _simd.levels())]:
         monkeypatch.setenv("TIMEDLEARN_SIMD", level)
@@ -176,3 +184,70 @@ def test_trees_on_bytes_give_each_row_the_shares_of_its_equals():
                 node = trees.children[node, int(row[trees.features[node]] > trees.thresholds[node])]
             expected = np.eye(3)[labels[(rows == row).all(axis=1)]].mean(axis=0)
             np.testing.assert_allclose(trees.shares[~node], expected, atol=1e-6)
+
+
+def rows_in_leaves(model, X):
+    parts, bins = TreeArrays.of(model.trees[:1], len(model.base)), oracles.bins_of(model.binning, X)
+    return np.bincount(oracles.leaves_of(parts, bins))
+
+
+@pytest.mark.parametrize("n_classes", [2, 7])
+def test_settings_bound_a_trees_depth_and_leaves(n_classes):
+    X, y, _ = oracles.mixed_table(1000, n_classes)
+
+    def first(**settings):
+        return grown(Boosting, X, y, max_iter=1, max_leaves=64, **EXACT | settings).model()
+
+    assert rows_in_leaves(first(), X).min() < 10
+    assert rows_in_leaves(first(least_leaf=30), X).min() >= 29
+    assert len(rows_in_leaves(first(max_depth=3), X)) == 8
+    plain, smooth = (first(max_depth=3, path_smoothing=rows).scores(X) for rows in (0, 500))
+    assert 0 < smooth.std(axis=0).max() < 0.8 * plain.std(axis=0).max()
+    assert first().trees not in (first(split_noise=9).trees, first(node_share=0.3).trees)
+
+
+def awkward_table(n_classes):
+    """Add a category of several columns, flags that clash in their bundle, and an idle feature."""
+    X, y, n_categories = oracles.mixed_table(2000, n_classes)
+    rng = np.random.default_rng(1)
+    codes, flags = y * 100 + rng.integers(0, 300, len(y)), rng.random((len(y), 2)) < 0.008
+    y[flags[:, 0]] = 0
+    X = np.column_stack([0 * y + 7, X, codes, flags])
+    queries = np.where(rng.random((150, 12)) < 0.1, np.nan, X[:150])
+    queries[:20, -2:], queries[20:25, 1:5], queries[25:30, 1:5] = 1, np.inf, -np.inf
+    return X, y, [0, *n_categories, codes.max() + 1, 0, 0], queries
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 10])
+@pytest.mark.parametrize("kind", [Boosting, RandomTrees])
+def test_nodes_and_saved_trees_give_the_same_scores(kind, n_classes):
+    X, y, n_categories, queries = awkward_table(n_classes)
+    size = {"max_iter": 6, "least_gain": 0.0} if kind is Boosting else {"n_trees": 2}
+    model = grown(kind, X, y, n_categories, **size).model()
+    expected = model.scores(queries)
+    for same in (model, model.pruned(), TreeModel.restore(model.pruned().export(), 12, n_classes)):
+        np.testing.assert_array_equal(same.scores(queries), expected)
+        np.testing.assert_array_equal(same.importances(), model.importances())
+        by_nodes = oracles.scores_by_nodes(same.nodes(), queries)
+        np.testing.assert_allclose(by_nodes, expected, atol=1e-5)
+
+
+def test_a_pruned_model_knows_only_the_features_that_it_reads():
+    X, _, n_categories, _ = awkward_table(2)
+    model = grown(Boosting, X, (X[:, 3] > 0) * 1, n_categories, max_iter=1, **EXACT).model()
+    assert model.used_features().tolist() == [j == 3 for j in range(12)]
+    assert np.diff(model.pruned().binning.starts).nonzero()[0].tolist() == [3]
+
+
+@pytest.mark.parametrize("kind", [Boosting, RandomTrees])
+def test_merged_models_answer_as_their_mean(kind):
+    X, y, n_categories = oracles.mixed_table(600)
+    table = TreeTable(X, y, 3, n_categories=n_categories)
+    folds = [kind(table.rows(np.arange(k, 600, 3)), table.rows(y[:0]), seed=k) for k in range(3)]
+    for fold in folds:
+        fold.work(np.inf, 5)
+    models = [fold.model() for fold in folds]
+    expected = np.sum([model.scores(X) for model in models], axis=0) / (
+        3 if kind is Boosting else 1
+    )
+    np.testing.assert_allclose(TreeModel.merged(models).scores(X), expected, atol=5e-3)

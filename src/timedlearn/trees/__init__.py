@@ -9,7 +9,9 @@ from timedlearn.trees._bytes import ByteTrees, grow_on_bytes
 from timedlearn.trees._estimators import BoostedTreesClassifier, RandomTreesClassifier
 from timedlearn.trees._forest import RandomTrees
 from timedlearn.trees._model import TreeModel
+from timedlearn.trees._nodes import Nodes
 from timedlearn.trees._order import spread_order
+from timedlearn.trees._storage import TreeArrays
 from timedlearn.trees._table import BinnedRows, TreeTable
 
 __all__ = [
@@ -17,8 +19,10 @@ __all__ = [
     "BoostedTreesClassifier",
     "Boosting",
     "ByteTrees",
+    "Nodes",
     "RandomTrees",
     "RandomTreesClassifier",
+    "TreeArrays",
     "TreeModel",
     "TreeTable",
     "grow_on_bytes",

@@ -1,8 +1,9 @@
 """How features become columns of bytes. No label is read, so folds may share a binning.
 
-A number gets up to 255 bins of about equal counts in a sample, and bin 0 for gaps. A category gets
-a bin of its own, and a feature with thousands of them several columns. Features that are seldom
-set together share a column. ext/trees/format.h and trees.h give the layout.
+A number gets up to 255 bins of about equal counts in a sample, and bin 0 for gaps. Values that
+lie far from the rest are kept apart, however few. A category gets a bin of its own, and a feature
+with thousands of them several columns. Features that are seldom set together share a column.
+ext/trees/format.h and trees.h give the layout.
 """
 
 from typing import Any, NamedTuple, Self
@@ -56,6 +57,18 @@ class Binning:
         starts = self.starts[-(-np.arange(n_features + 1) // spacing)]
         return Binning(starts, self.edges, self.slots, is_category)
 
+    def keeping(self, is_tested: NDArray[np.bool_]) -> tuple["Binning", NDArray[np.intp]]:
+        """Forget the features that write to no tested column; return each column's new number."""
+        sizes = np.diff(self.starts)
+        features, columns = np.repeat(np.arange(len(sizes)), sizes), self.slots // BINS
+        is_used = np.bincount(features, is_tested[columns], len(sizes)) > 0
+        kept = is_used[features]
+        is_left = np.bincount(columns[kept], minlength=self.n_columns) > 0
+        numbers = np.where(is_left, np.cumsum(is_left) - 1, 0)
+        slots = (numbers[columns[kept]] * BINS + self.slots[kept] % BINS).astype(np.int32)
+        starts = np.concatenate([[0], np.cumsum(sizes * is_used)])
+        return Binning(starts, self.edges[kept], slots, self.is_category & is_used), numbers
+
     def owners(self) -> NDArray[np.intp]:
         """Return the feature that writes each bin of each column."""
         features = np.repeat(np.arange(len(self.is_category)), np.diff(self.starts))
@@ -101,8 +114,13 @@ class _Sample(NamedTuple):
     n_set: NDArray[np.int64]  # of each feature's values that are not zero
 
 
-def plan(rows: Any, n_categories: NDArray[np.int64], *, is_whole: bool) -> Binning:
-    """Choose a binning from some `rows` of a table, dense or CSR; `is_whole` if they are all."""
+def plan(
+    rows: Any, n_categories: NDArray[np.int64], is_alone: NDArray[np.bool_], *, is_whole: bool
+) -> Binning:
+    """Choose a binning from some `rows` of a table, dense or CSR; `is_whole` if they are all.
+
+    A feature that `is_alone` shares its column with no other.
+    """
     sample = _sparse_sample(rows) if sparse.issparse(rows) else _dense_sample(rows)
     is_category = n_categories > 0
     is_rare = ~is_category & (sample.n_set <= sample.n_rows // 8)
@@ -115,12 +133,14 @@ def plan(rows: Any, n_categories: NDArray[np.int64], *, is_whole: bool) -> Binni
         least_rows[sample.n_set == 0] = 0
 
     edges, facts, usual = _edges.find_edges(
-        threads.solo(), sample.ordered, sample.starts, sample.n_rows, least_rows
+        threads.solo(), sample.ordered, sample.starts, sample.n_rows, least_rows, is_whole
     )
     n_edges, n_values, has_gaps, usual_rank, commonest_rank = facts
     is_number = (least_rows > 0) & (n_values + has_gaps > int(is_whole))
     edges = edges[np.repeat(is_number, n_edges)]
-    may_bundle = is_number & (has_gaps == 0) & ((n_values <= 2) | (is_rare & is_crowded))
+    may_bundle = (
+        is_number & ~is_alone & (has_gaps == 0) & ((n_values <= 2) | (is_rare & is_crowded))
+    )
     n_unusual = sample.n_set if is_crowded else _count_unusual(sample, may_bundle, usual)
     bundle, first_bin = _bundles(sample, np.flatnonzero(may_bundle), n_unusual, usual, n_edges)
 

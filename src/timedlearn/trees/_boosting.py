@@ -11,18 +11,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._runtime import deadline
+from timedlearn._runtime import Cost, deadline, largest
 from timedlearn._runtime import threads as team
 from timedlearn.trees._grower import Grower
 from timedlearn.trees._model import TreeModel, log_odds
 from timedlearn.trees._native import _trees
 from timedlearn.trees._settings import learning_rate, tree_settings
-from timedlearn.trees._table import BinnedRows, values_per_row
+from timedlearn.trees._table import FIRST_VALUES, BinnedRows, values_per_row
 
 _FIRST_ROWS = 8192
-_FIRST_VALUES_A_SECOND = 4e6  # of the time limit, which caps the first rows
+_FIRST_SHARE = 1 / 30  # of a time limit, that binning the first rows may take
 _ROUNDS_WORTH_WIDENING = 25
 _PATIENCE, _LAST_PATIENCE = 8, 15  # rounds without a better loss that make a stall
+_BRISK_RATE = 0.08  # below which a given rate needs more patience
 _NEVER = 2**31 - 1
 _SHARED_WORK = 2**16  # rows times columns times scores, from which threads pay
 
@@ -31,7 +32,8 @@ class Boosting(Grower):
     """Boosted trees on `train`, judged on `held`, after those of any `earlier` model.
 
     Without `early_stopping` it goes on to `max_iter`, which may be raised, and keeps every tree.
-    `settings` replace those of `tree_settings`.
+    `settings` replace those of `tree_settings`; `row_share` stands for its `sample_size`.
+    `patience` is the number of rounds without a better loss that make a stall.
     """
 
     def __init__(
@@ -45,6 +47,7 @@ class Boosting(Grower):
         learning_rate: float | str = "auto",
         max_leaves: int | str = "auto",
         early_stopping: bool = True,
+        patience: int | None = None,
         seconds: float | None = None,
         earlier: TreeModel | None = None,
         **settings: float,
@@ -58,7 +61,8 @@ class Boosting(Grower):
         self._booster: _trees.Booster | None = None
         self._n_stalls = int("learning_rate" in self._given)  # a given rate is never halved
         self._since = self.n_iter  # the round of the last change of rows or rate
-        self._round_seconds = 0.0
+        self._given_patience = patience
+        self._cost = Cost(fixed=True)  # of a round, by rows
 
     @property
     def finished(self) -> str | None:
@@ -66,9 +70,13 @@ class Boosting(Grower):
             return "converged"
         return "max_iter" if self.n_iter >= self.max_iter else None
 
-    def model(self) -> TreeModel:
-        table, trees = self.train.table, tuple(self._trees[: self._n_kept()])
-        return TreeModel(table.binning, trees, self._base, table.n_classes, False)
+    def model(self, n_trees: int | None = None) -> TreeModel:
+        """Return the best model so far, or that of the first `n_trees`."""
+        table = self.train.table
+        trees = tuple(self._trees[: self._n_kept() if n_trees is None else n_trees])
+        return TreeModel(
+            table.binning, trees, self._base, table.n_classes, False, self._saved_gains
+        )
 
     def held_out_proba(self) -> NDArray[np.float64]:
         booster = self._started()
@@ -81,8 +89,12 @@ class Boosting(Grower):
         """Return `model`'s weighted mean log loss on the held rows; NaN if it is not known."""
         if self._booster is None or self._booster.best < 0 or not len(self.held):
             return math.nan
+        return float(self.held_out_losses()[self._n_kept()])
+
+    def held_out_losses(self) -> NDArray[np.float64]:
+        """Return that loss after each number of trees from 0; it is 0 for an `earlier` model's."""
         weight = len(self.held) if self.held.weights is None else float(self.held.weights.sum())
-        return float(self._booster.losses[self._n_kept()]) / (weight or 1)
+        return self._started().losses[: self.n_iter + 1] / (weight or 1)
 
     def record(self) -> dict[str, float]:
         loss = {"loss": self.held_out_loss()} if len(self.held) else {}
@@ -97,23 +109,36 @@ class Boosting(Grower):
         self._boost(self.n_iter + 1 if may_widen else last, timer)
         if self.n_rows == len(self.train) and self._has_stalled():
             self._n_stalls, self._since = self._n_stalls + 1, self.n_iter
-        return timer.remaining() >= 1.25 * self._round_seconds
+        return timer.remaining() >= 1.25 * self._round_seconds()
 
     def _rows_wanted(self, timer: deadline.Timer) -> float:
-        if not self.n_rows:  # earlier trees must be run over the rows, which costs as values do
-            values = values_per_row(self.train.table.X) + len(self._base) + self.n_iter / 4
-            affordable = _FIRST_VALUES_A_SECOND * (self.seconds or math.inf) / values
-            return max(1, min(_FIRST_ROWS << min(self.n_iter, 32), affordable))
+        if not self.n_rows:
+            return self._first_rows()
         rounds = 2 * _ROUNDS_WORTH_WIDENING + self.n_iter / 4
-        needed = self._bin_seconds * self.n_rows + self._round_seconds * rounds
+        needed = self._seconds_to_bin(2 * self.n_rows) + self._round_seconds() * rounds
         is_due = self._has_stalled() or needed <= self._seconds_left(timer)
         is_new = self._since == self.n_iter  # its round was cancelled
         return min(2 * self.n_rows, len(self.train)) if is_due and not is_new else self.n_rows
 
+    def _first_rows(self) -> float:
+        most = min(_FIRST_ROWS << min(self.n_iter, 32), len(self.train))
+        read = values_per_row(self.train.table.X)
+        values = read + len(self._base) + self.n_iter / 4  # earlier trees must be run over the rows
+        if self.seconds is None or most * values <= 4 * FIRST_VALUES:
+            return most
+        self._take_rows(FIRST_VALUES / values)
+        left = _FIRST_SHARE * self.seconds * read / values
+        return largest(self.n_rows, most, lambda n_rows: self._seconds_to_bin(n_rows) <= left)
+
+    def _round_seconds(self) -> float:
+        return self._cost.expect(self.n_rows) if self._cost.is_measured else 0.0
+
     def _patience(self) -> int:
         if not len(self.held) or self._n_stalls > 1:
             return _NEVER
-        return _LAST_PATIENCE if self._n_stalls else _PATIENCE
+        slowness = max(1, _BRISK_RATE / self._given.get("learning_rate", 1))
+        usual = round(_LAST_PATIENCE * slowness) if self._n_stalls else _PATIENCE
+        return self._given_patience or usual
 
     def _has_stalled(self) -> bool:
         return self.n_iter - max(self._started().best, self._since) >= self._patience()
@@ -126,17 +151,20 @@ class Boosting(Grower):
         if self._booster is None:
             table = self.train.table
             self.held.ensure(len(self.held), self.threads)
-            model = (self._base, table.n_classes, self._seed, self._trees)
+            model = (self._base, table.n_classes, self._seed, self._trees, table.slopes())
             self._booster = _trees.Booster(table.binning.native, self.train, self.held, *model)
             self._trees = self._booster.trees
         return self._booster
 
     def _settings(self, timer: deadline.Timer) -> dict[str, Any]:
         table = self.train.table
-        to_come = self._seconds_left(timer) / max(self._round_seconds, 1e-9)
+        to_come = self._seconds_left(timer) / max(self._round_seconds(), 1e-9)
         rate = learning_rate(len(self.train), self.n_iter + to_come, is_judged=len(self.held) > 0)
         shape = (self.n_rows, table.n_classes, len(self._base))
         settings = tree_settings(*shape, is_tiny=table.weights_are_counts)
+        settings["outlying_weight"] = table.outlying_weight * 1.001  # past float32's rounding
+        if "row_share" in self._given:
+            settings["sample_size"] = math.ceil(self._given["row_share"] * self.n_rows)
         return settings | {"learning_rate": rate / 2 ** min(self._n_stalls, 2)} | self._given
 
     def _boost(self, last: float, timer: deadline.Timer) -> None:
@@ -149,4 +177,4 @@ class Boosting(Grower):
         start = deadline.now()
         team.run(booster.run, threads, 1, threads, on_stop=booster.dismiss)
         if self.n_iter > before:
-            self._round_seconds = (deadline.now() - start) / (self.n_iter - before)
+            self._cost.observe(self.n_rows, (deadline.now() - start) / (self.n_iter - before))

@@ -11,7 +11,7 @@ from timedlearn._runtime import threads as team
 from timedlearn.trees._binning import BINS, Binning
 from timedlearn.trees._forest import count_tries
 from timedlearn.trees._native import _trees
-from timedlearn.trees._storage import linked
+from timedlearn.trees._storage import TreeArrays
 
 
 class ByteTrees(NamedTuple):
@@ -46,9 +46,10 @@ def grow_on_bytes(
         block[:n_features, : n_rows - start] = rows[start : start + _trees.BLOCK].T
     table = SimpleNamespace(bins=bins, labels=np.ascontiguousarray(labels, np.int32), weights=None)
     binning, trees = _identity(n_features), [b""] * n_trees
-    shape = (n_rows, n_classes, count_tries(max_features, binning), min_samples_leaf)
+    shape = (n_rows, n_classes, min_samples_leaf, count_tries(max_features, binning), 1, 1.0)
     team.run(_trees.grow_random, n_trees, 1, threads, binning.native, table, *shape, seed, 0, trees)
-    roots, (splits, _, _, shares) = linked(trees, n_classes, n_classes)
+    arrays = TreeArrays.of(trees, n_classes)
+    (roots, splits), shares = arrays.linked(n_classes), arrays.leaves(n_classes)
     thresholds = ((splits[:, 1] & 255) + (splits[:, 1] >> 8)).astype(np.uint8)
     return ByteTrees(roots, splits[:, 0].copy(), thresholds, splits[:, 2:].copy(), shares)
 

@@ -11,7 +11,7 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._runtime import deadline
+from timedlearn._runtime import Cost, deadline, largest
 from timedlearn._runtime import threads as team
 from timedlearn.trees._binning import Binning
 from timedlearn.trees._grower import Grower
@@ -22,13 +22,14 @@ from timedlearn.trees._table import BinnedRows, values_per_row
 _TRIAL_VALUES = 2**16
 _LEAST_TREES = 12  # a tree gets fewer rows rather than the forest fewer trees than this
 _SHARED_ROWS = 1024  # in a batch of trees, from which threads pay
-_SLOWDOWN = 1.25  # of a row in a large tree, against one in the trial
+_GROWTH = 1.05  # the power of its rows that a tree costs, as it deepens and outgrows the cache
 
 
 class RandomTrees(Grower):
     """Extremely randomised trees on `train`, after those of any `earlier` model.
 
-    `n_trees` may be raised between calls.
+    `n_trees` may be raised between calls. A tree learns from a `row_share` of the rows, and tries
+    `n_cuts` random tests of each column that it draws: with several, it is nearly Breiman's.
     """
 
     def __init__(
@@ -41,17 +42,19 @@ class RandomTrees(Grower):
         n_trees: int = 100,
         min_samples_leaf: int = 1,
         max_features: float | str = "sqrt",
+        n_cuts: int = 1,
+        row_share: float = 1.0,
         seconds: float | None = None,
         earlier: TreeModel | None = None,
     ) -> None:
         super().__init__(train, threads, seconds, earlier)
         self.held, self.n_trees = held, n_trees
-        self._seed, self._least_leaf = seed, min(min_samples_leaf, len(train))
-        self._n_tries = count_tries(max_features, train.table.binning)
+        n_tries = count_tries(max_features, train.table.binning)
+        self._settings = (min(min_samples_leaf, len(train)), n_tries, n_cuts, row_share, seed)
         self._trial: list[bytes] = []
         self._votes = np.zeros((len(held or ()), train.table.n_classes), np.float32)
         self._n_voted = 0
-        self._tree_seconds = 0.0  # for a row, on one thread
+        self._cost = Cost(_GROWTH, fixed=True)  # of a tree for each thread, by rows
 
     @property
     def finished(self) -> str | None:
@@ -79,36 +82,43 @@ class RandomTrees(Grower):
     def _model_of(self, trees: list[bytes]) -> TreeModel:
         table = self.train.table
         base = np.zeros(table.n_classes, np.float32)
-        return TreeModel(table.binning, tuple(trees), base, table.n_classes, True)
+        return TreeModel(
+            table.binning, tuple(trees), base, table.n_classes, True, self._saved_gains
+        )
 
     def _add_trees(self, last: float, timer: deadline.Timer) -> bool:
+        cost = self._cost
         trial_rows = _TRIAL_VALUES / max(16, values_per_row(self.train.table.X))
-        if self.seconds is not None and not self._tree_seconds and len(self.train) > 2 * trial_rows:
+        if self.seconds is not None and not cost.is_measured and len(self.train) > 2 * trial_rows:
             self._take_rows(trial_rows)
             self._grow(self._trial, self.threads)
             return False
-        least_turns = -(-min(_LEAST_TREES, self.n_trees) // self.threads)
-        row_seconds = self._bin_seconds + least_turns * self._tree_seconds * _SLOWDOWN
-        self._take_rows(self._seconds_left(timer) / row_seconds if self._tree_seconds else math.inf)
+        least_turns, left = (
+            -(-min(_LEAST_TREES, self.n_trees) // self.threads),
+            self._seconds_left(timer),
+        )
 
-        turn = 1.25 * self._tree_seconds * self.n_rows  # a tree for each thread, with a margin
-        turns = int(min(max(1, timer.remaining() / turn), self.n_trees)) if turn else 1
+        def fits(n_rows: int) -> bool:
+            return self._seconds_to_bin(n_rows) + least_turns * cost.expect(n_rows) <= left
+
+        most = len(self.train)
+        self._take_rows(largest(self.n_rows, most, fits) if cost.is_measured else most)
+        turns = timer.remaining() / cost(self.n_rows) if cost.is_measured else 1
         wanted = min(last, self.n_trees) - self.n_iter
-        self._grow(self._trees, int(min(wanted, turns * self.threads)))
-        return timer.remaining() >= self._tree_seconds * self.n_rows
+        self._grow(self._trees, int(min(wanted, int(min(max(1, turns), wanted)) * self.threads)))
+        return timer.remaining() >= cost.expect(self.n_rows)
 
     def _grow(self, trees: list[bytes], count: int) -> None:
         table, start = self.train.table, deadline.now()
         grown = [b""] * count
-        shape = (self.n_rows, table.n_classes, self._n_tries, self._least_leaf)
-        arguments = (table.binning.native, self.train, *shape, self._seed, self.n_iter, grown)
+        shape = (self.n_rows, table.n_classes, *self._settings)
+        arguments = (table.binning.native, self.train, *shape, self.n_iter, grown)
         threads = self.threads if self.n_rows * count >= _SHARED_ROWS else 1
         try:
             team.run(_trees.grow_random, count, 1, threads, *arguments)
         finally:  # a cancelled batch keeps the trees up to the first that is missing
             trees.extend(takewhile(bool, grown))
-        seconds = max(deadline.now() - start, 1e-9)
-        self._tree_seconds = seconds / (self.n_rows * -(-count // threads))
+        self._cost.observe(self.n_rows, (deadline.now() - start) / -(-count // threads))
 
 
 def count_tries(max_features: float | str, binning: Binning) -> int:

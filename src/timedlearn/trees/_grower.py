@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._runtime import deadline
+from timedlearn._runtime import Cost, deadline
 from timedlearn.trees._model import TreeModel
 from timedlearn.trees._table import BinnedRows
 
@@ -24,7 +24,8 @@ class Grower(ABC):
         self.train, self.threads, self.seconds = train, threads, seconds
         self.n_rows, self.spent = 0, 0.0
         self._trees = list(earlier.trees if earlier else ())
-        self._bin_seconds = 0.0  # for a row
+        self._saved_gains = earlier.saved_gains if earlier else None
+        self._bin_cost = Cost(fixed=True)  # by rows
 
     @property
     def n_iter(self) -> int:
@@ -70,5 +71,8 @@ class Grower(ABC):
     def _take_rows(self, count: float) -> None:
         start, n_binned = deadline.now(), self.train.n_binned
         self.n_rows = self.train.ensure(max(count, self.n_rows), self.threads)
-        if self.n_rows > n_binned:
-            self._bin_seconds = (deadline.now() - start) / (self.n_rows - n_binned)
+        self._bin_cost.observe(self.n_rows - n_binned, deadline.now() - start)
+
+    def _seconds_to_bin(self, count: int) -> float:
+        missing = count - self.train.n_binned
+        return self._bin_cost.expect(missing) if missing > 0 and self._bin_cost.is_measured else 0.0

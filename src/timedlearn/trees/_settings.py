@@ -37,7 +37,11 @@ def tree_settings(n_rows: int, n_classes: int, n_scores: int, *, is_tiny: bool) 
         "noise_l2": 10.0,
         "least_gain": 1.0,
         "category_penalty": 2.0,
+        "category_smoothing": 2.0,
         "largest_step": 2.0,
+        "max_depth": MOST_LEAVES,
+        "node_share": 1.0,
+        **dict.fromkeys(("least_leaf", "split_noise", "path_smoothing"), 0.0),
     }
     if is_tiny:  # its rows stand for counts, so their scatter says nothing of chance
         by_chance = dict.fromkeys(("noise_l2", "least_gain", "category_penalty"), 0.0)

@@ -13,19 +13,24 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from timedlearn._runtime import Cost
 from timedlearn._runtime import threads as team
-from timedlearn.trees._binning import Binning, plan
+from timedlearn.trees._binning import BINS, Binning, plan
 from timedlearn.trees._native._trees import BLOCK
 from timedlearn.trees._order import Rows, SpreadOrder, spread_order
 
 #: Values that are copied in one step, where X cannot be read in place.
 COPIED_VALUES = 2**18
 
-_SAMPLED_VALUES_A_SECOND = 3e6  # of the time limit, which gives the edges about a twentieth of it
+#: Values in a first piece of work, which is measured to size the rest under a time limit.
+FIRST_VALUES = 2**15
+
+_EDGES_SHARE = 1 / 20  # of a time limit
 _MOST_SAMPLED_VALUES = 2**21
 _LEAST_SAMPLED_ROWS = 64
 _WIDE = 256  # features
 _PRIOR_ROWS = 2**14
+_HEAVIEST = 1e6  # times the usual weight; more changes no tree, and could overflow float32
 
 
 def is_readable(X: Any) -> bool:
@@ -59,9 +64,12 @@ class TreeTable:
     labels : array of int
         Each row's class, below `n_classes`.
     weights : array or None
-        They are scaled to a mean of 1, unless `weights_are_counts`.
+        Unless `weights_are_counts`, they are scaled to a mean of 1, in which the heaviest
+        hundredth count only as `outlying_weight`: else one row could make all others weightless.
     n_categories : array of int or None
         For each feature, 0 if it is a number, or else how many codes it has.
+    monotonic : array of int or None
+        For each feature, the sign that boosting's slope must have, or 0. For two classes.
     sample : shuffled row numbers or None
         The edges come from the first of these.
     seconds : float or None
@@ -80,6 +88,7 @@ class TreeTable:
         weights: NDArray[Any] | None = None,
         weights_are_counts: bool = False,
         n_categories: Any = None,
+        monotonic: NDArray[Any] | None = None,
         sample: Rows | SpreadOrder | None = None,
         seconds: float | None = None,
         threads: int = 1,
@@ -87,20 +96,41 @@ class TreeTable:
     ) -> None:
         self.X, self.labels, self.n_classes, self.threads = X, labels, n_classes, threads
         self.weights, self.weights_are_counts = weights, weights_are_counts
-        self.weight_unit = 1.0
+        self.monotonic, self.weight_unit, self.outlying_weight = monotonic, 1.0, math.inf
+        order = spread_order(X.shape[0], 0) if sample is None else sample
         if weights is not None and not weights_are_counts:
-            self.weight_unit = weights.sum() / np.count_nonzero(weights)
-        if binning is None:
-            order = spread_order(X.shape[0], 0) if sample is None else sample
-            n_sampled, spacing = _sample_shape(X, len(order), seconds)
-            counts = np.zeros(X.shape[1]) if n_categories is None else n_categories
-            rows, counts = X[order[:n_sampled]], np.asarray(counts, np.int64)
-            if spacing > 1:
-                rows, counts = rows[:, ::spacing], counts[::spacing]
-            binning = plan(rows, counts, is_whole=n_sampled == len(order)).spaced(
-                spacing, X.shape[1]
-            )
-        self.binning = binning
+            self.weight_unit, self.outlying_weight = weight_scale(weights[order[:_PRIOR_ROWS]])
+        counts = np.zeros(X.shape[1], np.int64) if n_categories is None else n_categories
+        self.binning = binning or self._planned(order, np.asarray(counts, np.int64), seconds)
+
+    def slopes(self) -> NDArray[np.int8] | None:
+        """Return `monotonic` for the binned columns."""
+        if self.monotonic is None:
+            return None
+        binning = self.binning
+        features = np.flatnonzero(self.monotonic * np.diff(binning.starts))
+        slopes = np.zeros(binning.n_columns, np.int8)
+        slopes[binning.slots[binning.starts[features]] // BINS] = self.monotonic[features]
+        return slopes
+
+    def _planned(
+        self, order: Rows | SpreadOrder, n_categories: NDArray[np.int64], seconds: float | None
+    ) -> Binning:
+        X, cost = self.X, Cost()
+        is_alone = np.zeros(X.shape[1], bool) if self.monotonic is None else self.monotonic != 0
+
+        def planned(n_rows: int, spacing: int) -> Binning:
+            with cost.measuring(n_rows * values_per_row(X) / spacing):
+                rows = X[order[:n_rows]] if spacing == 1 else X[order[:n_rows]][:, ::spacing]
+                kinds = (n_categories[::spacing], is_alone[::spacing])
+                return plan(rows, *kinds, is_whole=n_rows == len(order)).spaced(spacing, X.shape[1])
+
+        best, first = (_sample_shape(X, len(order), values) for values in (math.inf, FIRST_VALUES))
+        if seconds is None or (best[0] <= 3 * first[0] and first[1] == 1):
+            return planned(*best)
+        binning = planned(*first)
+        n_rows, spacing = _sample_shape(X, len(order), cost.within(_EDGES_SHARE * seconds, 2**31))
+        return planned(n_rows, spacing) if n_rows > 2 * first[0] or spacing < first[1] else binning
 
     def rows(self, order: Rows | SpreadOrder) -> "BinnedRows":
         """Return some rows, which should be shuffled if a learner is to start on the first."""
@@ -143,7 +173,8 @@ class BinnedRows:
                 team.run(kernel, len(blocks), grain, threads, *source, len(rows), blocks)
                 self.labels[start:stop] = table.labels[rows]
                 if self.weights is not None and table.weights is not None:
-                    self.weights[start:stop] = table.weights[rows] / table.weight_unit
+                    most = _HEAVIEST * table.weight_unit
+                    self.weights[start:stop] = table.weights[rows].clip(0, most) / table.weight_unit
                 self.n_binned = stop
         return count
 
@@ -165,9 +196,16 @@ def class_shares(
     return totals / totals.sum()
 
 
-def _sample_shape(X: Any, n_rows: int, seconds: float | None) -> tuple[int, int]:
+def weight_scale(weights: NDArray[Any]) -> tuple[float, float]:
+    """Return the usual weight of a sample, and in that unit the most that is not outlying."""
+    weights = np.sort(weights[weights > 0]) if weights.any() else np.ones(1)
+    most = weights[(len(weights) - 1) * 99 // 100]
+    usual = float(np.mean(np.minimum(weights, most) / most))
+    return usual * most, 1 / usual
+
+
+def _sample_shape(X: Any, n_rows: int, values: float) -> tuple[int, int]:
     """Count the rows that edges come from, and say which features are used: one in how many."""
-    values = _SAMPLED_VALUES_A_SECOND * (seconds or math.inf)
     width = values_per_row(X)
     if sparse.issparse(X) and X.shape[1] > _WIDE:  # rare features show only in many rows
         affordable = min(4 * _MOST_SAMPLED_VALUES, 4 * values) / width

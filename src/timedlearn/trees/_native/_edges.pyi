@@ -10,6 +10,7 @@ def find_edges(
     starts: NDArray[np.int64],
     n_rows: int,
     least_rows: NDArray[np.int64],
+    is_whole: bool,
 ) -> tuple[NDArray[np.float64], NDArray[np.int64], NDArray[np.float64]]: ...
 def find_bundles(
     job: Job,

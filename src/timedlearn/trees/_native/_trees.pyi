@@ -38,7 +38,7 @@ class Scorer:
         are_votes: bool,
     ) -> None: ...
     def predict(
-        self, job: Job, X: Any, probabilities: NDArray[np.float64], is_brief: bool
+        self, job: Job, X: Any, result: NDArray[Any], are_raw: bool, is_brief: bool
     ) -> None: ...
     def add_to(self, job: Job, blocks: NDArray[np.uint8], scores: NDArray[np.float32]) -> None: ...
     def normalise(self, scores: NDArray[np.float32]) -> NDArray[np.float64]: ...
@@ -57,6 +57,7 @@ class Booster:
         n_classes: int,
         seed: int,
         trees: Sequence[bytes],
+        monotonic: NDArray[np.int8] | None,
     ) -> None: ...
     @property
     def best(self) -> int: ...
@@ -79,8 +80,10 @@ def grow_random(
     rows: Any,
     n_rows: int,
     n_classes: int,
-    n_tries: int,
     least_leaf: int,
+    n_tries: int,
+    n_cuts: int,
+    row_share: float,
     seed: int,
     first: int,
     trees: list[bytes],
