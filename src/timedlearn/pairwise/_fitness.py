@@ -34,6 +34,12 @@ ALLOWED_LOSS = 0.025
 ALLOWED_ROWS = 3
 #: and what each further loss is multiplied by.
 PENALTY = 100
+#: With this many classes, of this few rows in the mean, the rows show little of what pruning would
+#: cost new ones. So margins count for longer, and this share of the pairs stays. All four were
+#: chosen on samples of 12 to 40 rows a class from blobs, digits, Letter, Texture and Vowel.
+MANY_CLASSES, SMALL_CLASS, SMALL_SOFTNESS, SMALL_SHARE = 8, 50, 0.2, 0.45
+#: The fewest queries that a fitness rests on, if there are as many.
+WINDOW = 1000
 
 _LANES = 64  # TL_LANES
 _BLOCKS_A_SPAN = 16
@@ -60,12 +66,15 @@ class Fitness:
         self.sample, self.threads, self.majority = sample, threads, k // 2 + 1
         self.matrix_reward, self.classifier_reward = matrix_reward, classifier_reward
         self.n_points, self.n_pairs = sample.points.shape
-        self.least_accuracy = -math.inf
+        n_classes = len(sample.central)
+        self.least_accuracy, self.least_pairs = -math.inf, 0
+        self.has_small_classes = MANY_CLASSES <= n_classes >= sample.n_rows / SMALL_CLASS
+        self.softness = SMALL_SOFTNESS if self.has_small_classes else SOFTNESS
         self.floor = FLOOR * max(float(sample.variances.mean()), 1.0)
         self.queries, self.weights = _deal(sample, window)
         blocks = _aligned((len(self.queries), self.n_pairs, _LANES))
         for part in slices(len(blocks), self.n_pairs * _LANES):
-            blocks[part] = sample.points[self.queries[part]].swapaxes(1, 2)
+            blocks[part] = sample.queries[self.queries[part]].swapaxes(1, 2)
         self._margins = _fitness.Margins(
             simd.kernels(),
             sample.points,
@@ -76,10 +85,9 @@ class Fitness:
             self.weights,
             self.majority,
             k + 1 - self.majority,
-            SOFTNESS,
+            self.softness,
             self.floor,
         )
-        n_classes = len(sample.central)
         self._groups = np.concatenate([sample.codes, np.full(self.n_pairs, n_classes)])
 
     def __call__(self, population: Genes) -> Floats:
@@ -96,6 +104,7 @@ class Fitness:
         return (
             accuracy
             - PENALTY * (self.least_accuracy - accuracy.clip(0)).clip(0)
+            - PENALTY * (pairs < self.least_pairs)
             + self.matrix_reward * (1 - matrices / self.sample.n_rows)
             + self.classifier_reward * (1 - (pairs / self.n_pairs) ** 3)
         )
@@ -103,11 +112,15 @@ class Fitness:
     def guard(self, unpruned_accuracy: float) -> None:
         """From now on, penalise a soft accuracy that falls too far below this one."""
         allowed = ALLOWED_LOSS * (self.matrix_reward + self.classifier_reward)
-        self.least_accuracy = unpruned_accuracy - allowed - ALLOWED_ROWS / self.sample.n_rows
+        if self.has_small_classes:
+            self.least_pairs = int(SMALL_SHARE * self.n_pairs)
+        else:
+            allowed += ALLOWED_ROWS / self.sample.n_rows
+        self.least_accuracy = unpruned_accuracy - allowed
 
     def margin(self, own: Any, other: Any) -> Any:
         """Squash the difference of two squared distances into (-1, 1)."""
-        return (other - own) / (abs(other - own) + SOFTNESS * (other + own) + self.floor)
+        return (other - own) / (abs(other - own) + self.softness * (other + own) + self.floor)
 
     def neighbours(self, genes: Genes, *, identify: bool = True) -> tuple[Floats, Any]:
         """Return (own, other) for each of ``queries.ravel()``, and the points that lie there."""

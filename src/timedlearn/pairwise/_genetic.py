@@ -177,7 +177,7 @@ class Breeder:
         queries, weights = self.fitness.queries.ravel(), self.fitness.weights.ravel()
         signs, before = np.where(pairs, -1, 1).astype(np.float32), distances.astype(np.float32)
         for part in slices(len(queries), 2 * len(pairs)):
-            changes = signs * np.square(points[ids[:, part]] - points[queries[part]])
+            changes = signs * np.square(points[ids[:, part]] - self.sample.queries[queries[part]])
             margins = self.fitness.margin(*(before[:, part, None] + changes))
             totals += (weights[part, None] * margins).sum(axis=0)
         return totals

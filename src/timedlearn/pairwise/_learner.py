@@ -6,19 +6,21 @@ left to do when the time is up.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._runtime import Finished, Step, Timer
+from timedlearn._runtime import Finished, Step, Timer, attempt
 from timedlearn.neighbors import KNNClassifier
 from timedlearn.pairwise._sample import Sample, slices
 from timedlearn.pairwise._search import Search, Settings
+from timedlearn.pairwise._shrinkage import best_shrunk, shrink
 from timedlearn.pairwise._training import Scored, Training
 
 _CANCELLING_SECONDS = 1e-3
+_SHRINKING_SHARE = 0.6  # of a step's time, at most
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +63,7 @@ class NearestLearner:
         self._settings, self._timer, self._report = settings, timer, report
         self._is_trained = False
         self._sample: Sample | None = None
+        self._whole: Scored | None = None  # all the matrices, once it is known how far they shrink
         self._search: Search | None = None
         self._model: Model
         self._modelled: Any = None  # the chromosome that `_model` stands for
@@ -78,10 +81,15 @@ class NearestLearner:
             k = min(self._settings.n_neighbors, len(whole.rows))
             self._sample = Sample(whole.vectors, self._codes[whole.rows], k)
             return Step(self._model, None)
+        if self._whole is None:
+            self._whole = whole
+            if self._settings.prune != "classifiers":
+                attempt(Timer(_SHRINKING_SHARE * seconds), self._shrink, self._sample, whole)
+            return Step(self._model, None)
         if self._search is None:
             self._search = Search(self._sample, size, self._settings, self._timer, seconds)
             self._modelled = self._search.best
-        elif reason := self._generation(self._search, whole, seconds):
+        elif reason := self._generation(self._search, self._whole, seconds):
             if reason == "converged":
                 self._report(1, self._search.record())
             return Finished(reason)
@@ -91,6 +99,13 @@ class NearestLearner:
 
     def attributes(self, model: Model) -> dict[str, Any]:
         return model.attributes(self._classes)
+
+    def _shrink(self, sample: Sample, whole: Scored) -> None:
+        shrunk = best_shrunk(sample, self._settings.threads)
+        if shrunk.shrinkage:
+            vectors = shrink(whole.vectors, self._codes[whole.rows], shrunk.shrinkage)
+            self._build(whole := replace(whole, vectors=vectors))
+            self._sample, self._whole = shrunk, whole
 
     def _generation(self, search: Search, whole: Scored, seconds: float) -> str | None:
         """Run a generation, and leave the time to build the model of a new best."""

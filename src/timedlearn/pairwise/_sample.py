@@ -5,6 +5,7 @@ thousands of equal matrices, of which k + 1 stand for all: k that may be kept, a
 the others' weight as a query. Only the search sees any of this; the model stores true matrices.
 """
 
+import copy
 import math
 from collections.abc import Iterator
 
@@ -25,6 +26,8 @@ class Sample:
     Attributes
     ----------
     points : the rounded vectors, sorted by class
+    queries : the same as they are classified; they differ from `points` once those are shrunk
+    shrinkage : the share of the way to its class's mean that each point was moved
     rows : where each point stands in `vectors`
     codes, class_starts : the points' classes, and where each class starts and the last ends
     counts : the rows that each point stands for as a query
@@ -71,6 +74,26 @@ class Sample:
         self.rows, self.counts = np.concatenate(rows), np.concatenate(counts)
         self.codes, self.candidates = codes[self.rows], np.flatnonzero(np.concatenate(usable))
         self.variances = (squares / self.n_rows - np.square(sums / self.n_rows)).clip(0)
+        self.queries, self.shrinkage, self._steps = self.points, 0.0, steps
+
+    def shrunk(self, shrinkage: float) -> "Sample":
+        """Move each point towards its class's mean.
+
+        A query helped to make that mean, so it moves away by as much as leaving it out would move
+        the mean.
+        """
+        other = copy.copy(self)
+        other.points, other.queries = np.empty((2, *self.points.shape), np.float32)
+        other.shrinkage = shrinkage
+        for own in map(slice, self.class_starts, self.class_starts[1:]):
+            points, counts = self.points[own], self.counts[own]
+            mean = np.einsum("i,ij->j", counts, points, dtype=float) / counts.sum()
+            for part in slices(*points.shape):
+                move = shrinkage * (points[part] - mean)
+                away = points[part] + move / max(1, counts.sum() - 1)
+                other.points[own][part] = np.rint(points[part] - move)
+                other.queries[own][part] = np.rint(away.clip(-self._steps, self._steps))
+        return other
 
 
 def slices(size: int, width: int) -> Iterator[slice]:

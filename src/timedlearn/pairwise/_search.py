@@ -13,14 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timedlearn._runtime import Timer, now
-from timedlearn.pairwise._fitness import PENALTY, Fitness, Floats, Genes
+from timedlearn.pairwise._fitness import PENALTY, WINDOW, Fitness, Floats, Genes
 from timedlearn.pairwise._genetic import Breeder, Stage
 from timedlearn.pairwise._sample import Sample
 
 DEFAULT_EVALUATIONS = 10_000
 
 _DEFAULT_WORK = 8e11  # multiply-adds, which bound the default when no time limit does
-_WINDOW = 1000  # queries: the fewest, and the most when every matrix is kept
 _UNPRUNED_SHARE = 0.15  # of the time left, for the unpruned model's fitness,
 _MULTIPLY_ADDS_A_SECOND = 1e10  # at this speed a thread
 _EMPTY_GENERATIONS = 5  # in a row, before the iteration limit is taken to be too short
@@ -55,7 +54,7 @@ class Search:
         self.settings, self._timer, self._began = settings, timer, now()
         seconds = min(seconds / 2, _UNPRUNED_SHARE * timer.remaining())
         affordable = seconds * _MULTIPLY_ADDS_A_SECOND * settings.threads / sample.points.size
-        window = _WINDOW if settings.prune == "classifiers" else max(_WINDOW, affordable)
+        window = WINDOW if settings.prune == "classifiers" else max(WINDOW, affordable)
         rewards = settings.matrix_reward, settings.classifier_reward
         self._fitness = fitness = Fitness(sample, sample.k, *rewards, settings.threads, window)
         self._everything = np.ones(fitness.n_points + fitness.n_pairs, bool)
@@ -80,6 +79,10 @@ class Search:
         yield "seed", 1.0, breeder.thin_pairs(self.best, self._best_value, neighbours)
         self._lead_value = -math.inf
         yield "seed", 1.0, breeder.seed(self.best, margins, n_training_rows)
+        # Among a few rows a class, a search that must catch up does so by fitting their noise.
+        is_behind = self._lead_value < self._best_value
+        if is_behind and self._fitness.has_small_classes and breeder.frees_pairs:
+            self._lead_value, breeder.frees_matrices = -math.inf, False
         # A seed of few matrices has the most to gain, so it is followed even from behind.
         if self._lead_value > self._best_value - _HOPELESS:
             yield "chc", _CHC_UNTIL, breeder.chc(self._lead, self._lead_value)
