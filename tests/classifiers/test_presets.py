@@ -3,12 +3,16 @@ import pytest
 from sklearn.datasets import make_classification
 from sklearn.model_selection import cross_val_predict
 from sklearn.svm import SVC, LinearSVC
-from sklearn.utils.estimator_checks import check_estimator
 
+from timedlearn import SVMClassifier
 from timedlearn._runtime.deadline import Cancelled, Timer
-from timedlearn.classifiers import _tuned_svc, preset
+from timedlearn.classifiers import preset
+from timedlearn.classifiers._presets import C_GRID, GAMMA_GRID
 from timedlearn.classifiers._presets import PAPER_PRESETS as PRESETS
-from timedlearn.classifiers._tuned_svc import C_GRID, GAMMA_GRID, TunedSVC
+from timedlearn.io._models import migrations
+from timedlearn.io._models.stored import Stored
+
+SVMS = {"linear": "lsvm", "rbf": "ksvm"}
 
 
 def test_the_grids_are_the_papers():
@@ -46,13 +50,13 @@ def test_the_shortcuts_choose_what_the_full_grid_does(kernel, n_classes):
     gammas = [{"gamma": gamma} for gamma in GAMMA_GRID] if kernel == "rbf" else [{}]
     grid = [{"C": C, **gamma} for gamma in gammas for C in C_GRID]
     grid.sort(key=lambda p: (abs(np.log2(p.get("gamma", 1) * 5)), abs(np.log2(p["C"] / 2))))
-    assert TunedSVC(kernel).fit(X, y).best_params_ == min(grid, key=errors)
+    assert preset(SVMS[kernel]).fit(X, y).best_params_ == min(grid, key=errors)
 
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_a_deadline_cancels_the_search_and_keeps_the_model(clock, kernel):
     X, y = make_classification(40, 4, flip_y=0.3, random_state=0)
-    model = TunedSVC(kernel).fit(X[:6], y[:6])
+    model = preset(SVMS[kernel]).fit(X[:6], y[:6])
     before = model.decision_function(X)
     clock.tick = 1
     with pytest.raises(Cancelled), Timer(8).enforced():
@@ -60,26 +64,24 @@ def test_a_deadline_cancels_the_search_and_keeps_the_model(clock, kernel):
     assert np.array_equal(model.decision_function(X), before)
 
 
-def test_restoring_checks_the_solver():
+def test_an_old_preset_is_checked_against_its_solver():
     X, y = np.eye(3), np.arange(3)
-    model = TunedSVC().fit(X, y)
-    params = model.best_params_
-    model._restore(model._export())
-    assert model.best_params_ == params
+    fitted = {"classes_": np.array(list("abc")), "n_features_in_": 3}
+
+    def migrated(solver):
+        return migrations.build(
+            Stored("TunedSVC", {"kernel": "rbf"}, fitted, {"estimator": solver})
+        )
+
+    for solver in SVC().fit(X, y), SVMClassifier().fit(X, y):
+        assert migrated(solver).predict(X).tolist() == list("abc")
     for other in (
         None,
         SVC(),
-        TunedSVC("linear").fit(X, y).estimator_,
+        preset("lsvm").fit(X, y),
         LinearSVC().fit(X, y),
         SVC().fit(X[:2], y[:2]),
         SVC().fit(X[:, :2], y),
     ):
         with pytest.raises(ValueError, match="does not match"):
-            model._restore({"estimator": other})
-
-
-@pytest.mark.parametrize("kernel", ["linear", "rbf"])
-def test_scikit_learns_conventions(monkeypatch, kernel):
-    monkeypatch.setattr(_tuned_svc, "C_GRID", (2.0,))
-    monkeypatch.setattr(_tuned_svc, "GAMMA_GRID", (0.125,))
-    check_estimator(TunedSVC(kernel), on_skip=None)
+            migrated(other)

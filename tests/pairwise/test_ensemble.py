@@ -38,7 +38,6 @@ from timedlearn._runtime.capabilities import capabilities_of
 from timedlearn._runtime.deadline import scope_end
 from timedlearn.pairwise import _base, _pairs
 from timedlearn.pairwise._aggregations import NAMES
-from timedlearn.pairwise._svm import PairSVC
 
 
 def nearest(estimator=None, **params):
@@ -94,7 +93,9 @@ def test_the_default_learner_is_a_standardised_svm_that_ignores_constant_feature
     padded = np.column_stack([X * [1, 1e200, 1e-200, 1], np.full(len(X), 0.1)])
     queries = padded + np.array([1, 1e200, 1e-200, 1, 9])
     np.testing.assert_allclose(
-        PairSVC().fit(padded, y).decision_function(queries), expected, atol=5e-3
+        PairwiseClassifier().fit(padded, y).estimators_[0].decision_function(queries),
+        expected,
+        atol=5e-3,
     )
 
 
@@ -141,13 +142,12 @@ def test_a_model_survives_its_input_pieces_pickle_and_saving(model, tmp_path, mo
         np.testing.assert_array_equal(twin.predict_proba(queries), expected)
 
 
-@pytest.mark.parametrize(
-    "model", [*EVERY[6:10], PairwiseClassifier(GaussianNB()), PairSVC()], ids=str
-)
+@pytest.mark.parametrize("model", [*EVERY[6:10], PairwiseClassifier(GaussianNB()), None], ids=str)
 def test_a_damaged_state_is_refused(model):
-    X, y = blobs(2 if isinstance(model, PairSVC) else 4, 60)
-    state = copy.copy(model).fit(X, y)._export()
-    model = copy.copy(model).fit(X, y)
+    X, y = blobs(4, 60)
+    one_pair = PairwiseClassifier().fit(X, y).estimators_[0]
+    model = one_pair if model is None else copy.copy(model).fit(X, y)
+    state = model._export()
     for name, value in state.items():
         damaged = [None, value[:-1], [*value, value[0]]]
         if isinstance(value, np.ndarray):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.sparse import csr_array
+from sklearn.datasets import make_blobs
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
@@ -76,6 +77,20 @@ def test_dropped_classifiers_are_not_called_stored_or_pickled():
     assert np.isnan(matrices[0]).sum() == 2 * (10 - len(model.pairs_))
     assert _instances(model, Counting) == len(model.pairs_)
     assert _instances(unpruned, Counting) == 10
+
+
+def test_many_small_classes_are_classified_as_well_as_by_voting():
+    X, y = make_blobs(1800, 16, centers=30, cluster_std=6, random_state=0)
+    voting = PairwiseClassifier().fit(X[:600], y[:600])
+    model = nearest(None, max_evaluations=40).fit(X[:600], y[:600])
+    assert len(model.pairs_) < 0.55 * len(voting.pairs_)
+    assert model.score(X[600:], y[600:]) > voting.score(X[600:], y[600:]) - 0.015
+    # Each matrix lies on the line from its row's to the mean of its class.
+    first, second = model.pairs_.T
+    true = model.score_matrices(X[:600])[:, first, second]
+    means = np.array([true[y[:600] == label].mean(axis=0) for label in model.reference_labels_])
+    own = true[model.reference_indices_]
+    assert any(np.allclose(model.references_, own + share * (means - own)) for share in (0.4, 0.8))
 
 
 def _instances(model, kind):

@@ -78,6 +78,44 @@ def test_it_is_svc(kernel, n_classes, width, class_weight):
     assert abs(ours.n_support_ - peer.n_support_).max() <= 2
 
 
+@pytest.mark.parametrize("whole", [False, True])
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_balanced_classes_and_the_scale_with_weights_are_scikit_learns(kernel, whole):
+    X, y = problem(500, weights=[0.8])
+    weights = np.where((y == 1) | (abs(X[:, 0]) > 2), 12.0, 1 if whole else 0.7)
+    settings = {"class_weight": "balanced"}
+    ours = SVMClassifier(kernel=kernel, **settings).fit(X, y, weights)
+    if kernel == "linear":  # which counts the weights from scikit-learn 1.7 on
+        totals = np.bincount(y, weights)
+        settings = {"class_weight": dict(enumerate(totals.mean() / totals)), "tol": 1e-9}
+    else:
+        assert ours.best_params_["gamma"] == pytest.approx(1 / X.shape[1] / X.var())
+    peer = (SVC if kernel == "rbf" else LinearSVC)(**settings).fit(X, y, weights)
+    np.testing.assert_allclose(ours.decision_function(X), peer.decision_function(X), atol=0.01)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_weights_that_would_overflow_are_refused(kernel):
+    X, y = problem(40)
+    with pytest.raises(ValueError, match=r"sample_weight.*overflow"):
+        SVMClassifier(kernel=kernel).fit(given(kernel, X), y, np.full(40, 1e306))
+    heavy = SVMClassifier(kernel=kernel).fit(given(kernel, X), y, np.full(40, 1e29))
+    assert heavy.score(given(kernel, X), y) > 0.7
+
+
+@pytest.mark.parametrize("shape", ["long", "words", "uneven"])
+def test_every_road_of_the_linear_solver_ends_at_the_optimum(shape):
+    """A sample first; coordinate descent; and Newton's method where that stalls."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 4) if shape == "long" else (600, 300))
+    if shape != "long":
+        X = np.where(abs(X) > 2, X / 8, 0) + (shape == "uneven") * rng.normal(5, 9, (600, 1))
+    y = (X @ rng.normal(size=X.shape[1]) > rng.normal(0, 0.5, len(X))).astype(int)
+    model = SVMClassifier(kernel="linear").fit(sparse.csr_array(X), y)
+    peer = LinearSVC(dual=False, tol=1e-10, max_iter=10**4).fit(X, y)
+    np.testing.assert_allclose(model.decision_function(X), peer.decision_function(X), atol=5e-3)
+
+
 def test_a_precomputed_kernel_too_large_to_cache():
     X, y = problem(2100)
     kernel = rbf_kernel(X.astype(np.float32), gamma=0.1)

@@ -27,10 +27,10 @@ from timedlearn._runtime.deadline import (
     unhurried,
 )
 from timedlearn._runtime.driver import STOP_REASONS, Finished, Learner, Step, drive, reserve
-from timedlearn._runtime.fitting import adopt, draft_of, drafting, seeded, weights_if
+from timedlearn._runtime.fitting import adopt, draft_of, drafting, fit_weighted, seeded, weights_if
 from timedlearn._runtime.pauses import pauses_shortened
 from timedlearn._runtime.progress import progress
-from timedlearn._runtime.small_arrays import joined, mapped, take
+from timedlearn._runtime.small_arrays import joined, mapped, pieces, take
 from timedlearn._runtime.threads import (
     Job,
     default_threads,
@@ -66,6 +66,7 @@ __all__ = [
     "draft_of",
     "drafting",
     "drive",
+    "fit_weighted",
     "gather",
     "is_cancelled",
     "joined",
@@ -77,6 +78,7 @@ __all__ = [
     "order",
     "overrides",
     "pauses_shortened",
+    "pieces",
     "progress",
     "reserve",
     "run",

@@ -6,7 +6,6 @@ derives its answer from its parts, and `capabilities_of` does so for a pipeline.
 
 from typing import Any, NamedTuple
 
-from sklearn import get_config
 from sklearn.utils.validation import has_fit_parameter
 
 
@@ -49,10 +48,7 @@ def overrides(estimator: Any, base: type, *methods: str) -> bool:
 def weight_keyword(estimator: Any) -> str | None:
     """Name the keyword by which `fit` takes sample weights, through pipelines; None if none."""
     prefix, last = last_step(estimator)
-    if not has_fit_parameter(last, "sample_weight"):
-        return None
-    # With metadata routing, a pipeline's steps ask for the weights themselves.
-    return "sample_weight" if get_config()["enable_metadata_routing"] else f"{prefix}sample_weight"
+    return f"{prefix}sample_weight" if has_fit_parameter(last, "sample_weight") else None
 
 
 def last_step(estimator: Any) -> tuple[str, Any]:

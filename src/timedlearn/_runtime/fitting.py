@@ -3,11 +3,15 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import MethodType
 from typing import Any, TypeVar, cast
 
+from sklearn import config_context, get_config
 from sklearn.base import clone
+from sklearn.exceptions import UnsetMetadataPassedError
+
+from timedlearn._runtime.capabilities import weight_keyword
 
 Model = TypeVar("Model")
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -57,6 +61,23 @@ class weights_if:
         if model is None:
             return self._fit
         return MethodType(self._fit if self._is_taken(model) else self._unweighted, model)
+
+
+def fit_weighted(estimator: Any, X: Any, y: Any, weights: Any, method: str = "fit") -> None:
+    """Fit with these weights, or with None. A pipeline's last step gets them.
+
+    Under metadata routing, a pipeline whose steps have all said whether they want them is obeyed.
+    """
+    fit = getattr(estimator, method)
+    if weights is None:
+        fit(X, y)
+        return
+    if get_config()["enable_metadata_routing"]:
+        with suppress(UnsetMetadataPassedError):
+            fit(X, y, sample_weight=weights)
+            return
+    with config_context(enable_metadata_routing=False):
+        fit(X, y, **{str(weight_keyword(estimator)): weights})
 
 
 def seeded(estimator: Any, seed: int) -> Any:

@@ -16,7 +16,7 @@ from timedlearn._runtime.arrays import Floats, Ids
 from timedlearn._runtime.deadline import checkpoint
 
 _SMALL_BYTES = 2**22  # which are copied in about a millisecond
-_PIECE_BYTES = 2**24
+_PIECE_BYTES = 2**22
 _NUMPY_KEEPS_THE_GIL = 500  # values in a call of a ufunc
 _SMALL_VALUES = 2**14
 
@@ -49,6 +49,14 @@ def joined(*arrays: NDArray[Any]) -> NDArray[Any]:
         for part in _pieces(own):
             own[part] = array[part]
     return whole
+
+
+def pieces(n_rows: int, width: int = 1, values: int = 2**18) -> Iterator[slice]:
+    """Cut rows of `width` values into pieces of a millisecond or so, each after a checkpoint."""
+    step = max(1, values // max(1, width))
+    for top in range(0, n_rows, step):
+        checkpoint()
+        yield slice(top, min(top + step, n_rows))
 
 
 def _pieces(array: NDArray[Any]) -> Iterator[slice]:

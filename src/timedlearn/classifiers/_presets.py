@@ -4,16 +4,17 @@ from typing import Any
 
 import timedlearn
 from timedlearn._checks import check_choice
-from timedlearn.classifiers._tuned_svc import TunedSVC
 
 #: The classifiers of Saito et al. (2015).
 PAPER_PRESETS = ("opf", "knn", "lsvm", "ksvm")
+C_GRID = tuple(2.0**power for power in range(-5, 16, 2))
+GAMMA_GRID = tuple(2.0**power for power in range(-15, 4, 2))
 
 _MAKERS = {
     "opf": lambda: timedlearn.OPFClassifier(),
     "knn": lambda: timedlearn.KNNClassifier(n_neighbors=(1, 3, 5)),
-    "lsvm": lambda: TunedSVC(kernel="linear"),
-    "ksvm": lambda: TunedSVC(kernel="rbf"),
+    "lsvm": lambda: timedlearn.SVMClassifier(kernel="linear", C=C_GRID),
+    "ksvm": lambda: timedlearn.SVMClassifier(C=C_GRID, gamma=GAMMA_GRID),
     "boost": lambda: timedlearn.BoostedTreesClassifier(),
     "trees": lambda: timedlearn.RandomTreesClassifier(),
     "semi-opf": lambda: timedlearn.SemiSupervisedOPFClassifier(),

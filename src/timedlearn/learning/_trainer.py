@@ -1,18 +1,15 @@
 """Fits and applies the user's estimator on chosen rows, in this process."""
 
 import copy
-import inspect
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
-from sklearn.metrics import get_scorer
 
 from timedlearn._checks import tags_of
-from timedlearn._runtime import capabilities_of, weight_keyword
+from timedlearn._runtime import capabilities_of, fit_weighted
 from timedlearn._task import score_model
 from timedlearn.learning._pool import Indices
 from timedlearn.learning._rows import Rows, columns
@@ -47,13 +44,6 @@ def is_pairwise(estimator: Any) -> bool:
     return tags_of(estimator).input_tags.pairwise
 
 
-def _macro_f1(true: list[Any], predicted: list[Any]) -> float:
-    """The default scorer's value, without its checks, which take longer than a small model does."""
-    hits = Counter(label for label, guess in zip(true, predicted, strict=True) if label == guess)
-    mentions = Counter(true + predicted)
-    return sum(2 * hits[label] / count for label, count in mentions.items()) / len(mentions)
-
-
 class LocalTrainer:
     """A `Trainer` that calls the estimator directly."""
 
@@ -65,14 +55,11 @@ class LocalTrainer:
     def fit(self, support: Indices, base: Model | None = None) -> Model:
         earlier = base if self._incremental else None
         new = support if earlier is None else support[len(earlier.support) :]
-        weights = self._rows.weights
-        keywords = {} if weights is None else {str(weight_keyword(self._estimator)): weights[new]}
         if earlier is None:
-            estimator = clone(self._estimator, safe=False)
-            estimator.fit(*self._data(new, support), **keywords)
+            estimator, method = clone(self._estimator, safe=False), "fit"
         else:
-            estimator = copy.copy(earlier.estimator)
-            estimator.partial_fit(*self._data(new, support), **keywords)
+            estimator, method = copy.copy(earlier.estimator), "partial_fit"
+        fit_weighted(estimator, *self._data(new, support), self._weights(new), method)
         return Model(estimator, support)
 
     def mistakes(self, model: Model, rows: Indices) -> NDArray[np.bool_]:
@@ -81,13 +68,10 @@ class LocalTrainer:
 
     def score(self, model: Model, rows: Indices) -> float:
         X, y = self._data(rows, model.support)
-        weights = self._rows.weights
-        if weights is None and self._scoring == "f1_macro":
-            return _macro_f1(y.tolist(), np.ravel(model.estimator.predict(X)).tolist())
-        if weights is not None:  # a scorer of the user's own may take none
-            is_taken = "sample_weight" in inspect.signature(get_scorer(self._scoring)).parameters
-            weights = weights[rows] if is_taken else None
-        return score_model(self._scoring, model.estimator, X, y, sample_weight=weights)
+        return score_model(self._scoring, model.estimator, X, y, self._weights(rows))
+
+    def _weights(self, rows: Indices) -> NDArray[np.float64] | None:
+        return None if self._rows.weights is None else self._rows.weights[rows]
 
     def _data(self, rows: Indices, support: Indices) -> tuple[Any, NDArray[Any]]:
         X = self._rows.features(rows)

@@ -2,5 +2,6 @@
 
 from timedlearn.pairwise._classifier import PairwiseClassifier
 from timedlearn.pairwise._nearest import NearestMatrixClassifier
+from timedlearn.pairwise._svm import PairSVC
 
-__all__ = ["NearestMatrixClassifier", "PairwiseClassifier"]
+__all__ = ["NearestMatrixClassifier", "PairSVC", "PairwiseClassifier"]

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._runtime import Timer, attempt, run, simd
+from timedlearn._runtime import Cost, Timer, attempt, run, simd
 from timedlearn.pairwise._native import _fitness
 from timedlearn.pairwise._sample import Sample, slices
 
@@ -34,15 +34,12 @@ ALLOWED_LOSS = 0.025
 ALLOWED_ROWS = 3
 #: and what each further loss is multiplied by.
 PENALTY = 100
-#: With this many classes, of this few rows in the mean, the rows show little of what pruning would
-#: cost new ones. So margins count for longer, and this share of the pairs stays. All four were
-#: chosen on samples of 12 to 40 rows a class from blobs, digits, Letter, Texture and Vowel.
-MANY_CLASSES, SMALL_CLASS, SMALL_SOFTNESS, SMALL_SHARE = 8, 50, 0.2, 0.45
 #: The fewest queries that a fitness rests on, if there are as many.
 WINDOW = 1000
 
 _LANES = 64  # TL_LANES
 _BLOCKS_A_SPAN = 16
+_TIMED_SHARE = 8  # one point in this many is enough to time a search
 #: In multiply-adds, about 0.1 ms.
 _WORK_A_GRAIN = 8e6
 
@@ -66,10 +63,7 @@ class Fitness:
         self.sample, self.threads, self.majority = sample, threads, k // 2 + 1
         self.matrix_reward, self.classifier_reward = matrix_reward, classifier_reward
         self.n_points, self.n_pairs = sample.points.shape
-        n_classes = len(sample.central)
-        self.least_accuracy, self.least_pairs = -math.inf, 0
-        self.has_small_classes = MANY_CLASSES <= n_classes >= sample.n_rows / SMALL_CLASS
-        self.softness = SMALL_SOFTNESS if self.has_small_classes else SOFTNESS
+        self.least_accuracy = -math.inf
         self.floor = FLOOR * max(float(sample.variances.mean()), 1.0)
         self.queries, self.weights = _deal(sample, window)
         blocks = _aligned((len(self.queries), self.n_pairs, _LANES))
@@ -85,9 +79,10 @@ class Fitness:
             self.weights,
             self.majority,
             k + 1 - self.majority,
-            self.softness,
+            SOFTNESS,
             self.floor,
         )
+        n_classes = len(sample.central)
         self._groups = np.concatenate([sample.codes, np.full(self.n_pairs, n_classes)])
 
     def __call__(self, population: Genes) -> Floats:
@@ -99,28 +94,24 @@ class Fitness:
         genes = np.ascontiguousarray(population).view(np.uint8)
         job = self._margins.totals, totals.size, grain, self.threads, genes, totals
         attempt(Timer(None), run, *job)
-        matrices, pairs = self.kept(counts)
         accuracy = (1 + totals.sum(axis=1)) / 2
-        return (
-            accuracy
-            - PENALTY * (self.least_accuracy - accuracy.clip(0)).clip(0)
-            - PENALTY * (pairs < self.least_pairs)
-            + self.matrix_reward * (1 - matrices / self.sample.n_rows)
-            + self.classifier_reward * (1 - (pairs / self.n_pairs) ** 3)
-        )
+        shortfall = (self.least_accuracy - accuracy.clip(0)).clip(0)
+        return accuracy - PENALTY * shortfall + self.rewards(counts)
+
+    def rewards(self, counts: NDArray[np.intp]) -> Floats:
+        """Return what each chromosome of a census earns by being small."""
+        matrices, pairs = self.kept(counts)
+        for_pairs = self.classifier_reward * (1 - (pairs / self.n_pairs) ** 3)
+        return self.matrix_reward * (1 - matrices / self.sample.n_rows) + for_pairs
 
     def guard(self, unpruned_accuracy: float) -> None:
         """From now on, penalise a soft accuracy that falls too far below this one."""
         allowed = ALLOWED_LOSS * (self.matrix_reward + self.classifier_reward)
-        if self.has_small_classes:
-            self.least_pairs = int(SMALL_SHARE * self.n_pairs)
-        else:
-            allowed += ALLOWED_ROWS / self.sample.n_rows
-        self.least_accuracy = unpruned_accuracy - allowed
+        self.least_accuracy = unpruned_accuracy - allowed - ALLOWED_ROWS / self.sample.n_rows
 
     def margin(self, own: Any, other: Any) -> Any:
         """Squash the difference of two squared distances into (-1, 1)."""
-        return (other - own) / (abs(other - own) + self.softness * (other + own) + self.floor)
+        return (other - own) / (abs(other - own) + SOFTNESS * (other + own) + self.floor)
 
     def neighbours(self, genes: Genes, *, identify: bool = True) -> tuple[Floats, Any]:
         """Return (own, other) for each of ``queries.ravel()``, and the points that lie there."""
@@ -146,6 +137,18 @@ class Fitness:
     def work(self, counts: NDArray[np.intp]) -> Floats:
         """Estimate each chromosome's cost in multiply-adds, overheads included."""
         return self.queries.size * (counts[:, :-1].sum(axis=1) + 16.0) * (counts[:, -1] + 4)
+
+
+def affordable_queries(sample: Sample, threads: int, seconds: float) -> int:
+    """Count the queries that can meet every point in `seconds`, by timing the fewest."""
+    if seconds == math.inf:
+        return len(sample.points)
+    fitness, cost = Fitness(sample, sample.k, 0, 0, threads, window=0), Cost()
+    some = np.ones(fitness.n_points + fitness.n_pairs, bool)
+    some[: fitness.n_points] = np.arange(fitness.n_points) % _TIMED_SHARE == 0
+    with cost.measuring(fitness.queries.size / _TIMED_SHARE):
+        fitness.neighbours(some)
+    return cost.within(seconds, len(sample.points))
 
 
 def _deal(sample: Sample, window: float | None) -> tuple[NDArray[np.int32], Floats]:

@@ -41,6 +41,7 @@ class Breeder:
         self.fitness, self.size, self.rng = fitness, size, rng
         self.sample, self.n = fitness.sample, fitness.n_points
         self.frees_matrices, self.frees_pairs = prune != "classifiers", prune != "matrices"
+        self._fixed_pairs = np.ones(fitness.n_pairs, bool)
         #: What `mend` puts back: each class's most central points, then the liveliest pair.
         self._anchors = [points[: fitness.majority] for points in self.sample.central]
         self._anchors.append(self.n + self.sample.variances.argmax(keepdims=True))
@@ -51,11 +52,18 @@ class Breeder:
         if not self.frees_matrices:
             population[:, : self.n] = True
         if not self.frees_pairs:
-            population[:, self.n :] = True
+            population[:, self.n :] = self._fixed_pairs
         lacking = self.fitness.census(population) < self._least
         for group in np.flatnonzero(lacking.any(axis=0)):
             population[np.ix_(lacking[:, group], self._anchors[group])] = True
         return population
+
+    def fix_pairs(self, everything: Genes, pairs: Genes) -> Stage:
+        """Try just these pairs, and change no pair from then on."""
+        self.frees_pairs, self._fixed_pairs = False, pairs
+        self._anchors[-1] = self.n + pairs.argmax(keepdims=True)
+        while not np.isfinite((yield self.mend(everything[None].copy()))).all():
+            pass
 
     def thin_pairs(self, everything: Genes, value: float, neighbours: Any) -> Stage:
         """Drop the least useful pairs, given the unpruned model's fitness and neighbours.

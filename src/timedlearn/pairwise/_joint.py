@@ -15,7 +15,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from timedlearn._checks import check_stored
-from timedlearn._runtime import take
+from timedlearn._runtime import pieces, take
 from timedlearn.pairwise._pairs import Floats, Indices
 from timedlearn.pairwise._svm import DEFAULT_SVM, PairSVC, standardisation
 from timedlearn.svm import (
@@ -26,7 +26,7 @@ from timedlearn.svm import (
     binary_classifier,
     binary_machine,
     finite,
-    pieces,
+    is_one_gaussian,
     points_of,
 )
 
@@ -57,7 +57,7 @@ class Joint:
             rows, weights = columns.indices[own], columns.data[own]
             vectors, intercept = self.support_vectors[rows], self.intercepts[place]
             if self.scaling is not None:
-                members.append(PairSVC._of(self.scaling, vectors, weights, intercept))
+                members.append(PairSVC.of(self.scaling, vectors, weights, intercept))
                 continue
             terms = self.ids[rows], vectors, weights, intercept
             machine = binary_machine(*terms, self.centre, self.gamma)
@@ -129,7 +129,7 @@ class Joint:
 
 def shares_kernel(estimator: Any) -> bool:
     """Tell whether a base learner makes a `Joint` ensemble."""
-    return estimator is None or getattr(estimator, "_shares_kernel", bool)()
+    return estimator is None or is_one_gaussian(estimator)
 
 
 class JointTrainer:

@@ -16,7 +16,7 @@ from timedlearn._runtime import Finished, Step, Timer, attempt
 from timedlearn.neighbors import KNNClassifier
 from timedlearn.pairwise._sample import Sample, slices
 from timedlearn.pairwise._search import Search, Settings
-from timedlearn.pairwise._shrinkage import best_shrunk, shrink
+from timedlearn.pairwise._small_classes import best_shrunk, shrink
 from timedlearn.pairwise._training import Scored, Training
 
 _CANCELLING_SECONDS = 1e-3
@@ -87,7 +87,9 @@ class NearestLearner:
                 attempt(Timer(_SHRINKING_SHARE * seconds), self._shrink, self._sample, whole)
             return Step(self._model, None)
         if self._search is None:
-            self._search = Search(self._sample, size, self._settings, self._timer, seconds)
+            self._search = Search(
+                self._sample, whole.pairs, size, self._settings, self._timer, seconds
+            )
             self._modelled = self._search.best
         elif reason := self._generation(self._search, self._whole, seconds):
             if reason == "converged":

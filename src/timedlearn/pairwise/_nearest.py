@@ -24,6 +24,7 @@ from timedlearn._checks import (
     check_verbose,
 )
 from timedlearn._runtime import (
+    STOP_REASONS,
     Capabilities,
     DeadlineWarning,
     Timer,
@@ -87,15 +88,16 @@ class NearestMatrixClassifier(OneVsOne):
         Their classifiers. Each learned class i as 0 and class j as 1.
     references_ : ndarray of shape (n_references, n_pairs_kept)
         The stored score-matrices: the confidence in i against j for each of `pairs_`. Of two at the
-        same distance the earlier wins. Pruned matrices have the larger classes first.
+        same distance the earlier wins. Pruned matrices have the larger classes first. If matrices
+        may be pruned and classes are many and small, each may have moved towards its class's mean.
     reference_labels_, reference_indices_ : ndarray of shape (n_references,)
         Their classes, and the training rows that they came from.
     history_ : list of dict
         The unpruned model, then the best after each generation: ``stage``, ``evaluations``,
         ``fitness``, ``n_pairs``, ``n_references`` and ``elapsed``. Empty if no search ran.
-    stop_reason_ : str or None
+    stop_reason_ : str
         "max_evaluations", "converged", "time_limit", "iteration_time_limit", "cancelled" or
-        "interrupted". None if all was trained and there was nothing to prune.
+        "interrupted".
     elapsed_, overrun_ : float
         The seconds that `fit` took, and those past `time_limit`.
     """
@@ -104,7 +106,7 @@ class NearestMatrixClassifier(OneVsOne):
     reference_labels_: NDArray[Any]
     reference_indices_: NDArray[np.intp]
     history_: list[dict[str, Any]]
-    stop_reason_: str | None
+    stop_reason_: str
     _nearest: KNNClassifier
 
     def __init__(
@@ -169,8 +171,6 @@ class NearestMatrixClassifier(OneVsOne):
             except KeyboardInterrupt:
                 adopt(self, fitted)
                 raise
-            if fitted.stop_reason_ == "converged" and not fitted.history_:
-                fitted.stop_reason_ = None
         self._warn_if_unpruned()
         return self
 
@@ -306,6 +306,7 @@ class NearestMatrixClassifier(OneVsOne):
 
     def _export(self) -> dict[str, Any]:
         return self._ensemble.export() | {
+            "stop_reason": self.stop_reason_,
             "pairs": self.pairs_.astype(np.int32),
             "references": self.references_,
             "labels": np.searchsorted(self.classes_, self.reference_labels_).astype(np.int32),
@@ -328,4 +329,6 @@ class NearestMatrixClassifier(OneVsOne):
         rows = stored(state, "indices", "i", (len(references),), 0)
         kept = Scored(self._ensemble, pairs, rows, references)
         model = Model.of(kept, codes, self.n_neighbors, self.n_jobs)
-        self.__dict__.update(model.attributes(self.classes_), history_=[], stop_reason_=None)
+        reason = state.get("stop_reason")
+        check_choice("The stored stop reason", reason, (*STOP_REASONS, "max_evaluations"))
+        self.__dict__.update(model.attributes(self.classes_), history_=[], stop_reason_=reason)

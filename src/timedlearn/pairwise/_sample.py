@@ -12,8 +12,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._runtime import checkpoint, solo
-from timedlearn._task import copies, rank_within_group
+from timedlearn._runtime import pieces
+from timedlearn._task import first_copies, rank_within_group
 
 _MOST_STEPS = 512  # on either side of a pair's middle value
 _EXACT_UP_TO = 2**24
@@ -33,6 +33,7 @@ class Sample:
     counts : the rows that each point stands for as a query
     candidates : the points that may be kept
     central : for each class, its candidates by their distance from its mean
+    means : of each class's rounded vectors
     variances : of each pair's rounded confidence
     """
 
@@ -50,20 +51,22 @@ class Sample:
         points = np.empty(vectors.shape, np.float32)
         rows, counts, usable, starts = [], [], [], [0]
         self.central: list[NDArray[np.intp]] = []
+        self.means = np.empty((codes.max() + 1, width))
         sums, squares = np.zeros((2, width))
         for members in np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1]):
             rounded, total = points[starts[-1] :][: len(members)], np.zeros(width)
             for part in slices(len(members), width):
                 values = np.rint((vectors[members[part]] - middle) * scale)
-                rounded[part] = values + 0.0  # as bytes, -0.0 is not 0.0
+                rounded[part] = values
                 total += values.sum(axis=0)
                 squares += np.einsum("ij,ij->j", values, values)
             sums += total
+            self.means[len(rows)] = total / len(members)
             kept, count, may_stay = _few_copies(rounded, k)
             distances = np.empty(len(kept))
             for part in slices(len(kept), width):
                 rounded[part] = rounded[kept[part]]
-                distances[part] = np.square(rounded[part] - total / len(members)).sum(axis=1)
+                distances[part] = np.square(rounded[part] - self.means[len(rows)]).sum(axis=1)
             order = np.argsort(distances, kind="stable")
             self.central.append(starts[-1] + order[may_stay[order]])
             rows.append(members[kept])
@@ -85,9 +88,10 @@ class Sample:
         other = copy.copy(self)
         other.points, other.queries = np.empty((2, *self.points.shape), np.float32)
         other.shrinkage = shrinkage
-        for own in map(slice, self.class_starts, self.class_starts[1:]):
+        for mean, own in zip(
+            self.means, map(slice, self.class_starts, self.class_starts[1:]), strict=True
+        ):
             points, counts = self.points[own], self.counts[own]
-            mean = np.einsum("i,ij->j", counts, points, dtype=float) / counts.sum()
             for part in slices(*points.shape):
                 move = shrinkage * (points[part] - mean)
                 away = points[part] + move / max(1, counts.sum() - 1)
@@ -97,19 +101,14 @@ class Sample:
 
 
 def slices(size: int, width: int) -> Iterator[slice]:
-    """Cut `size` rows of `width` values into pieces, with a checkpoint before each."""
-    step = max(1, _VALUES_A_STEP // max(1, width))
-    for top in range(0, size, step):
-        checkpoint()
-        yield slice(top, min(top + step, size))
+    return pieces(size, width, _VALUES_A_STEP)
 
 
 def _few_copies(
     points: NDArray[np.float32], k: int
 ) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.bool_]]:
     """Return the first k + 1 copies of each point, their counts, and which are the first k."""
-    firsts, nexts, distinct = np.empty((3, len(points)), np.int32)
-    copies.link(solo(), points, False, firsts, nexts, distinct)
+    firsts = first_copies(points)
     sizes, copy_number = np.bincount(firsts), rank_within_group(firsts)
     kept = np.flatnonzero(copy_number <= k)
     may_stay = copy_number[kept] < k

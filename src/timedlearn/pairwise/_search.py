@@ -13,15 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timedlearn._runtime import Timer, now
-from timedlearn.pairwise._fitness import PENALTY, WINDOW, Fitness, Floats, Genes
+from timedlearn.pairwise._fitness import PENALTY, WINDOW, Fitness, Floats, Genes, affordable_queries
 from timedlearn.pairwise._genetic import Breeder, Stage
 from timedlearn.pairwise._sample import Sample
+from timedlearn.pairwise._small_classes import has_small_classes, near_pairs
 
 DEFAULT_EVALUATIONS = 10_000
 
 _DEFAULT_WORK = 8e11  # multiply-adds, which bound the default when no time limit does
-_UNPRUNED_SHARE = 0.15  # of the time left, for the unpruned model's fitness,
-_MULTIPLY_ADDS_A_SECOND = 1e10  # at this speed a thread
+_UNPRUNED_SHARE = 0.15  # of the time left, for the unpruned model's fitness
 _EMPTY_GENERATIONS = 5  # in a row, before the iteration limit is taken to be too short
 _HOPELESS = 0.02 * PENALTY  # the fitness that two points of accuracy past the allowed loss cost
 _CHC_UNTIL = 0.5  # of the budget; the local search has the rest
@@ -49,12 +49,19 @@ class Search:
     """
 
     def __init__(
-        self, sample: Sample, n_training_rows: int, settings: Settings, timer: Timer, seconds: float
+        self,
+        sample: Sample,
+        pairs: NDArray[np.intp],
+        n_training_rows: int,
+        settings: Settings,
+        timer: Timer,
+        seconds: float,
     ) -> None:
         self.settings, self._timer, self._began = settings, timer, now()
         seconds = min(seconds / 2, _UNPRUNED_SHARE * timer.remaining())
-        affordable = seconds * _MULTIPLY_ADDS_A_SECOND * settings.threads / sample.points.size
-        window = WINDOW if settings.prune == "classifiers" else max(WINDOW, affordable)
+        window: float = WINDOW
+        if settings.prune != "classifiers" and len(sample.points) > WINDOW:
+            window = max(WINDOW, affordable_queries(sample, settings.threads, seconds))
         rewards = settings.matrix_reward, settings.classifier_reward
         self._fitness = fitness = Fitness(sample, sample.k, *rewards, settings.threads, window)
         self._everything = np.ones(fitness.n_points + fitness.n_pairs, bool)
@@ -62,7 +69,10 @@ class Search:
         self._breeder = Breeder(fitness, str(settings.prune), settings.population_size, rng)
         neighbours = fitness.neighbours(self._everything, identify=self._breeder.frees_pairs)
         value = float(1 + (fitness.margin(*neighbours[0]) * fitness.weights.ravel()).sum()) / 2
-        fitness.guard(value)
+        is_small = self._breeder.frees_pairs and has_small_classes(sample)
+        self._near = near_pairs(sample, pairs, settings.classifier_reward) if is_small else None
+        if not is_small:
+            fitness.guard(value)
         #: The fittest choice so far; the same array until a fitter one is found.
         self.best, self._best_value = self._everything, value
         # The fittest since the seed began, from which the later stages start.
@@ -76,13 +86,19 @@ class Search:
     def _plan(self, neighbours: Any, n_training_rows: int) -> Iterator[tuple[str, float, Stage]]:
         """Yield each stage with its name and the share of the budget that ends it."""
         breeder, margins = self._breeder, self._fitness.margin(*neighbours[0])
-        yield "seed", 1.0, breeder.thin_pairs(self.best, self._best_value, neighbours)
+        if self._near is None:
+            yield "seed", 1.0, breeder.thin_pairs(self.best, self._best_value, neighbours)
+        else:
+            yield "seed", 1.0, breeder.fix_pairs(self.best, self._near)
+            self._fitness.guard(
+                self._best_value - self._fitness.rewards(self._fitness.census(self.best[None]))[0]
+            )
+            if not breeder.frees_matrices:
+                return
         self._lead_value = -math.inf
         yield "seed", 1.0, breeder.seed(self.best, margins, n_training_rows)
-        # Among a few rows a class, a search that must catch up does so by fitting their noise.
-        is_behind = self._lead_value < self._best_value
-        if is_behind and self._fitness.has_small_classes and breeder.frees_pairs:
-            self._lead_value, breeder.frees_matrices = -math.inf, False
+        if self._near is not None and self._lead_value < self._best_value:
+            return  # it would catch up only by fitting the rows' noise
         # A seed of few matrices has the most to gain, so it is followed even from behind.
         if self._lead_value > self._best_value - _HOPELESS:
             yield "chc", _CHC_UNTIL, breeder.chc(self._lead, self._lead_value)

@@ -1,7 +1,7 @@
 """The default base learner: a Gaussian SVM with C = 10 on standardised features.
 
 An ensemble of them is trained and run as one (_joint.py). `PairSVC` is a single pair, as
-`estimators_` shows it and as the files of timedlearn 0.1 hold it.
+`estimators_` shows it.
 """
 
 from typing import Any, Self
@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator
 
-from timedlearn._checks import check_labels, check_rows
-from timedlearn._runtime import draft_of, drafting
+from timedlearn._checks import check_rows
+from timedlearn._runtime import pieces
 from timedlearn._task import AnyLabelsMixin
 from timedlearn.pairwise._pairs import Floats
-from timedlearn.svm import SVMClassifier, finite, pieces
+from timedlearn.svm import SVMClassifier, finite
 
 #: The kernel's width, 1 / (features that vary), is folded into the scale.
 DEFAULT_SVM = SVMClassifier(C=10.0, gamma=1.0)
@@ -46,24 +46,10 @@ def standardisation(rows: NDArray[Any], codes: NDArray[np.int32]) -> Floats:
 
 
 class PairSVC(AnyLabelsMixin, BaseEstimator):
-    """``make_pipeline(StandardScaler(), SVC(C=10))`` that ignores constant features."""
+    """A fitted ``make_pipeline(StandardScaler(), SVC(C=10))`` that ignores constant features."""
 
     classes_: NDArray[Any]
     n_features_in_: int
-
-    def fit(self, X: Any, y: Any) -> Self:
-        """Train on rows of exactly two classes."""
-        with drafting(self) as draft:
-            rows = check_rows(draft, X, reset=True)
-            draft.classes_, codes = check_labels(y, len(rows))
-            if len(draft.classes_) != 2:
-                raise ValueError(f"PairSVC separates two classes, not {len(draft.classes_)}.")
-            draft.centre_, draft.scale_ = standardisation(rows, codes)
-            points = (rows - draft.centre_) * draft.scale_
-            svm = draft_of(DEFAULT_SVM)._fit(points, codes, calibrate=False)
-            draft.support_vectors_, draft.dual_coef_ = svm.support_vectors_, svm.dual_coef_[0]
-            draft.intercept_ = float(svm.intercept_[0])
-        return self
 
     def decision_function(self, X: Any) -> Floats:
         """Return each row's margin, which is positive for the second class."""
@@ -81,7 +67,7 @@ class PairSVC(AnyLabelsMixin, BaseEstimator):
         return self.classes_[second.astype(np.intp)]
 
     @classmethod
-    def _of(cls, scaling: Floats, vectors: Floats, weights: Floats, intercept: float) -> Self:
+    def of(cls, scaling: Floats, vectors: Floats, weights: Floats, intercept: float) -> Self:
         """Make one pair of a joint ensemble, whose margins favour the first class."""
         model = cls()
         model.classes_, model.n_features_in_ = np.arange(2), vectors.shape[1]

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timedlearn._runtime import Cost, Timer, largest
-from timedlearn._task import rank_within_group
+from timedlearn._task import stratified_order
 from timedlearn.pairwise import _pairs
 from timedlearn.pairwise._ensemble import Ensemble, Trainer
 from timedlearn.pairwise._pairs import Floats, Indices
@@ -93,10 +93,8 @@ class Training:
             self._most_scored = max(first_size, min(_MOST_ROWS, _MOST_VALUES // max(1, most)))
         # A first model soon is of use only if the fit can be ended soon after it.
         self._first_size = first_size if (is_timed or cancellable) and 2 * first_size < n else n
-        # A row joins the sample once that holds this share of the rows; each class's first at once.
-        self._turns, shuffled = np.empty(n), np.random.default_rng(settings.seed).permutation(n)
-        self._turns[shuffled] = rank_within_group(codes[shuffled])
-        self._turns /= sizes[codes]
+        shuffled = np.random.default_rng(settings.seed).permutation(n)
+        self._order = shuffled[stratified_order(codes[shuffled])]
         self._cost, self._cheapest = Cost(exponent=2), math.inf
         self._lost_steps = 0
         self._latest: Progress | None = None
@@ -166,7 +164,7 @@ class Training:
         return Scored(ensemble, pairs, rows, ensemble.vectors(given, self._threads))
 
     def _sample(self, size: int) -> Indices:
-        return np.flatnonzero(self._turns < size / len(self._turns))
+        return np.sort(self._order[:size])
 
     def _next_size(self, now: Progress, seconds: float) -> int:
         """Return the largest sample worth going to, or else the present one's size."""

@@ -10,15 +10,15 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
-from timedlearn._checks import check_choice, check_fitted, check_labels, check_weights
+from timedlearn._checks import check_choice, check_fitted, check_weights
 from timedlearn._runtime import Capabilities, drafting, overrides, thread_count
-from timedlearn._task import AnyLabelsMixin
+from timedlearn._task import AnyLabelsMixin, hash_rows, read_target
 from timedlearn.svm import _inputs, _probability
 from timedlearn.svm._kernel import KernelMachine, finite, narrowest
 from timedlearn.svm._linear import LinearMachine, LinearSolver
 from timedlearn.svm._search import best_point
 from timedlearn.svm._smo import KernelSolver
-from timedlearn.svm._training import Floats, TrainingSet, hash_rows
+from timedlearn.svm._training import Floats, TrainingSet
 
 _VALUES_AT_ONCE = 2**19  # of the rows that are predicted together, with their margins
 _KERNEL_ATTRIBUTES = ("coef_", "dual_coef_", "n_support_", "support_vectors_")
@@ -95,7 +95,7 @@ class SVMClassifier(AnyLabelsMixin, BaseEstimator):
             With ``kernel="precomputed"``, the square matrix of kernel values among the samples.
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), default=None
-            A weight of 2 equals a repeated row, and one of 0 a removed row.
+            Multiplies C for each row. A weight of 0 removes the row.
 
         Returns
         -------
@@ -166,7 +166,7 @@ class SVMClassifier(AnyLabelsMixin, BaseEstimator):
         Cs, gammas, threads = self._checked_parameters()
         with drafting(self) as draft:
             rows = _inputs.checked_rows(draft, X, self.kernel, reset=True)
-            draft.classes_, data = self._training_set(rows, y, sample_weight, threads)
+            draft.classes_, data = self._training_set(rows, y, sample_weight)
             solver: KernelSolver | LinearSolver
             if self.kernel == "rbf":
                 gammas = [_inputs.resolve_gamma(gamma, rows, data) for gamma in gammas]
@@ -202,17 +202,22 @@ class SVMClassifier(AnyLabelsMixin, BaseEstimator):
         return Cs, gammas if self.kernel == "rbf" else [1.0], thread_count(self.n_jobs)
 
     def _training_set(
-        self, rows: Any, y: Any, sample_weight: Any, threads: int
+        self, rows: Any, y: Any, sample_weight: Any
     ) -> tuple[NDArray[Any], TrainingSet]:
-        classes, codes = check_labels(y, rows.shape[0])
-        weights = check_weights(sample_weight, len(codes))
-        factors = _inputs.class_factors(self.class_weight, classes, codes, weights)
-        is_present = np.bincount(codes, weights) > 0
-        if not is_present.all():
+        weights = check_weights(sample_weight, rows.shape[0])
+        # For "balanced", LinearSVC counts a class's weight, and SVC its rows.
+        target = read_target(y, rows.shape[0], weights, self.class_weight)
+        classes, codes, _, factors = target
+        if weights is not None and self.class_weight == "balanced" and self.kernel != "linear":
+            factors = read_target(y, len(codes), None, "balanced").class_factors
+        if weights is not None and not (is_present := np.bincount(codes, weights) > 0).all():
             codes = (is_present.cumsum() - 1).clip(0).astype(np.int32)[codes]
-        is_table = self.kernel == "precomputed"
-        hashes = np.arange(len(codes), dtype=np.uint64) if is_table else hash_rows(rows, threads)
-        return classes[is_present], TrainingSet(hashes, codes, weights, factors[is_present])
+            classes, factors = classes[is_present], factors[is_present]
+        if self.kernel == "precomputed":  # no two rows are copies
+            hashes = np.arange(len(codes), dtype=np.uint64) * np.uint64((2**64 - 1) // len(codes))
+        else:
+            hashes = hash_rows(rows)
+        return classes, TrainingSet(hashes, codes, weights, factors)
 
     def _adopt(
         self, machine: KernelMachine | LinearMachine, sigmoids: Floats, C: float, gamma: float
@@ -243,13 +248,6 @@ class SVMClassifier(AnyLabelsMixin, BaseEstimator):
     def _capabilities(self) -> Capabilities:
         is_usual = not overrides(self, SVMClassifier, "fit")
         return Capabilities(cancellable=True, has_foreign_parts=not is_usual, numeric=is_usual)
-
-    def _shares_kernel(self) -> bool:
-        """Declare that a One-vs-One ensemble may train and run all its pairs as one."""
-        Cs, gammas, _ = self._checked_parameters()
-        methods = "fit", "predict_proba", "decision_function"
-        is_plain = len(Cs) == len(gammas) == 1 and not overrides(self, SVMClassifier, *methods)
-        return self.kernel == "rbf" and is_plain
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

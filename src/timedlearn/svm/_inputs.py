@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
-from timedlearn._checks import check_names, check_rows, weigh_classes
+from timedlearn._checks import check_names, check_rows
+from timedlearn._runtime import pieces
 from timedlearn.neighbors import METRICS
-from timedlearn.svm._kernel import pieces
-from timedlearn.svm._training import Floats, TrainingSet
+from timedlearn.svm._training import TrainingSet
 
 KERNELS = ("rbf", "linear", "precomputed")
 GAMMA_RULES = ("scale", "auto")
 
 #: Training values past these would overflow: squared, squared and summed, or as float32.
-_LARGEST_VALUE = {"rbf": 1e150, "linear": 1e50, "precomputed": 1e30}
+_LARGEST_VALUE = {"rbf": 1e140, "linear": 1e50, "precomputed": 1e30}
 
 
 def candidates(name: str, given: Any, words: tuple[str, ...] = ()) -> list[Any]:
@@ -74,27 +74,22 @@ def _check_range(values: NDArray[Any], kernel: str) -> None:
             raise ValueError(f"X has values past {largest:g}, which overflow. Scale the features.")
 
 
-def class_factors(
-    class_weight: Any, classes: NDArray[Any], codes: NDArray[np.int32], weights: Floats | None
-) -> Floats:
-    """Return what `class_weight` multiplies each class's weights by."""
-    totals = np.bincount(codes, weights, len(classes))
-    weighed = weigh_classes(class_weight, classes, np.arange(len(classes)), totals)
-    factors = np.ones(len(classes))
-    return factors if weighed is None else np.divide(weighed, totals, factors, where=totals > 0)
-
-
 def resolve_gamma(value: Any, rows: NDArray[Any], data: TrainingSet) -> float:
     """Turn "auto" into 1 / n_features, and "scale" into that over the variance of all values."""
     if not isinstance(value, str):
         return value
-    width, weights = rows.shape[1], data.sample_weights / data.sample_weights.sum()
+    width, weights = rows.shape[1], data.row_weights
     if value == "auto":
         return 1 / width
-    origin, mean, square = float(rows[data.ids[0], 0]), 0.0, 0.0
-    for part in pieces(len(weights), width):
-        values = np.subtract(rows[data.ids[part]], origin, dtype=np.float64)
-        mean += float(np.einsum("ij,i->", values, weights[part])) / width
-        square += float(np.einsum("ij,ij,i->", values, values, weights[part])) / width
-    variance = square - mean**2
+    # As in SVC, weights do not count. But those of a bootstrap, whole numbers with zeros among
+    # them, say which rows there are.
+    if weights is None or weights.all() or (weights % 1).any():
+        weights = np.broadcast_to(1.0, len(rows))
+    origin, total, mean, square = float(rows[data.ids[0], 0]), 0.0, 0.0, 0.0
+    for part in pieces(*rows.shape):
+        values = np.subtract(rows[part], origin, dtype=np.float64)
+        total += width * float(weights[part].sum())
+        mean += float(np.einsum("ij,i->", values, weights[part]))
+        square += float(np.einsum("ij,ij,i->", values, values, weights[part]))
+    variance = square / total - (mean / total) ** 2
     return 1 / width / variance if variance > 1e-300 else 1.0

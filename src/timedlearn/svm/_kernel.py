@@ -1,6 +1,5 @@
 """A fitted kernel SVM: support vectors, and a margin for each pair of classes."""
 
-from collections.abc import Iterator
 from functools import cache
 from typing import Any, Self
 
@@ -9,13 +8,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from timedlearn._checks import check_stored
-from timedlearn._runtime import checkpoint, run, simd, solo
+from timedlearn._runtime import pieces, run, simd, solo
 from timedlearn.svm._native import _gaussian, _margins
 from timedlearn.svm._training import Floats, rows_a_grain
 
 LARGEST = np.finfo(np.float64).max
 _FARTHEST = 1e30  # of a point's values, so that float32 holds their differences
-_VALUES_AT_ONCE = 2**18
 _WORK_A_GRAIN = 2e6  # multiply-adds, about 0.1 ms
 
 _loops_of = cache(_gaussian.loops)
@@ -24,14 +22,6 @@ _loops_of = cache(_gaussian.loops)
 def loops() -> object:
     """Return the vector loops of the instruction set in use."""
     return _loops_of(simd.level())
-
-
-def pieces(n_rows: int, width: int) -> Iterator[slice]:
-    """Cut rows of `width` values into pieces of a millisecond or so, each after a checkpoint."""
-    step = max(1, _VALUES_AT_ONCE // max(1, width))
-    for top in range(0, n_rows, step):
-        checkpoint()
-        yield slice(top, top + step)
 
 
 def points_of(rows: NDArray[Any], centre: Floats, gamma: float) -> NDArray[np.float32]:

@@ -8,10 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from timedlearn._checks import check_stored
-from timedlearn._runtime import run
-from timedlearn.svm._kernel import finite, pieces
+from timedlearn._runtime import pieces, run, take
+from timedlearn.svm._kernel import finite
 from timedlearn.svm._native import _newton
 from timedlearn.svm._training import (
     Floats,
@@ -85,8 +86,8 @@ class LinearSolver:
         # As in LIBLINEAR, with several classes a class's weight counts only in its own problem.
         others = np.ones(m) if m > 2 else data.factors[:1]
         self._side_weights = np.column_stack([data.factors[self._targets], others])
-        self._codes = self._by_row(data.codes, 0)
-        self._weights = self._by_row(data.sample_weights, 0)
+        self._codes = np.ascontiguousarray(data.row_codes)
+        self._weights = self._by_row(data.sample_weights)
 
     def fit(
         self, C: float, gamma: float, folds: Folds | None
@@ -98,21 +99,20 @@ class LinearSolver:
         path.append((C, 0, _TOLERANCE, -1, len(path)))
         solutions, unfinished = self._solve([path], folds)
         scores = scores_of(self.rows, solutions[-1], self.threads)
-        is_inside = np.zeros(len(scores), bool)
+        support = []
         for part in pieces(*scores.shape):
-            is_own = self._codes[part, None] == self._targets
-            is_inside[part] = (np.where(is_own, scores[part], -scores[part]) < 1).any(axis=1)
-        is_inside[data.rows] = is_inside[data.ids][data.member_of]
-        is_support = np.zeros_like(is_inside)
-        is_support[data.rows] = is_inside[data.rows]
-        machine = LinearMachine(solutions[-1].copy(), np.flatnonzero(is_support).astype(np.int32))
+            signs = 2.0 * (self._codes[part, None] == self._targets) - 1
+            is_inside = (signs * scores[part] < 1).any(axis=1) & (data.member_of[part] >= 0)
+            support.append(np.flatnonzero(is_inside).astype(np.int32) + np.int32(part.start))
+        machine = LinearMachine(solutions[-1].copy(), np.concatenate(support))
         if folds is None:
             return machine, None, not unfinished[-1]
-        scores = scores[data.ids]
+        margins = np.zeros((data.n_classes - 1, len(folds)))
+        alone = data.class_starts[:-1][np.diff(data.class_starts) == 1]
+        self._write_margins(margins, alone, solutions[-1])
         for fold in folds_held:
-            members = np.flatnonzero(folds == fold)
-            scores[members] = scores_of(self.rows[data.ids[members]], solutions[fold], self.threads)
-        return machine, self._own_margins(scores), not unfinished[-1]
+            self._write_margins(margins, np.flatnonzero(folds == fold), solutions[fold])
+        return machine, margins, not unfinished[-1]
 
     def held_out_answers(self, trials: Sequence[Trial], folds: Folds) -> Iterator[NDArray[np.intp]]:
         """Yield, for each trial, the classes given to its fold's members: a column for each C."""
@@ -131,32 +131,35 @@ class LinearSolver:
                 ]
                 yield np.column_stack(answers)
 
-    def _own_margins(self, scores: Floats) -> Floats:
-        """Return the members' margins in the pairs of their own class, in LIBSVM's layout."""
-        if scores.shape[1] == 1:
-            return -scores.T
-        margins, starts = np.empty((scores.shape[1] - 1, len(scores))), self.data.class_starts
-        for own, members in enumerate(map(slice, starts, starts[1:])):
-            leads = scores[members].T - scores[members, own]
-            margins[:own, members], margins[own:, members] = leads[:own], -leads[own + 1 :]
-        return margins
+    def _write_margins(self, margins: Floats, members: NDArray[Any], solutions: Floats) -> None:
+        """Write the members' margins in the pairs of their own class, in LIBSVM's layout."""
+        for part in pieces(len(members), 4 * len(solutions) + self.rows.size // len(self._codes)):
+            some, own = members[part], self.data.codes[members[part], None]
+            scores = scores_of(self.rows[self.data.ids[some]], solutions, self.threads)
+            if len(solutions) > 2:
+                leads = scores - np.take_along_axis(scores, own, axis=1)
+                scores = np.where(np.arange(len(margins)) < own, -leads[:, :-1], leads[:, 1:])
+            margins[:, some] = -scores.T
 
-    def _by_row(self, values: NDArray[Any], absent: int) -> NDArray[Any]:
-        spread = np.full(self.rows.shape[0], absent, values.dtype)
-        spread[self.data.ids] = values
+    def _by_row(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Give each member's first row its value, and the other rows 0."""
+        spread = np.zeros(self.rows.shape[0], values.dtype)
+        for part in pieces(len(values), 4):
+            spread[self.data.ids[part]] = values[part]
         return spread
 
     def _solve(self, paths: list[list[Any]], folds: Folds | None) -> tuple[Floats, NDArray[Any]]:
         n, width = self.rows.shape
-        by_row = np.zeros(n, np.int8) if folds is None else self._by_row(folds, -1)
+        by_row = np.zeros(n, np.int8) if folds is None else self._by_row(folds)
         guesses, ids = np.zeros((len(self._targets), width + 1)), self.data.ids
         if width <= _MOST_FEATURES_FACTORED and len(ids) >= _THINNING * _ROWS_A_FEATURE * width:
             # Most of Newton's steps go to getting near, and a sample is enough for that.
-            few, (C, *_) = ids[::_THINNING], paths[0][0]
-            sample = self._codes[few], self._weights[few], by_row[few]
+            few, (C, *_) = ids[::_THINNING].copy(), paths[0][0]
+            sample = [take(each, few) for each in (self._codes, self._weights, by_row)]
             path = [(C * _THINNING, 0, _HELD_OUT_TOLERANCE, -1, 0)]
             members = np.arange(len(few), dtype=np.int32)
-            (guesses,), _ = self._run(self.rows[few], members, guesses, sample, [path])
+            rows = self.rows[few] if sparse.issparse(self.rows) else take(self.rows, few)
+            (guesses,), _ = self._run(rows, members, guesses, sample, [path])
         return self._run(self.rows, ids, guesses, (self._codes, self._weights, by_row), paths)
 
     def _run(

@@ -8,11 +8,22 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import clone
 
+from timedlearn._runtime import overrides
+from timedlearn._task import hash_rows, read_target
 from timedlearn.svm import _inputs, _probability
 from timedlearn.svm._classifier import SVMClassifier, warn_of_stopping
 from timedlearn.svm._kernel import KernelMachine, pair_weights
 from timedlearn.svm._smo import KernelSolver
-from timedlearn.svm._training import Floats, TrainingSet, hash_rows
+from timedlearn.svm._training import Floats, TrainingSet
+
+
+def is_one_gaussian(estimator: Any) -> bool:
+    """Tell whether a One-vs-One ensemble may train and run all the estimator's pairs as one."""
+    methods = "fit", "predict_proba", "decision_function"
+    if not isinstance(estimator, SVMClassifier) or overrides(estimator, SVMClassifier, *methods):
+        return False
+    Cs, gammas, _ = estimator._checked_parameters()
+    return estimator.kernel == "rbf" and len(Cs) == len(gammas) == 1
 
 
 class PairSolver:
@@ -28,8 +39,10 @@ class PairSolver:
     ) -> None:
         (self.C,), (gamma,), _ = estimator._checked_parameters()
         self.rows = _inputs.checked_rows(copy(estimator), rows, "rbf", reset=True)
-        factors = _inputs.class_factors(estimator.class_weight, classes, codes, None)
-        data = TrainingSet(hash_rows(self.rows, threads), codes, None, factors)
+        factors = np.ones(len(classes))
+        if (given := estimator.class_weight) is not None:
+            factors = read_target(classes[codes], len(codes), None, given).class_factors
+        data = TrainingSet(hash_rows(self.rows), codes, None, factors)
         self.gamma = _inputs.resolve_gamma(gamma, self.rows, data)
         self._solver = KernelSolver(self.rows, data, [self.gamma], threads)
         assert self._solver.centre is not None

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from timedlearn._runtime import run
-from timedlearn.svm._native import _margins
+from timedlearn._runtime import pieces
+from timedlearn._task import calibrate_pairs
 from timedlearn.svm._training import Floats, Folds, TrainingSet
 
 #: The slope and offset of a pair that was not calibrated: its margin of 1 gives 0.88.
@@ -16,13 +16,12 @@ _LEAST_CONFIDENCE = 1e-7  # as in LIBSVM; no class is ruled out
 def fit_sigmoids(margins: Floats, folds: Folds, data: TrainingSet, threads: int) -> Floats:
     """Return each pair's slope and offset, given the members' margins in LIBSVM's layout."""
     # A class of one row is never held out, and has only its margins from training.
-    is_alone = np.diff(data.class_starts)[data.codes] == 1
-    weights = np.where((folds >= 0) | is_alone, data.weights, 0.0)
-    sigmoids = np.empty((len(data.pairs), 2))
-    grain = 1 + 1000 * data.n_classes // len(weights)
-    arguments = margins, weights, data.class_starts, data.pairs, sigmoids
-    run(_margins.fit_sigmoids, len(sigmoids), grain, threads, *arguments)
-    return sigmoids
+    weights = np.zeros(len(folds))
+    for part in pieces(len(folds)):
+        np.multiply(data.weights[part], folds[part] >= 0, out=weights[part])
+    alone = data.class_starts[:-1][np.diff(data.class_starts) == 1]
+    weights[alone] = data.weights[alone]
+    return calibrate_pairs(margins, weights, data.class_starts, data.pairs, threads)
 
 
 def confidences(margins: Floats, sigmoids: Floats) -> Floats:

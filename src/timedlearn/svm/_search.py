@@ -12,7 +12,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn.svm._training import N_FOLDS, Folds, TrainingSet, Trial
+from timedlearn.svm._training import Folds, TrainingSet, Trial
 
 
 class Solver(Protocol):
@@ -30,8 +30,12 @@ def best_point(
     gammas = sorted(set(gammas), key=lambda gamma: (abs(np.log2(gamma * n_features)), gamma))
     liking = np.argsort(abs(np.log2(Cs) - 1), kind="stable")
     folds = data.search_folds()
+
+    def has_two_classes(learned: NDArray[np.bool_]) -> bool:
+        return np.count_nonzero(np.bincount(data.codes[learned])) > 1
+
     # A fold that leaves one class to learn from tells no two points apart.
-    useful = [f for f in range(min(N_FOLDS, len(folds))) if len(set(data.codes[folds != f])) > 1]
+    useful = [f for f in range(folds.max() + 1) if has_two_classes(folds != f)]
     errors = np.zeros((len(gammas), len(Cs)))
 
     def add_errors(rows: Sequence[int], some_folds: Sequence[int], bound: float) -> None:

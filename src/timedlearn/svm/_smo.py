@@ -58,13 +58,14 @@ class KernelSolver:
         """Return the model, any margins from holding out `folds`, and whether it converged."""
         data = self.data
         coefficients, intercepts, held, converged = self.solve(C, gamma, folds)
-        chosen = np.flatnonzero(np.take(coefficients.any(axis=0), data.member_of))
-        chosen = chosen[np.lexsort((data.rows[chosen], data.codes[data.member_of[chosen]]))]
-        support, members = data.rows[chosen], data.member_of[chosen]
+        is_support = np.append(coefficients.any(axis=0), False)
+        support = np.flatnonzero(is_support[data.member_of]).astype(np.int32)
+        support = support[np.argsort(data.row_codes[support], kind="stable")]
+        members = data.member_of[support]
         machine = _kernel.KernelMachine(
             support,
             np.bincount(data.codes[members], minlength=data.n_classes).astype(np.int32),
-            coefficients[:, members] * data.shares[chosen],
+            coefficients[:, members] * data.shares(support),
             intercepts,
             None if self.centre is None else self.rows[support],
             self.centre,

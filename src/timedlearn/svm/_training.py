@@ -6,20 +6,18 @@ no row is held out from a fit that has its copy.
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from timedlearn._runtime import checkpoint, run
-from timedlearn.svm._native import _margins
+from timedlearn._runtime import pieces
+from timedlearn._task import N_FOLDS, deal
+from timedlearn._task.merging import merge_hashed
 
 Floats = NDArray[np.float64]
 Folds = NDArray[np.int8]
-
-N_FOLDS = 5
 
 #: Solve for C and gamma without the rows of `fold` (-1 for none), and keep the solution in `slot`
 #: (-1 for nowhere). Each stage of a path starts from the one before.
@@ -28,7 +26,7 @@ STAGE = np.dtype(
 )
 
 _HELD_ROWS_WANTED = 150  # of each class, for a sigmoid's two parameters
-_HELD_ROWS_AMPLE = 1500  # past which less than a fifth is held out
+_HELD_ROWS_AMPLE = 1000  # past which less than a fifth is held out
 
 
 class Trial(NamedTuple):
@@ -44,10 +42,10 @@ class TrainingSet:
 
     Attributes
     ----------
-    ids : each member's first row
-    codes, class_starts : the members' classes, and where each class starts and the last ends
+    ids, class_starts, member_of : as `_task.Merged` has them
+    codes : the members' classes
     sample_weights, weights : the members' weights, without and with their classes' `factors`
-    rows, member_of, shares : every row with a weight, its member, and its part of that one's weight
+    row_codes, row_weights : those of all the rows
     """
 
     def __init__(
@@ -57,56 +55,47 @@ class TrainingSet:
         weights: Floats | None,
         factors: Floats,
     ) -> None:
-        rows = np.argsort(hashes)
-        checkpoint()
-        if weights is not None:
-            rows = rows[weights[rows] > 0]
-        rows = rows[np.argsort(codes.astype(np.min_scalar_type(len(factors)))[rows], kind="stable")]
-        hashes, codes = hashes[rows], codes[rows]
-        checkpoint()
-        is_new = np.append(True, (hashes[1:] != hashes[:-1]) | (codes[1:] != codes[:-1]))
-        self.rows, self.member_of = rows.astype(np.int32), is_new.cumsum(dtype=np.int32) - 1
-        self._row_weights = np.broadcast_to(1.0, len(rows)) if weights is None else weights[rows]
-        self.ids, self.codes, self.factors = self.rows[is_new], codes[is_new], factors
-        np.minimum.at(self.ids, self.member_of[~is_new], self.rows[~is_new])
-        self.sample_weights = np.bincount(self.member_of, self._row_weights)
-        self.weights = self.sample_weights * factors[self.codes]
-        self.class_starts = np.searchsorted(self.codes, np.arange(len(factors) + 1)).astype("i8")
-        self.n_classes = len(factors)
+        self.n_classes, self.factors = len(factors), factors
+        self.row_codes, self.row_weights = codes, weights
+        merged = merge_hashed(hashes, codes, weights, self.n_classes)
+        self.ids, self.sample_weights, self.class_starts, self.member_of = merged
+        self.codes, self.weights = np.empty(len(self.ids), np.int32), self.sample_weights
+        for code, own in enumerate(map(slice, self.class_starts, self.class_starts[1:])):
+            self.codes[own] = code
+        if (factors != 1).any():
+            self.weights = np.empty(len(self.ids))
+            for part in pieces(len(self.ids)):
+                self.weights[part] = self.sample_weights[part] * factors[self.codes[part]]
         self.pairs = np.column_stack(np.triu_indices(self.n_classes, 1)).astype(np.int64)
 
-    @property
-    def shares(self) -> Floats:
-        return self._row_weights / self.sample_weights[self.member_of]
+    def shares(self, rows: NDArray[Any]) -> Floats:
+        """Return these rows' parts of their members' weights."""
+        own = 1.0 if self.row_weights is None else self.row_weights[rows]
+        return own / self.sample_weights[self.member_of[rows]]
 
     def usual_weight(self) -> float:
         """Return the median weight, roughly; 1 if that is 0."""
         return float(np.median(self.weights[:: 1 + len(self.weights) // 1000])) or 1.0
 
     def search_folds(self) -> Folds:
-        """Deal the members over the folds in turn, class by class, in the order they were given."""
-        folds = np.empty(len(self.ids), np.int8)
-        folds[np.lexsort((self.ids, self.codes))] = np.arange(len(folds)) % N_FOLDS
+        """Deal the members over the folds in the order that they were given."""
+        folds, given = np.empty(len(self.ids), np.int8), np.argsort(self.ids)
+        folds[given] = deal(self.codes[given], N_FOLDS)
         return folds
 
     def calibration_folds(self) -> Folds:
-        """Hold out as few fifths as give each class enough rows, but never a class's only row."""
+        """Hold out as few rows as give each class enough, but never a class's only row."""
         sizes = np.diff(self.class_starts)
-        period = max(N_FOLDS, int(sizes.min()) // _HELD_ROWS_AMPLE)
+        step = max(1, int(sizes.min()) // (N_FOLDS * _HELD_ROWS_AMPLE))
+        needed = -(-N_FOLDS * _HELD_ROWS_WANTED // int(sizes.min()))
         folds = np.full(len(self.codes), -1, np.int8)
-        needed = min(N_FOLDS, -(-N_FOLDS * _HELD_ROWS_WANTED // int(sizes.min())))
-        for start, stop in pairwise(self.class_starts):
-            for fold in range(needed):
-                folds[start + fold : stop : period] = fold
-        folds[self.class_starts[:-1][sizes == 1]] = -1
+        for own in map(slice, self.class_starts, self.class_starts[1:]):
+            # In hash order, any rows are a fair sample.
+            codes, own_folds = self.codes[own][::step], folds[own][::step]
+            for part in pieces(len(codes), 16):
+                dealt = deal(codes[part], N_FOLDS)
+                own_folds[part] = np.where(dealt < needed, dealt, -1)
         return folds
-
-
-def hash_rows(rows: Any, threads: int) -> NDArray[np.uint64]:
-    """Return 64 bits for each row of a dense or CSR matrix, the same for equal rows."""
-    hashes = np.empty(rows.shape[0], np.uint64)
-    run(_margins.hash_rows, len(hashes), rows_a_grain(rows), threads, native(rows), hashes)
-    return hashes
 
 
 def native(rows: Any) -> Any:

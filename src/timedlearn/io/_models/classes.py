@@ -18,7 +18,7 @@ _CLASSES = {
     "Neighbors": "timedlearn",
     "OPFClassifier": "timedlearn",
     "OPFClustering": "timedlearn",
-    "PairSVC": "timedlearn.pairwise._svm",
+    "PairSVC": "timedlearn.pairwise",
     "PairwiseClassifier": "timedlearn",
     "RandomTreesClassifier": "timedlearn",
     "SVMClassifier": "timedlearn",
@@ -27,7 +27,6 @@ _CLASSES = {
     "SemiSupervisedOPFClassifier": "timedlearn",
     "TableEncoder": "timedlearn.io",
     "TimedLearner": "timedlearn",
-    "TunedSVC": "timedlearn.classifiers",
 }
 
 

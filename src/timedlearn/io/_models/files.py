@@ -13,7 +13,6 @@ from timedlearn.io import _libopf
 from timedlearn.io._bytes import ZIP
 from timedlearn.io._models.archive import MANIFEST, read_archive, write_archive
 from timedlearn.io._models.classes import is_ours
-from timedlearn.io._models.libopf import libopf_model
 from timedlearn.io._models.values import Reader, Writer
 
 
@@ -74,6 +73,8 @@ def is_model_file(path: str) -> bool:
 
 def model_from_bytes(source: str, data: bytes, trusted: Collection[str] = ()) -> Any:
     if _libopf.is_model(data, len(data)) or _libopf.looks_binary(data):
+        from timedlearn.io._models.libopf import libopf_model
+
         return libopf_model(source, data)
     manifest, members = read_archive(source, data)
     has_foreign_parts = any(name.endswith(".skops") for name in members)
@@ -108,5 +109,5 @@ def _is_model(value: Any) -> bool:
 
 
 def _check_fitted(model: Any) -> None:
-    if hasattr(model, "get_params"):  # anything else knows by itself whether it can be exported
+    if hasattr(model, "fit"):  # anything else knows by itself whether it can be exported
         check_is_fitted(model)

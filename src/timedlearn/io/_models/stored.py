@@ -20,19 +20,23 @@ class Stored:
     fitted: dict[str, Any]
     state: dict[str, Any]
 
+    @staticmethod
+    def state_of(built: Any) -> dict[str, Any]:
+        return built._export()
+
     def build(self) -> Any:
         kind = class_named(self.name)
         if hasattr(kind, "_from_state"):
             return kind._from_state(self.state)
         estimator = kind(**self.params)
         if self.fitted:
-            _check_common(self.fitted, needs_classes=is_classifier(estimator))
+            check_common(self.fitted, needs_classes=is_classifier(estimator))
             vars(estimator).update(self.fitted)
             estimator._restore(self.state)
         return estimator
 
 
-def _check_common(common: dict[str, Any], *, needs_classes: bool) -> None:
+def check_common(common: dict[str, Any], *, needs_classes: bool) -> None:
     width, names = common["n_features_in_"], common.get("feature_names_in_")
     if type(width) is not int or not 0 < width < 2**31 or not set(common) <= set(COMMON):
         raise ValueError("Its number of features is not valid.")

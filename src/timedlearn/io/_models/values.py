@@ -10,6 +10,7 @@ import math
 import warnings
 from collections.abc import Collection
 from decimal import Decimal
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -18,12 +19,16 @@ from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 
 from timedlearn.io._arrays import parse_npy
-from timedlearn.io._models import foreign, migrations
 from timedlearn.io._models.classes import is_ours
 from timedlearn.io._models.stored import COMMON, Stored
 
 #: Parameters that may be functions, which a fitted model can predict without.
 _FIT_ONLY = ("callback", "scoring")
+
+
+def _module(name: str) -> Any:
+    """Import a part that most files never need, and that would slow every start."""
+    return import_module(f"timedlearn.io._models.{name}")
 
 
 class Writer:
@@ -62,7 +67,7 @@ class Writer:
             return {"pipeline": self.node([list(step) for step in value.steps])}
         if is_ours(value):
             return {"estimator": self._estimator(value)}
-        content, inner = foreign.dumps(value, is_ours)
+        content, inner = _module("foreign").dumps(value, is_ours)
         return {"foreign": {"file": self._add(content, "skops"), "inner": self.node(inner)}}
 
     def _nodes(self, values: dict[str, Any]) -> dict[str, Any]:
@@ -136,12 +141,14 @@ class Reader:
                 return _random_state(*self.value(content))
             case "pipeline":
                 steps = self.value(content)
-                return _pipeline(migrations.pipeline_steps(steps) if self.version == 1 else steps)
+                if self.version == 1:
+                    steps = _module("migrations").pipeline_steps(steps)
+                return _pipeline(steps)
             case "estimator":
                 return self._estimator(content)
             case "foreign":
                 data, inner = self.members.pop(content["file"]), self.value(content["inner"])
-                return foreign.loads(data, inner, self.trusted)
+                return _module("foreign").loads(data, inner, self.trusted)
         raise ValueError(f"It holds a value of the unknown kind {kind!r}.")
 
     def _values(self, nodes: dict[str, Any]) -> dict[str, Any]:
@@ -150,7 +157,7 @@ class Reader:
     def _estimator(self, node: dict[str, Any]) -> Any:
         parts = (self._values(node.get(key, {})) for key in ("params", "fitted", "state"))
         stored = Stored(node["class"], *parts)
-        return migrations.build(stored) if self.version == 1 else stored.build()
+        return _module("migrations").build(stored) if self.version == 1 else stored.build()
 
 
 def _pipeline(steps: list[Any]) -> Pipeline:

@@ -1,11 +1,8 @@
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from timedlearn._runtime import Job
 
-def hash_rows(job: Job, rows: Any, out: NDArray[np.uint64]) -> None: ...
 def by_pair(
     job: Job,
     coefficients: NDArray[np.float64],
@@ -18,11 +15,3 @@ def tally(
     job: Job, margins: NDArray[np.float64], votes: NDArray[np.float64], sums: NDArray[np.float64]
 ) -> None: ...
 def narrowest(job: Job, margins: NDArray[np.float64], least: NDArray[np.float64]) -> None: ...
-def fit_sigmoids(
-    job: Job,
-    margins: NDArray[np.float64],
-    weights: NDArray[np.float64],
-    class_starts: NDArray[np.int64],
-    pairs: NDArray[np.int64],
-    out: NDArray[np.float64],
-) -> None: ...
