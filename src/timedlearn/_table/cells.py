@@ -32,7 +32,14 @@ NOTE = "timedlearn"
 
 _MANY_COLUMNS = 50  # from here on, taking a pandas frame's rows at once beats taking each column's
 _PIECE_ROWS = 2**13  # of distinct words, which take a few milliseconds
-_STORAGE = {**dict.fromkeys("biuf", "number"), "m": "duration", "M": "date", "S": "bytes"}
+_FEW_CATEGORIES = 256
+_STORAGE = {
+    **dict.fromkeys("biuf", "number"),
+    "m": "duration",
+    "M": "date",
+    "S": "bytes",
+    "category": "category",
+}
 
 
 class Words(NamedTuple):
@@ -44,6 +51,14 @@ class Words(NamedTuple):
     @property
     def counts(self) -> NDArray[np.intp]:
         return np.bincount(self.codes + 1, minlength=len(self.words) + 1)[1:]
+
+    def without_unused(self) -> "Words":
+        counts = self.counts.tolist()
+        return (
+            self
+            if all(counts)
+            else self.respelled([w if n else None for w, n in zip(self.words, counts, strict=True)])
+        )
 
     def respelled(self, spellings: Sequence[str | None]) -> "Words":
         """Replace each word by its entry, where some may now be equal. None is a gap."""
@@ -93,6 +108,7 @@ class Cells:
         self._places: Sequence[int] = range(self.shape[1])
         self._told: set[tuple[int, str]] = set()
         self._columns: dict[int, Any] = {}
+        self._listed: dict[int, list[str] | None] = {}
 
     def arranged(self, places: Sequence[int]) -> Self:
         """Return a view of later cells in the columns of a training table; -1 is an absent one."""
@@ -147,6 +163,15 @@ class Cells:
             return _STORAGE.get(self.X.dtype.kind, "object")
         return self._storages[self._places[column]]
 
+    def not_numbers(self) -> list[int]:
+        """Return the columns that are stored as anything but numbers."""
+        if self.is_matrix:
+            return [] if self.is_numeric else list(range(self.shape[1]))
+        storages = self._storages
+        if storages.count("number") == len(storages):
+            return []
+        return [j for j, place in enumerate(self._places) if storages[place] != "number"]
+
     def zone(self, column: int) -> Zone | None:
         """Return the time zone that a column of dates declares."""
         if self.is_matrix:
@@ -177,16 +202,19 @@ class Cells:
 
     def matrix(self, columns: Sequence[int], rows: Rows = ALL) -> NDArray[Any]:
         """Return columns that are stored as numbers side by side, perhaps as a read-only view."""
-        own = [self._places[column] for column in columns]
+        own = list(
+            columns if isinstance(self._places, range) else map(self._places.__getitem__, columns)
+        )
         is_all = own == list(range(self.X.shape[1]))
         if self.is_matrix:
             block = self.X[rows] if is_all else self.X[rows][:, own]
             return block.toarray() if self.is_sparse else block
         if isinstance(self.X, pd.DataFrame) and (is_all or len(own) > _MANY_COLUMNS):
             block = self.X.iloc[rows] if is_all else self.X.iloc[rows, own]
+            if self._is_uniform:
+                return block.to_numpy()
             if all(isinstance(self._dtypes[place], np.dtype) for place in own):
-                dtypes = {self._dtypes[place] for place in own}
-                return block.to_numpy(dtypes.pop() if len(dtypes) == 1 else np.float64)
+                return block.to_numpy(np.float64)
         result = np.empty((self.count(rows), len(columns)), order="F")
         for n, column in enumerate(columns):
             result[:, n] = self.values(column, rows)
@@ -205,9 +233,25 @@ class Cells:
             return _factorized(cells[rows])
         return _foreign_distinct(cells, rows, self.storage(column))
 
+    def categories(self, column: int) -> list[str] | None:
+        """Return the words of a pandas categorical that has few, whether or not they occur."""
+        if self.storage(column) != "category" or not isinstance(self.X, pd.DataFrame):
+            return None
+        if (place := self._places[column]) not in self._listed:
+            values = self._dtypes[place].categories
+            is_few = len(values) <= min(_FEW_CATEGORIES, 2 * self.shape[0] + 20)
+            self._listed[place] = [tidy(spell(v)) for v in values.tolist()] if is_few else None
+        return self._listed[place]
+
     def words(self, column: int, rows: Rows = ALL, missing: Collection[str] = ()) -> Words:
         """Return the cells of a column of any type as text. Null, NaN, "" and "?" are gaps."""
         gaps = {*(self.source.gaps if self.source else MISSING_CATEGORY), *missing}
+        if (listed := self.categories(column)) is not None:
+            every = Words([], np.arange(-1, len(listed))).respelled(
+                [None if w in gaps else w for w in listed]
+            )
+            own = self._column(column).codes[rows] + np.intp(1)
+            return Words(every.words, every.codes.take(own)).without_unused()
         codes = np.empty(self.count(rows), np.int32)
         found: dict[str | None, int] = {}
         step = _PIECE_ROWS * (16 if self.source else 1)  # a file is read under no deadline
@@ -246,15 +290,18 @@ class Cells:
         return self.X.dtypes.tolist()
 
     @cached_property
+    def _is_uniform(self) -> bool:
+        first = self._dtypes[0]
+        return isinstance(first, np.dtype) and all(dtype is first for dtype in self._dtypes)
+
+    @cached_property
     def _storages(self) -> list[str]:
         if not isinstance(self.X, pd.DataFrame):
             return [_foreign_storage(dtype) for dtype in self._frame.schema.values()]
-        return [
-            "category"
-            if isinstance(dtype, pd.CategoricalDtype)
-            else _STORAGE.get(dtype.kind, "object")
-            for dtype in self._dtypes
-        ]
+        if self._is_uniform:
+            return [_STORAGE.get(self._dtypes[0].kind, "object")] * len(self._dtypes)
+        kinds = (dtype.kind if dtype.kind != "O" else dtype.name for dtype in self._dtypes)
+        return [_STORAGE.get(kind, "object") for kind in kinds]
 
     @cached_property
     def _frame(self) -> Any:
@@ -318,7 +365,7 @@ def _as_table(X: Any) -> Any:
         given, X = X, np.asarray(X, object if is_mixed else None)
         if X.dtype.kind in "SU" and isinstance(given, list | tuple):
             X = np.array(given, object)  # keep the numbers of a mixed row
-    elif len(set(map(spell, names))) < len(names):
+    elif len(set(map(str, names))) < len(names):
         raise ValueError("X has several columns of one name.")
     is_complex = isinstance(X, np.ndarray) and X.dtype.kind == "c"
     if len(X.shape) != 2 or 0 in X.shape or is_complex:

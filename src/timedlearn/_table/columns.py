@@ -120,13 +120,15 @@ class Category(Column):
         """Return a category that knows the values in these rows, and their codes."""
         words = cells.words(column, rows, missing)
         checkpoint()
-        same, _ = pair_spellings(words.words, words.counts.tolist(), self.ignore_case)
+        known, counts = words.words, words.counts
+        same, _ = pair_spellings(known, counts.tolist(), self.ignore_case)
         if same and self.ignore_case is None and not cells.source:  # a reader says so itself
             advice = f"To keep them apart, {cells.as_categories(column)}."
             cells.tell(column, "spellings", f"{spellings_note(same, False)} {advice}")
-        merged = words.respelled([same.get(word, word) for word in words.words]) if same else words
-        known, counts = merged.words, merged.counts
-        n_new = np.sum(counts == 1)  # Good (1953): values seen once tell how many are still unseen
+        if same:
+            merged = words.respelled([same.get(word, word) for word in known])
+            known, counts = merged.words, merged.counts
+        n_new = np.count_nonzero(counts == 1)  # those seen once tell of the unseen (Good 1953)
         are_rare = len(known) > FEW_VALUES and counts.sum() < RARE * len(known)
         is_many = are_rare or len(known) > MOST_SPELLED
         if most and len(known) >= most[0]:
@@ -405,7 +407,9 @@ def seconds_of(values: NDArray[Any]) -> NDArray[np.float64]:
 
 
 def _with_gaps(codes: NDArray[Any], places: NDArray[Any]) -> NDArray[np.float64]:
-    return np.append(np.where(codes < 0, np.nan, codes), np.nan)[places]
+    return np.array(
+        [*(code if code >= 0 else math.nan for code in codes.tolist()), math.nan], float
+    ).take(places)
 
 
 def _is_null(cell: Any) -> bool:

@@ -116,7 +116,10 @@ class Encoding:
         return encoding, values
 
     def transform(self, table: Table) -> NDArray[Any]:
-        """Return the features of rows, as float32 if that loses nothing and else float64."""
+        """Return the features of rows, as float32 if that loses nothing and else float64.
+
+        If they are just the table's values, they may not be a copy.
+        """
         return self._features(table, {})
 
     def learned(self) -> NDArray[np.intp]:
@@ -132,19 +135,19 @@ class Encoding:
             max(1, _PIECE_CELLS // max(1, len(self.sources))),
         )
         is_dense = isinstance(cells, np.ndarray)
+        is_same = len(self.numbers) == cells.shape[1] == len(self.sources)
         if (
             is_dense
-            and len(self.numbers) == cells.shape[1] == len(self.sources)
-            and len(cells) <= step
+            and is_same
+            and (len(cells) <= step or (cells.dtype == dtype and cells.flags.c_contiguous))
         ):
             return np.ascontiguousarray(cells, dtype)
         values = np.empty((len(table), len(self.sources)), dtype)
         for start in range(0, len(values), step):
             if start:
                 checkpoint()
-            piece = cells[start : start + step][
-                :, self.sources if is_dense else np.maximum(self.sources, 0)
-            ]
+            piece = cells[start : start + step]
+            piece = piece if is_same else piece[:, self.sources]
             values[start : start + step] = piece if is_dense else piece.toarray()
         for j in self._computed:
             checkpoint()

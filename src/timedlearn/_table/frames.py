@@ -26,7 +26,7 @@ def typed_frame(schema: "Schema", cells: Cells) -> pd.DataFrame:
     numbers = schema.numbers(cells, plain)
     _check_finite(numbers, cells, plain)
     X = pd.DataFrame(numbers, columns=names[plain], copy=False)
-    if others := sorted(set(range(len(names))).difference(plain)):
+    if others := sorted({*schema.special, *cells.not_numbers()}):
         typed = pd.DataFrame({names[j]: _typed(schema, cells, j) for j in others}, index=X.index)
         X = pd.concat([X, typed], axis=1)[names]
     X.attrs[NOTE] = json.dumps(note_of(schema))  # as one string, since pandas copies attrs deeply

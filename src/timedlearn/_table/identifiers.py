@@ -36,8 +36,12 @@ def rows_per_value(counts: NDArray[Any], share: float) -> float:
 
 def could_count(first: NDArray[Any]) -> NDArray[np.bool_]:
     """Mark the columns whose cells, in a few rows, are whole numbers that all differ."""
-    first = np.sort(first.astype(np.float64), axis=0)
-    return (first == np.floor(first)).all(axis=0) & (first[1:] > first[:-1]).all(axis=0)
+    could = (
+        (first == np.trunc(first)).all(axis=0) if first.dtype.kind == "f" else first[0] == first[0]
+    )
+    whole = np.sort(first[:, could], axis=0)
+    could[could] = (whole[1:] > whole[:-1]).all(axis=0)
+    return could
 
 
 def of_numbers(

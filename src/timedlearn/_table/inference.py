@@ -21,12 +21,14 @@ from timedlearn._table.columns import (
     FEW_VALUES,
     IGNORED,
     NUMBER,
+    TRUTHS,
     Category,
     Column,
     Date,
     Number,
     Text,
 )
+from timedlearn._table.dates import is_date
 from timedlearn._table.messages import quoted
 from timedlearn._table.numerals import parse_number
 from timedlearn._table.spellings import as_date, as_number
@@ -68,9 +70,7 @@ class Inference:
         cells, width = self.cells, self.cells.shape[1]
         if cells.is_sparse and set(self.kinds.values()) - {"number", "ignored"}:
             raise ValueError("A column of a sparse matrix can only be a 'number' or 'ignored'.")
-        others = (
-            [] if cells.is_numeric else [j for j in range(width) if cells.storage(j) != "number"]
-        )
+        others = cells.not_numbers()
         found = self._with_shared_spelling(
             {j: self._column(j) for j in sorted({*others, *self.kinds})}
         )
@@ -88,6 +88,13 @@ class Inference:
             return {"ignored": IGNORED, "text": Text(), "category": category}[kind]
         if storage in ("number", "duration", "date"):
             return Date(zone=cells.zone(j)) if (kind or storage) == "date" else NUMBER
+        listed = cells.categories(j) if cells.is_declared(j) and not kind else None
+        if (
+            listed
+            and len(listed) < min(FEW_VALUES, cells.shape[0])
+            and not any(is_date(w) or w.lower() in TRUTHS for w in listed)
+        ):
+            return category
         first = cells.distinct(j, self.sample[:_FIRST_LOOK])[0]
         if pd.api.types.infer_dtype(first) in _NO_NUMERALS and not cells.is_declared(j):
             return NUMBER
@@ -150,7 +157,7 @@ class Inference:
         if len(rows) < identifiers.LEAST_UNIQUE or (self.counters and not cells.named):
             return {}
         checkpoint()
-        stored = [j for j in range(cells.shape[1]) if j not in found]
+        stored = np.delete(np.arange(cells.shape[1]), list(found)).tolist()
         spelled = [
             j for j, c in found.items() if isinstance(c, Number) and c is not NUMBER and not c.unit
         ]
@@ -160,7 +167,7 @@ class Inference:
         ]
         could_count = identifiers.could_count(np.column_stack([cells.matrix(stored, first), *read]))
         suspects = set(np.array(stored + spelled, int)[could_count][:_MOST_SUSPECTS].tolist())
-        if cells.named:
+        if cells.named and "id" in "".join(cells.names).lower():
             suspects.update(
                 j for j in stored + spelled if identifiers.NAMES_AN_ID.search(cells.names[j])
             )

@@ -39,7 +39,7 @@ from timedlearn._table.vocabulary import HashedVocabulary
 from timedlearn._table.words import MISSING_CATEGORY, positions, spell, tidy
 
 _PIECE_CELLS, _PIECE_ROWS, _PIECE_TEXTS = 2**19, 2**14, 2**8
-_SUMMARIZED_CELLS, _WIDEST_SUMMARY = 2**16, 2**12
+_WIDEST_SUMMARY = 2**12  # of a sparse table
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Schema:
     own_labels: tuple[Any, ...] | None = None
     #: Every column that is not plainly numbers, by position.
     special: Mapping[int, Column] = field(default_factory=dict)
-    #: `summaries.SIZE` typical values of each column; None for a very wide table.
+    #: A few typical values of each column; None for a very wide, sparse table.
     summary: NDArray[np.float64] | None = None
     #: Further words, and numbers such as -999, that mean a gap.
     missing: tuple[str, ...] = ()
@@ -95,7 +95,7 @@ class Schema:
     @classmethod
     def blank(cls, cells: Cells) -> Self:
         """Return a schema that reads nothing, for a model that has not looked at the cells."""
-        labels = tuple(map(storage.plain_label, cells.labels or ())) if cells.named else None
+        labels = storage.plain_labels(cells.labels or []) if cells.named else None
         unread = {} if cells.is_numeric else dict.fromkeys(range(cells.shape[1]), IGNORED)
         return cls(cells.shape[1], labels, unread, origin=cells.note.get("origin", {}))
 
@@ -112,11 +112,13 @@ class Schema:
         origin: Mapping[str, Any] | None = None,
         counters: bool = False,
         texts: bool = True,
+        learn: bool = True,
     ) -> Self:
         """Decide what each column is and how it is spelled.
 
         `kinds` maps some columns' names to the user's own choice. With `counters`, whole numbers
         that never repeat stay numbers. Without `texts`, free text is taken for categories.
+        Without `learn`, it knows no category and no typical value until `learn` is called.
         """
         if day_first is not None:
             check_flag("day_first", day_first)
@@ -144,7 +146,14 @@ class Schema:
             decimal=decimal or (cells.source and cells.source.decimal) or note.get("decimal"),
             origin=blank.origin if origin is None else origin,
         )
-        return schema.respelled(day_first=day_first)._summarized(cells, inference.sample)
+        schema = schema.respelled(day_first=day_first)
+        if not learn:
+            return schema
+        unread = {j: schema[j] for j in schema.positions("text")}  # which may be long
+        schema = replace(schema, special={**schema.special, **dict.fromkeys(unread, IGNORED)})
+        rows = np.sort(inference.sample[: summaries.n_rows_for(schema.n_columns)])
+        schema = schema.learn(cells, rows)[0]
+        return replace(schema, special={**schema.special, **unread})
 
     def learn(
         self, cells: Cells, rows: Rows = ALL, most: tuple[int, int] | None = None
@@ -158,9 +167,19 @@ class Schema:
         for j, column in self._categories.items():
             special[j], codes[j] = column.learn(cells, j, rows, self.missing, most)
             if summary is not None:
-                summary[:, j] = summaries.quantiles(codes[j][:: 1 + len(codes[j]) // 2000])
+                summary[:, j] = summaries.quantiles(
+                    codes[j][:: 1 + len(codes[j]) // 2000], len(summary)
+                )
         schema = replace(self, special=special, summary=summary)
-        return schema, schema._read(cells, rows, codes)
+        table = schema._read(cells, rows, codes)
+        if summary is None and not (cells.is_sparse and self.n_columns > _WIDEST_SUMMARY):
+            size = min(len(table), summaries.n_rows_for(self.n_columns))
+            some = table.values[np.random.default_rng(0).choice(len(table), size, replace=False)]
+            summary, special = summaries.summarize(
+                some.toarray() if cells.is_sparse else some, special
+            )
+            schema = replace(schema, special=special, summary=summary)
+        return schema, table
 
     def match(self, X: Any) -> Cells:
         """Return a later table's cells in this schema's columns."""
@@ -204,10 +223,7 @@ class Schema:
 
     def stored_numbers(self, cells: Cells) -> list[int]:
         """Return the columns that are plainly numbers, and are stored so."""
-        plain = (j for j in range(self.n_columns) if j not in self.special)
-        return (
-            list(plain) if cells.is_numeric else [j for j in plain if cells.storage(j) == "number"]
-        )
+        return np.delete(np.arange(self.n_columns), [*self.special, *cells.not_numbers()]).tolist()
 
     def numbers(self, cells: Cells, columns: list[int], rows: Rows = ALL) -> NDArray[Any]:
         """Read such columns side by side, perhaps as a read-only view."""
@@ -268,7 +284,7 @@ class Schema:
                 (n_rows, self.n_columns), 0 if self.n_columns > _WIDEST_SUMMARY else np.nan
             )
         else:
-            ranks = ((np.arange(n_rows) + 0.5) / n_rows * summaries.SIZE).astype(np.intp)
+            ranks = ((np.arange(n_rows) + 0.5) / n_rows * len(self.summary)).astype(np.intp)
             values = np.random.default_rng(0).permuted(self.summary[ranks], axis=0)
         return Table(values, {j: [] for j in self.positions("text")})
 
@@ -387,18 +403,6 @@ class Schema:
             check_choice(f"The kind of column {quoted(str(name))}", kind, KINDS)
         return {place[name]: kind for name, kind in kinds.items()}
 
-    def _summarized(self, cells: Cells, sample: NDArray[Any]) -> Self:
-        """Learn the sample's categories and typical values, and the ranges that those show."""
-        if self.n_columns > _WIDEST_SUMMARY and cells.is_sparse:
-            return self
-        sample = sample[: min(500, max(summaries.SIZE, _SUMMARIZED_CELLS // self.n_columns))]
-        texts = {j: self[j] for j in self.positions("text")}
-        unread = replace(self, special={**self.special, **dict.fromkeys(texts, IGNORED)})
-        schema, table = unread.learn(cells, np.sort(sample))
-        values = table.values.toarray() if cells.is_sparse else table.values
-        summary, special = summaries.summarize(values, schema.special)
-        return replace(schema, special=special | texts, summary=summary)
-
     @cached_property
     def _categories(self) -> dict[int, Category]:
         return {j: column for j, column in self.special.items() if isinstance(column, Category)}
@@ -438,7 +442,7 @@ class Schema:
                 cells, block, piece
             )
         texts: dict[int, list[str]] = {j: [] for j in self.positions("text")}
-        for j in sorted(set(range(self.n_columns)).difference(plain)):
+        for j in sorted({*self.special, *cells.not_numbers()}):
             if j in known or type(self[j]) is Column:
                 values[:, j] = known.get(j, np.nan)
             elif j in texts:

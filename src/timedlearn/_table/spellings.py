@@ -1,6 +1,7 @@
 """Tell from a sample of a column's words whether they are dates or numbers, and how written."""
 
 import datetime as dt
+import math
 import re
 from collections import Counter
 from decimal import Decimal
@@ -86,7 +87,9 @@ def as_number(
     if cells.source:
         _tell_of_losses(cells, j, numerals, unit)
     proven = "," if marks[","] > marks["."] else "." if marks["."] else None
-    return Number(has_strays=bool(strays), unit=unit, decimal=proven)
+    return Number(
+        has_strays=bool(strays), unit=unit, decimal=proven, reach=1.0 if unit == "%" else math.inf
+    )
 
 
 def _probes(counts: Counter[str]) -> list[str]:

@@ -1,13 +1,13 @@
 """A schema as the plain values of a saved model, and back, with every part checked."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from timedlearn._table import summaries
 from timedlearn._table.columns import KINDS, Category, Column, Date, Number, Text
 from timedlearn._table.vocabulary import Vocabulary
 
@@ -16,10 +16,14 @@ _CLASSES = {"unread": Column, "number": Number, "date": Date, "category": Catego
 _NAME_OF = {kind: name for name, kind in _CLASSES.items()}
 
 
-def plain_label(label: Any) -> Any:
-    """Make a column's name one that a saved model can hold."""
+def plain_labels(labels: Sequence[Any]) -> tuple[Any, ...]:
+    """Make columns' names such as a saved model can hold."""
+    return tuple(label if type(label) in (str, int) else _plain(label) for label in labels)
+
+
+def _plain(label: Any) -> Any:
     if isinstance(label, tuple):
-        return tuple(map(plain_label, label))
+        return plain_labels(label)
     label = label.item() if isinstance(label, np.number | np.bool_ | np.str_) else label
     return label if isinstance(label, str | int | float) and label == label else str(label)
 
@@ -79,7 +83,7 @@ def checked(state: dict[str, Any], n_columns: int) -> dict[str, Any]:
         and isinstance(origin, dict)
         and (
             summary is None
-            or (summary.dtype == float and summary.shape == (summaries.SIZE, n_columns))
+            or (summary.dtype == float and summary.shape[1:] == (n_columns,) and len(summary) > 0)
         )
     )
     if is_valid and summary is not None:
