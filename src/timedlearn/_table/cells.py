@@ -327,7 +327,7 @@ class Cells:
 
 def records_of(X: Any) -> Sequence[Mapping[Any, Any]]:
     """Return the rows of a dict, or of a list of them; none for anything else."""
-    if isinstance(X, Mapping):
+    if isinstance(X, Mapping) and not sparse.issparse(X):  # one sparse format is a dict
         are_columns = X and all(isinstance(v, list | np.ndarray | pd.Series) for v in X.values())
         return () if are_columns else [X]
     is_list = isinstance(X, list | tuple) and all(isinstance(row, Mapping) for row in X)

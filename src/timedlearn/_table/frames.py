@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def typed_frame(schema: "Schema", cells: Cells) -> pd.DataFrame:
     """Numbers that need no reading are not copied, if they are all that there is."""
     plain, names = schema.stored_numbers(cells), pd.Index(schema.names, dtype=object)
-    numbers = schema.numbers(cells, plain)
+    numbers = _with_room(schema.numbers(cells, plain))
     _check_finite(numbers, cells, plain)
     X = pd.DataFrame(numbers, columns=names[plain], copy=False)
     if others := sorted({*schema.special, *cells.not_numbers()}):
@@ -48,6 +48,13 @@ def note_of(schema: "Schema") -> dict[str, Any]:
     }
 
 
+def _with_room(values: Any) -> Any:
+    """Make integers floats, which can hold a gap, unless they were stored small to save memory."""
+    return (
+        values.astype(np.float64) if values.dtype.kind in "iu" and values.itemsize == 8 else values
+    )
+
+
 def _check_finite(numbers: Any, cells: Cells, columns: list[int]) -> None:
     if numbers.dtype.kind == "f" and np.isinf(numbers).any():
         row, place = np.argwhere(np.isinf(numbers))[0]
@@ -68,7 +75,7 @@ def _typed(schema: "Schema", cells: Cells, j: int) -> Any:
         return pd.Categorical.from_codes(words.codes, pd.Index(words.words, dtype=object))
     if not isinstance(column, Quantity):  # a model does not read it as a quantity, but it is one
         if cells.storage(j) in ("number", "date"):
-            return cells.values(j)
+            return _with_room(cells.values(j))
         column = Date() if column.kind == "date" else Number(has_strays=True, decimal=None)
         schema = replace(schema, special={j: column})
     values = schema.column(cells, j)
