@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from timedlearn.neighbors import KNNClassifier as KNNClassifier
     from timedlearn.neighbors import Neighbors as Neighbors
     from timedlearn.neighbors import spanning_tree as spanning_tree
+    from timedlearn.network import NetworkClassifier as NetworkClassifier
     from timedlearn.opf import KNNGraphOPFClassifier as KNNGraphOPFClassifier
     from timedlearn.opf import OPFClassifier as OPFClassifier
     from timedlearn.opf import OPFClustering as OPFClustering
@@ -41,6 +42,7 @@ _HOMES = {
     "KNNGraphOPFClassifier": "opf",
     "NearestMatrixClassifier": "pairwise",
     "Neighbors": "neighbors",
+    "NetworkClassifier": "network",
     "OPFClassifier": "opf",
     "OPFClustering": "opf",
     "PairwiseClassifier": "pairwise",

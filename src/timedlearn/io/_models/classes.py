@@ -16,6 +16,7 @@ _CLASSES = {
     "KNNGraphOPFClassifier": "timedlearn",
     "NearestMatrixClassifier": "timedlearn",
     "Neighbors": "timedlearn",
+    "NetworkClassifier": "timedlearn",
     "OPFClassifier": "timedlearn",
     "OPFClustering": "timedlearn",
     "PairSVC": "timedlearn.pairwise",
