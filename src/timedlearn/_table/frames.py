@@ -6,7 +6,7 @@ later files and records as the training file was read. The note holds no cell.
 
 import json
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,11 +16,8 @@ from timedlearn._table.columns import Category, Date, Number, Quantity
 from timedlearn._table.storage import export_column
 from timedlearn._table.words import same_spellings
 
-if TYPE_CHECKING:
-    from timedlearn._table.schema import Schema
 
-
-def typed_frame(schema: "Schema", cells: Cells) -> pd.DataFrame:
+def typed_frame(schema: Any, cells: Cells) -> pd.DataFrame:
     """Numbers that need no reading are not copied, if they are all that there is."""
     plain, names = schema.stored_numbers(cells), pd.Index(schema.names, dtype=object)
     numbers = _with_room(schema.numbers(cells, plain))
@@ -33,7 +30,7 @@ def typed_frame(schema: "Schema", cells: Cells) -> pd.DataFrame:
     return X
 
 
-def note_of(schema: "Schema") -> dict[str, Any]:
+def note_of(schema: Any) -> dict[str, Any]:
     """Return the spellings of numbers and dates, and the columns that were declared categories."""
     columns = {
         schema.names[j]: export_column(c if isinstance(c, Quantity) else Category())
@@ -61,7 +58,7 @@ def _check_finite(numbers: Any, cells: Cells, columns: list[int]) -> None:
         raise cells.error(columns[place], row, "the value is not a finite number.")
 
 
-def _typed(schema: "Schema", cells: Cells, j: int) -> Any:
+def _typed(schema: Any, cells: Cells, j: int) -> Any:
     column = schema[j]
     if not cells.has(j):
         return np.full(cells.shape[0], np.nan)
