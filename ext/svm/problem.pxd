@@ -5,6 +5,7 @@
 # b is y times LIBSVM's alpha. A row whose b may rise and one whose b may fall violate optimality
 # by the second's gradient less the first's; the gap is the worst such violation.
 
+from job cimport Worker, pace
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from loops cimport Buffer, padded, reserve
@@ -13,6 +14,7 @@ from loops cimport Buffer, padded, reserve
 cdef struct Problem:
     Py_ssize_t count
     Py_ssize_t stride  # count, padded
+    Worker* worker
     Problem* parent    # of whose rows these are some
     int32_t* places    # in the parent
     int32_t* ids       # in the kernel's points or matrix
@@ -37,6 +39,11 @@ cdef struct Extremes:
     double falling  # the greatest of one that may fall
 
 
+cdef inline int reach(const Problem* p, Py_ssize_t t) except -1 nogil:
+    """Look at the clock now and then in a pass, which over millions of rows is long."""
+    return pace(p.worker) if t & 0xFFFF == 0xFFFF else 0
+
+
 cdef inline int lay_out(Problem* p, Py_ssize_t count) except -1 nogil:
     """Make room for `count` rows, with no kernel value known."""
     cdef Py_ssize_t t, stride = padded(count)
@@ -48,6 +55,7 @@ cdef inline int lay_out(Problem* p, Py_ssize_t count) except -1 nogil:
     p.places, p.ids, p.chosen = words, words + stride, words + 2 * stride
     p.slots, p.diagonal = words + 3 * stride, <float*> (words + 4 * stride)
     for t in range(stride):
+        reach(p, t)
         p.slots[t], p.gradient[t], p.diagonal[t] = -1, 0, 0
     return 0
 
@@ -55,9 +63,11 @@ cdef inline int lay_out(Problem* p, Py_ssize_t count) except -1 nogil:
 cdef inline int take_chosen(Problem* part, Problem* p, Py_ssize_t count) except -1 nogil:
     """Make `part` the problem of the first `count` rows in p.chosen, the others being fixed."""
     cdef Py_ssize_t k, t
+    part.worker = p.worker
     lay_out(part, count)
     part.parent = p
     for k in range(count):
+        reach(p, k)
         t = part.places[k] = p.chosen[k]
         part.ids[k], part.diagonal[k], part.gradient[k] = p.ids[t], p.diagonal[t], p.gradient[t]
         part.beta[k] = part.counted[k] = p.beta[t]
@@ -92,10 +102,11 @@ cdef inline double intercept(const Problem* p) noexcept nogil:
     return -ends.rising if ends.falling == -INFINITY else -(ends.rising + ends.falling) / 2
 
 
-cdef inline Py_ssize_t choose_violators(Problem* p, Extremes ends) noexcept nogil:
+cdef inline Py_ssize_t choose_violators(Problem* p, Extremes ends) except -1 nogil:
     """Choose the rows that are in some violating pair, and count them."""
     cdef Py_ssize_t t, count = 0
     for t in range(p.count):
+        reach(p, t)
         p.chosen[count] = <int32_t> t
         count += (
             (p.beta[t] < p.high[t]) & (p.gradient[t] <= ends.falling)
@@ -104,7 +115,7 @@ cdef inline Py_ssize_t choose_violators(Problem* p, Extremes ends) noexcept nogi
     return count
 
 
-cdef inline Py_ssize_t choose_block(Problem* p, Py_ssize_t size, Py_ssize_t kept) noexcept nogil:
+cdef inline Py_ssize_t choose_block(Problem* p, Py_ssize_t size, Py_ssize_t kept) except -1 nogil:
     """Choose up to `size` rows: free ones among the `kept` chosen last, then the worst violators.
 
     Without rows from the last block, two blocks would undo each other's work. Only a problem with
@@ -127,7 +138,7 @@ cdef inline Py_ssize_t choose_block(Problem* p, Py_ssize_t size, Py_ssize_t kept
 
 cdef inline Py_ssize_t add_steepest(
     Problem* p, Py_ssize_t count, Py_ssize_t wanted, double sign, const double* bound
-) noexcept nogil:
+) except -1 nogil:
     """Choose the `wanted` rows off `bound` with the least sign * gradient, through a heap."""
     cdef int32_t* heap = p.chosen + count
     cdef double* keys = p.spare
@@ -136,6 +147,7 @@ cdef inline Py_ssize_t add_steepest(
     for t in range(wanted):
         keys[t], heap[t] = INFINITY, -1
     for t in range(p.count):
+        reach(p, t)
         key = sign * p.gradient[t]
         if (key < keys[0]) & (p.beta[t] != bound[t]) & (p.slots[t] < 0):
             at, child = 0, 1

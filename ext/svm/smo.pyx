@@ -18,7 +18,8 @@ from loops cimport (
     tl_gaussian, tl_scan, tl_terms,
 )
 from problem cimport (
-    Extremes, Problem, choose_block, choose_violators, extremes, intercept, lay_out, take_chosen
+    Extremes, Problem, choose_block, choose_violators, extremes, intercept, lay_out, reach,
+    take_chosen,
 )
 
 cdef enum:
@@ -185,6 +186,7 @@ cdef class Solver:
         cdef Py_ssize_t t, count = 0
         cdef double change
         for t in range(p.count):
+            reach(p, t)
             change = p.beta[t] - p.counted[t]
             if change == 0:
                 continue
@@ -236,35 +238,41 @@ cdef inline void set_bars(tl_scan* scan, const Problem* p, Py_ssize_t t) noexcep
     scan.fall_bar[t] = 0 if t < p.count and p.beta[t] > p.low[t] else INFINITY
 
 
-cdef void raise_C(Problem* p, Py_ssize_t n_first, double ratio) noexcept nogil:
+cdef int raise_C(Problem* p, Py_ssize_t n_first, double ratio) except -1 nogil:
     """Scale a solution that touches its bounds along with them (DeCoste and Wagstaff 2000)."""
     cdef Py_ssize_t t
     cdef bint touches = False
     cdef double label
     for t in range(p.count):
+        reach(p, t)
         touches |= p.beta[t] != 0 and (p.beta[t] == p.low[t] or p.beta[t] == p.high[t])
     if touches:
         for t in range(p.count):
+            reach(p, t)
             label = 1 if t < n_first else -1
             p.beta[t] = p.counted[t] = ratio * p.beta[t]
             p.gradient[t] = ratio * (p.gradient[t] + label) - label
+    return 0
 
 
-cdef void enter_bounds(Problem* p) noexcept nogil:
+cdef int enter_bounds(Problem* p) except -1 nogil:
     """Clip the betas to new bounds, then shrink some of the heavier side until they balance."""
     cdef Py_ssize_t t
     cdef double bound, cut, excess = 0
     for t in range(p.count):
+        reach(p, t)
         bound = p.low[t] + p.high[t]  # one of them is 0
         if fabs(p.beta[t]) > fabs(bound) * (1 - 1e-14):
             if bound == 0:
                 excess -= p.beta[t]
             p.beta[t] = bound
     for t in range(p.count):
+        reach(p, t)
         if p.beta[t] * excess > 0:
             cut = excess if fabs(excess) < fabs(p.beta[t]) else p.beta[t]
             p.beta[t] -= cut
             excess -= cut
+    return 0
 
 
 def solve_pairs(
@@ -301,6 +309,7 @@ def solve_pairs(
     cdef bint reports = held_margins is not None
     solver.vector, solver.table, solver.source = loops_of(capsule), rows_of(table), source
     solver.worker, solver.share, solver.shares = join(job), share, share is not None
+    p.worker = &solver.worker
     reserve(&solver.cache, 4 * (cached * cached * 4 // 3 + 2 * TL_POINTS * cached))
     reserve(&solver.scan, 4 * 4 * cached)
     with nogil:
@@ -312,6 +321,7 @@ def solve_pairs(
                 lay_out(p, n_first + class_starts[second + 1] - class_starts[second])
                 solver.give_cache(p)
                 for t in range(p.count):
+                    reach(p, t)
                     member = t + (
                         class_starts[first] if t < n_first else class_starts[second] - n_first
                     )
@@ -328,6 +338,7 @@ def solve_pairs(
                     if number > path_starts[path] and stage.C > stages[number - 1].C:
                         raise_C(p, n_first, stage.C / stages[number - 1].C)
                     for t in range(p.count):
+                        reach(p, t)
                         bound = stage.C * weights[p.places[t]]
                         if stage.fold >= 0 and folds[p.places[t]] == stage.fold:
                             bound = 0
@@ -338,6 +349,7 @@ def solve_pairs(
                     solver.solve(p, stage.tolerance)
                     offset = intercept(p)
                     for t in range(p.count):
+                        reach(p, t)
                         member, other = p.places[t], second - 1 if t < n_first else first
                         if stage.slot >= 0:
                             coefficients[stage.slot, other, member] = p.beta[t]
