@@ -25,11 +25,12 @@ Weights = NDArray[np.float64] | None
 
 _LEAST_PROBED, _PROBED_PER_ROOT = 1500, 24  # rows, which hold about 100 pairs if a half are copies
 _TINY = 200  # rows, too few to tell how they repeat
-_LEAST_COPIES = 0.2  # for each row of a class, in the mean; fewer hardly move a score
+# Copies for each row of a class. Fewer hardly move a score, or leave too rare a class to be meant.
+_LEAST_COPIES, _LEAST_COPIES_IF_UNEVEN = 0.15, 2
 _TIMES_AS_OFTEN = 4
 _EVEN = 1.4  # triples over what the pairs predict; draws with replacement give at most 1
 _FINE = 0.2  # two rows agree in a fine column with at most this chance
-_BY_CHANCE = 1e-3  # pairs of rows expected to agree in all fine columns
+_LEAST_SHARE = 0.06  # of the table; in Letter, whose I often repeats, it is 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +79,7 @@ class CopyFinder:
         if times.max() == 1:
             return False
         if sizes.sum() <= _TINY:
-            return self._are_beyond_chance(rows[times > 0])
+            return self._by_chance(rows[times > 0]) <= 1e-3
         labels = self.labels.take(rows)
         seen, pairs, triples = (
             np.bincount(labels, each, len(sizes))
@@ -88,23 +89,28 @@ class CopyFinder:
         copies = pairs / per_copy  # that a row of each class has in the whole table
         expected = _EVEN * 2 / 3 * pairs**2 / np.maximum(seen, 1)
         is_even = triples <= expected + 2 * np.sqrt(expected)
-        is_largest = sizes >= sizes.max() - 4 * math.sqrt(sizes.max())
-        large = np.flatnonzero(sizes >= sizes.max() / 2)
-        natural = ((pairs + 1) / per_copy)[large].min()
-        stands_out = copies >= max(_LEAST_COPIES, _TIMES_AS_OFTEN * natural)
-        is_oversampled = stands_out & (pairs >= 8) & (is_even | is_largest.all())
-        if pairs[is_oversampled].sum() > pairs.sum() / 2:
+        is_large = sizes >= 0.8 * sizes.max()
+        is_much = copies >= np.where(is_large, _LEAST_COPIES, _LEAST_COPIES_IF_UNEVEN)
+        natural = ((pairs + 1) / per_copy)[is_large].min()
+        is_copied = is_much & is_even & (pairs >= 8) & (copies >= _TIMES_AS_OFTEN * natural)
+        if (sizes * copies / (1 + copies))[is_copied].sum() >= _LEAST_SHARE * sizes.sum():
             return True
-        is_all_copied = copies[large].min() >= 0.7 and is_even[large].all()
-        return bool(is_all_copied and self._are_beyond_chance(rows[times > 0][:_LEAST_PROBED]))
+        # Classes of one size can also be compared in a way that a few common rows do not sway.
+        repeated, distinct = (np.bincount(labels, times > n, len(sizes)) for n in (1, 0))
+        natural = ((repeated + 1) / (distinct + 1))[is_large].min()
+        is_copied = is_much & (repeated >= np.maximum(5, _TIMES_AS_OFTEN * natural * distinct))
+        if is_copied[is_large].mean() >= 1 / 2:
+            return True
+        is_all_copied = (is_even & (copies >= 0.7))[is_large].all()
+        return bool(is_all_copied and self._by_chance(rows[times > 0]) <= pairs.sum() / 20)
 
-    def _are_beyond_chance(self, distinct: Rows) -> bool:
-        """Rows that agree in several fine measurements are copies; in a few categories, not."""
-        values = self.inputs.matrix(distinct)
+    def _by_chance(self, distinct: Rows) -> float:
+        """Estimate how many pairs of these rows would agree in all their fine columns anyway."""
+        values = self.inputs.matrix(distinct[:_LEAST_PROBED])
         values = values[:, :_LEAST_PROBED].toarray() if sparse.issparse(values) else values
         ordered = np.sort(values, axis=0)
         is_tied = (ordered[1:] == ordered[:-1]) | (ordered[1:] != ordered[1:])  # gaps come last
         place = np.arange(1, len(values))[:, None]
         earlier_ties = place - np.maximum.accumulate(np.where(is_tied, 0, place), axis=0)
         agreement = (2 * earlier_ties.sum(axis=0) + len(values)) / len(values) ** 2
-        return bool(len(values) ** 2 / 2 * np.prod(agreement[agreement <= _FINE]) <= _BY_CHANCE)
+        return float(len(distinct) ** 2 / 2 * np.prod(agreement[agreement <= _FINE]))

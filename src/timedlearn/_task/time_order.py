@@ -25,7 +25,8 @@ _POINTS, _PAIRS = 128, 8192  # rows at which order is read, and at which labels 
 _CELLS = 2**17
 _IN_ORDER = 0.9  # of a column's moves go one way
 _FAR = 25  # rows are some way apart at this fraction of the table
-_LEAST_SPELLS = 0.05  # the neighbours' lead in agreement, as a share of the chance to disagree
+_STRETCHES = 15
+_LEAST_LEAD = 0.04  # the neighbours' lead in agreement, as a share of the chance to disagree
 _LEAST_RUNS = 4  # for each class; two files that are each sorted by class have 2
 
 
@@ -102,27 +103,38 @@ def _by_date(inputs: Inputs, n_rows: int) -> TimeOrder | None:
     return next(filter(None, orders), None) if n_rows > 1 else None
 
 
-def _neighbours_lead(labels: NDArray[Any], rows: Rows) -> bool:
-    """Test whether these rows agree with the next more often than with one some way on."""
-    own = labels.take(rows)
-    lead = (own == labels.take(rows + 1)).astype(int)
-    lead -= own == labels.take(rows + max(10, len(labels) // _FAR), mode="wrap")
-    disagreement = 1 - ((np.bincount(own) / max(1, len(own))) ** 2).sum()
-    # As in McNemar's test; a shuffled table passes it 3 times in 100,000.
-    is_sure = lead.sum() > 4 * math.sqrt(np.count_nonzero(lead))
-    return bool(is_sure and lead.mean() > _LEAST_SPELLS * disagreement)
+def _leads(labels: NDArray[Any], rows: Rows) -> NDArray[np.int8]:
+    """Give 1 to a row whose label is the next row's, less 1 if it is that of one some way on."""
+    own, far = labels.take(rows), rows + max(10, len(labels) // _FAR)
+    return (own == labels.take(rows + 1)).astype(np.int8) - (own == labels.take(far, mode="wrap"))
+
+
+def _is_sure(leads: NDArray[np.int8]) -> bool:
+    """McNemar's test, which a shuffled table passes 3 times in 100,000."""
+    return bool(leads.sum() > 4 * math.sqrt(np.count_nonzero(leads)))
 
 
 def _has_spells(inputs: Inputs, labels: NDArray[np.int32]) -> bool:
     rows = np.sort(shuffled(len(labels) - 1, 0)[:_PAIRS])
-    if not _neighbours_lead(labels, rows):
+    leads = _leads(labels, rows)
+    if not _is_sure(leads):
         return False
+    # Sorted blocks lead only where they end, so look at the stretches in which labels change.
+    stretch = np.arange(len(rows)) * _STRETCHES // len(rows)
+    of_changes = stretch[labels.take(rows) != labels.take(rows + 1)]
+    changes = np.bincount(of_changes, minlength=_STRETCHES)
+    if not (changes.any() and _is_sure(leads[changes[stretch] >= changes.max() // 8])):
+        return False
+    lead = np.median((np.bincount(stretch, leads) / np.bincount(stretch))[of_changes])
+    counts = np.bincount(labels.take(rows))
     n_runs = np.count_nonzero(np.diff(labels.take(_spread(len(labels), 8 * _PAIRS)))) + 1
-    if n_runs < _LEAST_RUNS * (labels.take(rows).max() + 1):
+    lead /= 1 - ((counts / len(rows)) ** 2).sum() or 1
+    if lead < _LEAST_LEAD or n_runs < _LEAST_RUNS * np.count_nonzero(counts):
         return False
     some = rows[_spread(len(rows), max(32, min(2 * _POINTS, _CELLS // len(inputs.kinds))))]
     here, following = inputs.hashes(np.append(some, some + 1)).reshape(2, -1)
-    if np.mean(here == following) > 1 / 3:  # the spells are of copies
+    is_copy = (here == following) & (labels.take(some) == labels.take(some + 1))
+    if lead < 2 * is_copy.mean():  # the spells are of copies
         return False
     clocks = [j for j in inputs.named(_TIME_WORDS) if inputs.kinds[j] == "number"]
     if any(_column_order(inputs, j, len(labels)) for j in clocks):
@@ -145,12 +157,13 @@ def _sorted_columns(inputs: Inputs, rows: Rows) -> list[int]:
 
 
 def _is_a_clock(inputs: Inputs, column: int, labels: NDArray[np.int32], rows: Rows) -> bool:
-    """Unlike a sorted feature, a clock ticks evenly, or the spells go on where it moves."""
+    """Unlike a sorted feature, a clock ticks evenly, and the spells go on where it moves."""
     here, following = inputs.column(column, np.append(rows, rows + 1)).reshape(2, -1)
     moves = np.nan_to_num(following - here)
+    is_even = np.abs(here - np.linspace(here[0], here[-1], len(here))).max() <= np.ptp(here) / 50
     if np.mean(moves == 0) > 1 / 3:
-        return _neighbours_lead(labels, rows[moves != 0])
-    return bool(np.mean(np.isclose(moves, np.median(moves), rtol=0.05, atol=0)) > 0.6)
+        return bool(is_even) and _is_sure(_leads(labels, rows[moves != 0]))
+    return bool(is_even and np.mean(np.isclose(moves, np.median(moves), rtol=0.05, atol=0)) > 0.7)
 
 
 def _can_learn_later(order: TimeOrder, labels: NDArray[np.int32]) -> bool:
