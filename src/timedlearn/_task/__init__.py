@@ -5,7 +5,7 @@ from timedlearn._task.calibration import Calibration, calibrate, calibrate_pairs
 from timedlearn._task.classifier import AnyLabelsMixin
 from timedlearn._task.cv import check_cv, check_groups, choose_splitter
 from timedlearn._task.decision import Rule
-from timedlearn._task.drift import stale_columns
+from timedlearn._task.drift import lasting_share, stale_columns
 from timedlearn._task.intervals import Interval, beats_baseline, interval
 from timedlearn._task.metrics import COUNTED, LEAST_LOG, HeldOut, counted_score, measures, safe_log
 from timedlearn._task.repeats import first_copies, hash_rows, merge_copies
@@ -53,6 +53,7 @@ __all__ = [
     "hash_rows",
     "hold_out",
     "interval",
+    "lasting_share",
     "measures",
     "merge_copies",
     "metric_of",

@@ -18,7 +18,7 @@ from timedlearn._task.splitters import LATEST, GivenSplitter, GroupSplitter, Spl
 from timedlearn._task.stratified import Rows
 from timedlearn._task.subjects import find_subjects, subjects_of
 from timedlearn._task.target import Target
-from timedlearn._task.time_order import find_time_order, given_time_order
+from timedlearn._task.time_order import feature_shift, find_time_order, given_time_order
 
 _WORDS = ("auto", "random", "time")
 
@@ -82,7 +82,8 @@ def choose_splitter(
         reason = "Held out random rows, because no time order or groups were found."
         return Splitter(target=target, reason=reason, copies=copies)
     reason = f"Held out the latest {LATEST:.0%} of the rows, because {order.why}."
-    return TimeSplitter(target=target, reason=reason, copies=copies, times=order.times)
+    shift = feature_shift(inputs, order, labels)
+    return TimeSplitter(target=target, reason=reason, copies=copies, times=order.times, shift=shift)
 
 
 def _reader_of(groups: Any) -> Callable[[Rows], NDArray[Any]]:

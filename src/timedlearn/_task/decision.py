@@ -89,4 +89,5 @@ def macro_f1_rule(proba: NDArray[Any], held: HeldOut, prior: NDArray[Any]) -> Ru
         is_settled = step * abs(move) @ prior <= _SETTLED * (rule.factors * spreads) @ prior
         if done >= _LEAST_ROUNDS and is_settled:
             break
-    return rule
+    # Probabilities that hardly vary can leave it on the wrong side of them all.
+    return rule if np.ptp(rule.decide(proba)) else Rule.by_prior(prior)

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pandas.util import hash_array
 from scipy import sparse
 
 from timedlearn._runtime import checkpoint
-from timedlearn._task.repeats import Hashes, hash_rows
+from timedlearn._task.repeats import Hashes, first_equal, hash_rows
 from timedlearn._task.stratified import Rows
 
 _CELLS_AT_ONCE = 2**20
@@ -60,25 +61,49 @@ class Inputs:
 
     def matrix(self, rows: Rows) -> Any:
         """Return every `column`, with those that are ignored all alike."""
-        if not self.schema:
-            return self.cells[rows]
-        worded = self.positions("category", "text")
-        values = self.schema.ignoring(worded).read(self.cells, rows).values
-        for column in worded:
+        values = self.numbers(rows)
+        for column in self._worded:
             values[:, column] = self.column(column, rows)
         return values
 
+    def numbers(self, rows: Rows, with_dates: bool = True) -> Any:
+        """Return the `matrix` with gaps for categories and texts, which are slow to read."""
+        if not self.schema:
+            return self.cells[rows]
+        schema = self._without_words if with_dates else self._numbers_alone
+        values = schema.read(self.cells, rows).values
+        return values.astype(np.float64, copy=False) if self._worded else values
+
     def hashes(self, rows: Rows) -> Hashes:
-        """Hash the features of some rows. The hashes hold for this call alone."""
-        worded, step = self.positions("category", "text"), 1 + _CELLS_AT_ONCE // len(self.kinds)
-        numbers = self.schema and self.schema.ignoring(worded)
-        hashes = np.empty(len(rows), np.uint64)
-        for start in range(0, len(rows), len(rows) if sparse.issparse(self.X) else step):
-            some = rows if sparse.issparse(self.X) else rows[start : start + step]
-            values = numbers.read(self.cells, some).values if numbers else self.cells[some]
-            hashes[start : start + len(some)] = hash_rows(values)
-        for column in worded:
+        """Hash the features of some rows. The hashes hold for this call alone.
+
+        Words are read only for rows whose numbers are equal, and change only the lower bits. So the
+        order of the hashes does not depend on which rows have copies.
+        """
+        n_pieces = (
+            1 if sparse.issparse(self.X) else 1 + len(rows) * len(self.kinds) // _CELLS_AT_ONCE
+        )
+        pieces = np.array_split(rows, min(n_pieces, len(rows)))
+        hashes = np.concatenate([hash_rows(self.numbers(piece)) for piece in pieces])
+        firsts = first_equal(hashes)
+        tied = np.flatnonzero(np.bincount(firsts).take(firsts) > 1)
+        for column in self._worded if len(tied) else ():
             checkpoint()
-            codes = self.cells.words(column, rows).codes
-            hashes += hash_rows(((codes + 2.0) * len(self.kinds) + column)[:, None])
+            words, codes = self.cells.words(column, rows[tied])
+            own = hash_array(
+                np.array([*words, ""], object), hash_key=f"{column:16}", categorize=False
+            )
+            hashes[tied] += (own >> np.uint64(24)).take(codes)
         return hashes
+
+    @cached_property
+    def _worded(self) -> list[int]:
+        return self.positions("category", "text")
+
+    @cached_property
+    def _without_words(self) -> Any:
+        return self.schema.ignoring(self._worded)
+
+    @cached_property
+    def _numbers_alone(self) -> Any:
+        return self._without_words.ignoring(self.positions("date"))

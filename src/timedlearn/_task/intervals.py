@@ -18,6 +18,7 @@ from timedlearn._task.scoring import Scorer
 _RESAMPLES, _SLOW_RESAMPLES = 300, 60
 # A log likelihood ratio that a blend seldom gets by chance, and more for each of its members.
 _CONVINCING, _FOR_EACH_MEMBER = 6.0, 0.3
+_STEADY = 2.5  # standard errors
 
 
 class Interval(NamedTuple):
@@ -33,53 +34,74 @@ def interval(
 ) -> Interval:
     """Bound the score on as many new rows as the fit had."""
     rng, score = np.random.default_rng(0), scorer.score(proba, predicted, held)
-    blocks = np.arange(len(predicted)) if held.blocks is None else held.blocks
-    n_blocks, scores = _effective_count(blocks, held), []
+    blocks, n_blocks = _blocks(held)
+    scores = []
     for _ in range(_RESAMPLES if scorer.is_counted else _SLOW_RESAMPLES):
         weights = held.weights * rng.exponential(size=blocks.max() + 1)[blocks]
-        scores.append(
-            scorer.score(proba, predicted, replace(held, weights=weights / weights.sum()))
-        )
+        resampled = replace(held, weights=weights / weights.sum())
+        scores.append(scorer.score(proba, predicted, resampled))
     freedom = max(n_blocks - 1, 1.0)
     spread = float(np.std(scores)) * math.sqrt((n_blocks + 1) / freedom)
     spread *= math.sqrt(2 if held.is_in_time else 1 + held.share)  # the new rows vary too
-    worst, best = _range(scorer, held)
-    unit = best - worst if worst == 0 else abs(score)
-    # The bootstrap cannot draw a kind of mistake, or of success, that did not happen.
-    counts = np.bincount(held.labels, minlength=len(proba))[scorer.prior > 0]
-    unseen = 2 / held.size
-    if not scorer.is_accuracy:
-        unseen = max(unseen, 1.5 * math.sqrt(((counts + 2.0) ** -2).sum()) / len(counts))
-    reach = math.hypot(float(stdtrit(freedom, 0.975)) * spread, unseen * unit)
-    low, high = max(score - reach, min(worst, score)), min(score + reach, max(best, score))
+
+    sure, wrong = np.eye(len(proba), dtype=np.float32), (held.labels + 1) % len(proba)
+    worst, best = (scorer.score(sure[:, given], given, held) for given in (wrong, held.labels))
+    worst, best = (min(worst, 0.0), best) if worst < best else (-math.inf, math.inf)
+    reads_labels = not scorer.is_counted and scorer.score(proba, wrong, held) != score
+    unseen = _unseen(scorer, held, predicted if reads_labels else held.labels)
+    unseen *= best if worst == 0 else abs(score)
+    reach = math.hypot(float(stdtrit(freedom, 0.975)) * spread, unseen)
+
+    # Features that have moved will move on. On the tables that bench/dependent_rows.py tunes on,
+    # that cost up to this share of the score's lead over chance.
+    chance = rng.permutation(len(predicted))
+    lead = score - scorer.score(proba[:, chance], predicted[chance], held) if held.shift else 0.0
+    fall = reach + min(held.shift, 1) * max(lead, 0.0)
+    low, high = max(score - fall, min(worst, score)), min(score + reach, max(best, score))
     return Interval(low, high, max(score - low, high - score))
+
+
+def gain_over_baseline(
+    proba: NDArray[Any], held: HeldOut, prior: NDArray[Any]
+) -> tuple[float, float]:
+    """Return the fall in log loss from that of the classes' shares, and its standard error."""
+    gains = safe_log(held.of_label(proba)) - safe_log(prior[held.labels])
+    return held.mean(gains), _standard_error(gains, held)
 
 
 def beats_baseline(proba: NDArray[Any], held: HeldOut, prior: NDArray[Any], n_members: int) -> bool:
     """Test the gain in held-out likelihood over that of the classes' shares."""
-    gains = safe_log(held.of_label(proba)) - safe_log(prior[held.labels])
-    gain, needed = held.mean(gains), _CONVINCING + _FOR_EACH_MEMBER * n_members
-    if held.blocks is None or gain * held.size <= needed:
-        return bool(gain * held.size > needed)
-    n_blocks = _effective_count(held.blocks, held)
-    if gain * n_blocks > needed:
-        return True
+    gain, error = gain_over_baseline(proba, held, prior)
+    needed, n_blocks = _CONVINCING + _FOR_EACH_MEMBER * n_members, _blocks(held)[1]
     # A block tells more than one row would, unless its rows are alike.
-    freedom = max(n_blocks - 1, 1.0)
-    by_block = np.bincount(held.blocks, held.weights * (gains - gain))
-    error = math.sqrt((by_block**2).sum() * n_blocks / freedom)
-    return bool(n_blocks > 1.5 and gain > 3 * error)
+    is_steady = n_blocks > 1.5 and gain > _STEADY * error
+    return bool(gain * (held.size if is_steady else n_blocks) > needed)
 
 
-def _effective_count(blocks: NDArray[Any], held: HeldOut) -> float:
-    return float(1 / (np.bincount(blocks, held.weights) ** 2).sum())
+def _blocks(held: HeldOut) -> tuple[NDArray[Any], float]:
+    """Return each row's block, and the number of equal blocks that would tell as much."""
+    blocks = np.arange(len(held.labels)) if held.blocks is None else held.blocks
+    return blocks, float(1 / (np.bincount(blocks, held.weights) ** 2).sum())
 
 
-def _range(scorer: Scorer, held: HeldOut) -> tuple[float, float]:
-    """Return the scores of answers that are all wrong, or 0 if that is lower, and all right."""
-    sure = np.eye(len(scorer.classes), dtype=np.float32)
-    worst, best = (
-        scorer.score(sure[:, given], given, held)
-        for given in ((held.labels + 1) % len(sure), held.labels)
-    )
-    return min(worst, 0.0) if worst < best else -math.inf, best if worst < best else math.inf
+def _standard_error(values: NDArray[Any], held: HeldOut) -> float:
+    blocks, n_blocks = _blocks(held)
+    by_block = np.bincount(blocks, held.weights * (values - held.mean(values)))
+    return math.sqrt((by_block**2).sum() * n_blocks / max(n_blocks - 1, 1))
+
+
+def _unseen(scorer: Scorer, held: HeldOut, given: NDArray[Any]) -> float:
+    """Allow for a kind of mistake, or of success, that did not happen and so cannot be drawn.
+
+    Rows that share their block's label count for less (Kish's design effect).
+    """
+    counts = np.bincount(held.labels, minlength=len(scorer.prior))
+    is_commonest = (held.labels == counts.argmax()).astype(np.float64)
+    apart = _standard_error(is_commonest, replace(held, blocks=None))
+    worth = (apart / max(_standard_error(is_commonest, held), apart)) ** 2 if apart else 1.0
+    if scorer.is_accuracy:
+        return 2 / (worth * held.size + 2)
+    n_given = np.bincount(given, minlength=len(counts))
+    counts = worth * np.where(n_given > 0, np.minimum(counts, n_given), counts)[scorer.prior > 0]
+    by_class = 1.5 * math.sqrt(((counts + 2.0) ** -2).sum()) / len(counts)
+    return max(2 / (worth * held.size + 2), by_class)

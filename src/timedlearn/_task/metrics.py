@@ -36,6 +36,8 @@ class HeldOut:
     is_in_time: bool = False
     #: Their share of the rows that the fit works on.
     share: float = 1.0
+    #: How far their features have moved since the earlier rows, from 0 to about 1.
+    shift: float = 0.0
 
     def subset(self, places: NDArray[Any]) -> "HeldOut":
         weights, blocks = self.weights[places], self.blocks

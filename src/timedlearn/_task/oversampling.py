@@ -33,12 +33,27 @@ _FINE = 0.2  # two rows agree in a fine column with at most this chance
 _LEAST_SHARE = 0.06  # of the table; in Letter, whose I often repeats, it is 0.02
 
 
+def _n_probed(n_rows: float) -> int:
+    return max(_LEAST_PROBED, int(_PROBED_PER_ROOT * math.sqrt(n_rows)))
+
+
 @dataclass(frozen=True, eq=False)
 class CopyFinder:
     """Merges the copies among some rows of a table."""
 
     inputs: Inputs
     labels: NDArray[np.int32]
+
+    def finds_any(self, weights: Weights) -> bool:
+        """Tell whether the table was oversampled, without a pass over it."""
+        among = None if weights is None or weights.all() else np.flatnonzero(weights)
+        n_rows = len(self.labels if among is None else among)
+        rows = np.random.default_rng(0).choice(
+            n_rows, min(n_rows, _n_probed(n_rows)), replace=False
+        )
+        rows = rows if among is None else among[rows]
+        sizes = np.bincount(self.labels.take(rows)) * (n_rows / len(rows))
+        return self._are_copies(rows, first_equal(self._hashes(rows)), sizes)
 
     def merge(
         self, rows: Rows, weights: Weights, sizes: NDArray[Any], seed: int
@@ -48,7 +63,7 @@ class CopyFinder:
         The rows of a small table come back in an order that depends on their values alone, so a
         whole-number weight and as many copies give the same model.
         """
-        probed = rows[: max(_LEAST_PROBED, int(_PROBED_PER_ROOT * math.sqrt(sizes.sum())))]
+        probed = rows[: _n_probed(sizes.sum())]
         hashes = self._hashes(probed)
         are_copies = self._are_copies(probed, first_equal(hashes), sizes)
         if len(probed) < len(rows):

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timedlearn._runtime import checkpoint
+from timedlearn._task.inputs import Inputs
 from timedlearn._task.metrics import HeldOut
 from timedlearn._task.oversampling import CopyFinder
 from timedlearn._task.split import N_FOLDS, Fold, Split, deal_parts
@@ -26,6 +27,7 @@ _HELD_PER_ROOT = 14  # of the rows: 1,400 of 10,000, and 14,000 of a million
 _FEW_GROUPS = 40  # a fifth of fewer would say little about how groups differ
 _FORWARD_STEPS = 3
 _BLOCKS_OF_TIME = 10
+_MOST_REWEIGHTING = 2
 
 
 class Assignment(NamedTuple):
@@ -47,6 +49,8 @@ class Splitter:
     copies: CopyFinder | None = None
     #: The columns that define the split, and are no features.
     unused: tuple[int, ...] = ()
+    #: As in `HeldOut`.
+    shift: float = 0.0
 
     def split(self, most: int, most_held: float, use_folds: bool, seed: int) -> Split:
         """Split about `most` rows. Unless they are cut into folds, hold out up to `most_held`."""
@@ -104,6 +108,13 @@ class Splitter:
             is_merged=n_copies > 0,
         )
 
+    def is_oversampled(self, values: Any = None) -> bool:
+        """Tell whether `split` would merge copies. `values` may give the table as numbers."""
+        copies = self.copies
+        if copies and values is not None:
+            copies = replace(copies, inputs=Inputs(values, None))
+        return bool(copies and copies.finds_any(self.target.weights))
+
     def widened(self, split: Split, most: int, seed: int) -> Split:
         """Add rows to learn from, up to about `most`, and keep the held-out ones."""
         rows, _ = self._sample(most, np.random.default_rng(seed))
@@ -142,14 +153,24 @@ class Splitter:
         prior: NDArray[Any],
         held: NDArray[np.intp],
     ) -> HeldOut:
-        """Weigh the held-out rows so as to undo the sampling. In time, their own shares stay."""
+        """Weigh the held-out rows to undo the sampling, and any chance in the classes' shares.
+
+        The shares in the latest rows are partly chance too, unless they are far from the whole's.
+        """
         weights = np.ones(len(labels)) if weights is None else weights
-        among = held if self.kind in ("random", "groups") else slice(None)
-        totals = np.bincount(labels[among], weights[among], len(prior))
-        weights = weights[held] * prior[labels[held]] / totals[labels[held]]
+        overall, own = (
+            np.bincount(labels[at], weights[at], len(prior)) for at in (slice(None), held)
+        )
+        is_held = own > 0
+        chance = (overall[is_held] / overall.sum()) / (own[is_held] / own.sum())
+        leeway = {"given": 1, "time": _MOST_REWEIGHTING}.get(self.kind, np.inf)
+        factors = np.zeros(len(prior))
+        factors[is_held] = prior[is_held] / overall[is_held] * chance.clip(1 / leeway, leeway)
+        weights = weights[held] * factors[labels[held]]
         blocks = None if blocks is None else np.unique(blocks[held], return_inverse=True)[1]
         share = min(1.0, len(held) / len(labels))
-        return HeldOut(labels[held], weights / weights.sum(), blocks, self.kind == "time", share)
+        is_in_time = self.kind == "time"
+        return HeldOut(labels[held], weights / weights.sum(), blocks, is_in_time, share, self.shift)
 
     def _keys(self, rows: Rows) -> NDArray[Any]:
         """Return what decides the rows' sides."""

@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from timedlearn._runtime import checkpoint
 from timedlearn._task.inputs import Inputs
 from timedlearn._task.repeats import first_equal
-from timedlearn._task.stratified import Rows
+from timedlearn._task.stratified import Rows, shuffled
 
 _SUBJECT_WORDS = frozenset(
     {"id", "uid", "uuid", "subject", "subj", "patient", "participant", "person", "respondent"}
@@ -25,13 +26,15 @@ _LEAST_PROBED, _PROBED_PER_ROOT = 1000, 12  # rows, which hold 70 pairs if each 
 _MOST_COLUMNS = 8
 _LEAST_SUBJECTS = 8
 _FEW_ROWS = 12
-_NEARLY_ALWAYS = 0.8  # Cohen's kappa of two rows of one subject
+_SELDOM = 0.2  # as often as by chance, two rows of one subject differ in their labels
+_GLANCE, _WIDEST = 96, 500  # rows and columns
 
 
 def find_subjects(inputs: Inputs, labels: NDArray[np.int32], most: float) -> int | None:
     """Return the column, if there is one. At `most` so many rows are read."""
     named = [j for j in inputs.named(_SUBJECT_WORDS) if inputs.kinds[j] != "date"]
     others = [j for j in (inputs.schema.identifiers if inputs.schema else ()) if j not in named]
+    others += [j for j in _whole_numbers(inputs, len(labels)) if j not in named]
     if not named + others:
         return None
     size = max(_LEAST_PROBED, min(_PROBED_PER_ROOT * math.sqrt(len(labels)), most))
@@ -44,6 +47,9 @@ def find_subjects(inputs: Inputs, labels: NDArray[np.int32], most: float) -> int
         n_rows = 1 + 2 * pairs / len(rows) ** 2 * len(labels)
         is_eligible = n_subjects >= _LEAST_SUBJECTS and (column in named or n_rows <= _FEW_ROWS)
         if is_eligible and _share_labels(subjects, labels.take(rows)):
+            is_number = column not in named and inputs.kinds[column] == "number"
+            if is_number and _is_a_quantity(subjects, labels.take(rows)):
+                continue
             # Copies of a row share its label too, but are no visits of a subject.
             is_first = first_equal(inputs.hashes(rows)) == np.arange(len(rows))
             is_alone = len(inputs.kinds) - len(inputs.positions("ignored")) < 2
@@ -57,18 +63,44 @@ def subjects_of(inputs: Inputs, column: int, rows: Rows) -> NDArray[np.intp]:
     return np.unique(inputs.column(column, rows), return_inverse=True, equal_nan=False)[1]
 
 
+def _whole_numbers(inputs: Inputs, n_rows: int) -> list[int]:
+    """Return the columns of whole numbers that seldom repeat in a glance at the table."""
+    if len(inputs.kinds) > _WIDEST or sparse.issparse(inputs.X):
+        return []
+    values = np.sort(
+        inputs.numbers(shuffled(n_rows, 0)[: min(_GLANCE, n_rows // _FEW_ROWS)], with_dates=False),
+        axis=0,
+    )
+    seldom_repeats = (values[1:] != values[:-1]).sum(axis=0) >= len(values) / 2
+    is_whole = (values == np.floor(values.astype(np.float64))).all(axis=0)
+    return [j for j in np.flatnonzero(is_whole & seldom_repeats) if inputs.kinds[j] == "number"]
+
+
+def _is_a_quantity(subjects: NDArray[np.intp], labels: NDArray[np.int32]) -> bool:
+    """Tell whether near numbers share their labels nearly as often as equal ones do."""
+    firsts = np.unique(subjects, return_index=True)[1]
+    near, _ = _disagreement(np.arange(len(firsts)) // 2, labels[firsts])
+    return near < _disagreement(subjects, labels)[0] + 1.5 * _SELDOM
+
+
 def _pairs(codes: NDArray[Any]) -> float:
     counts = np.unique(codes, return_counts=True)[1]
     return float((counts * (counts - 1.0)).sum() / 2)
 
 
 def _share_labels(subjects: NDArray[np.intp], labels: NDArray[np.int32]) -> bool:
-    """Compare each row with the next of its subject, so that no large subject decides alone."""
+    ratio, by_chance = _disagreement(subjects, labels)
+    return ratio <= _SELDOM and by_chance >= 6
+
+
+def _disagreement(subjects: NDArray[np.intp], labels: NDArray[np.int32]) -> tuple[float, float]:
+    """Return how often a subject's rows differ, against chance, and how many would by chance.
+
+    Each row is compared with the next alone, so that no large subject decides.
+    """
     order = np.argsort(subjects, kind="stable")
     is_pair = np.diff(subjects[order]) == 0
     first, second = labels[order[:-1][is_pair]], labels[order[1:][is_pair]]
     shares = np.bincount(np.append(first, second)) / max(1, 2 * len(first))
-    by_chance = len(first) * (1 - (shares**2).sum())  # pairs that would differ
-    return bool(
-        by_chance >= 6 and np.count_nonzero(first != second) <= (1 - _NEARLY_ALWAYS) * by_chance
-    )
+    by_chance = len(first) * float(1 - (shares**2).sum())
+    return np.count_nonzero(first != second) / max(by_chance, 1), by_chance

@@ -13,16 +13,18 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from timedlearn._task.drift import is_stale
 from timedlearn._task.inputs import Inputs
 from timedlearn._task.splitters import LATEST
 from timedlearn._task.stratified import Rows, shuffled
 
-_DATE_WORDS = frozenset({"date", "datetime", "timestamp", "year"})
-_TIME_WORDS = _DATE_WORDS | {"time", "quarter", "month", "week", "day", "period", "step", "t"}
+_DATE_WORDS = frozenset({"date", "datetime", "timestamp"})
+# These name running time if they stand alone. In "lead_time" or "year_built" they need not.
+_TIME_WORDS = frozenset({"time", "year", "quarter", "month", "week", "day", "period", "trend"})
 
 _LEAST_ROWS = 50
 _POINTS, _PAIRS = 128, 8192  # rows at which order is read, and at which labels are compared
-_CELLS = 2**17
+_SIDE_ROWS, _CELLS = 1024, 2**17
 _IN_ORDER = 0.9  # of a column's moves go one way
 _FAR = 25  # rows are some way apart at this fraction of the table
 _STRETCHES = 15
@@ -98,7 +100,8 @@ def _column_order(inputs: Inputs, column: int, n_rows: int) -> TimeOrder | None:
 
 
 def _by_date(inputs: Inputs, n_rows: int) -> TimeOrder | None:
-    numbers = [j for j in inputs.named(_DATE_WORDS) if inputs.kinds[j] == "number"]
+    alone = [j for j in inputs.named(_TIME_WORDS) if inputs.schema.names[j].lower() in _TIME_WORDS]
+    numbers = [j for j in inputs.named(_DATE_WORDS) + alone if inputs.kinds[j] == "number"]
     orders = (_column_order(inputs, j, n_rows) for j in inputs.positions("date") + numbers)
     return next(filter(None, orders), None) if n_rows > 1 else None
 
@@ -166,15 +169,46 @@ def _is_a_clock(inputs: Inputs, column: int, labels: NDArray[np.int32], rows: Ro
     return bool(is_even and np.mean(np.isclose(moves, np.median(moves), rtol=0.05, atol=0)) > 0.7)
 
 
+def _sides(order: TimeOrder, n_rows: int, count: int) -> tuple[Rows, NDArray[np.bool_]]:
+    """Return some rows, and which of them would be held out."""
+    rows = shuffled(n_rows, 0)[:count]
+    times = order.times(rows)
+    return rows, times >= np.sort(times)[int((1 - LATEST) * len(rows))]
+
+
 def _can_learn_later(order: TimeOrder, labels: NDArray[np.int32]) -> bool:
     """Refuse a split whose later rows are of one class, or largely of new ones."""
-    rows = shuffled(len(labels), 0)[: 8 * _POINTS]
-    times, own = order.times(rows), labels.take(rows)
-    is_later = times >= np.sort(times)[int((1 - LATEST) * len(rows))]
-    earlier, later = (
-        np.bincount(own[side], minlength=own.max() + 1) for side in (~is_later, is_later)
-    )
+    rows, is_later = _sides(order, len(labels), _SIDE_ROWS)
+    own = labels.take(rows)
+    earlier, later = (np.bincount(own, side) for side in (~is_later, is_later))
     is_common = earlier + later >= len(rows) / 20
     if not earlier.any() or (is_common.sum() > 1 and np.count_nonzero(later) < 2):
         return False
     return bool(later[earlier < later / 10].sum() < later.sum() / 4)
+
+
+def feature_shift(inputs: Inputs, order: TimeOrder, labels: NDArray[np.int32]) -> float:
+    """Measure how far the later rows' numbers have moved, as far as they bear on the label.
+
+    A column's move is that of the mean of its signs about the earlier median: 1 if all have passed
+    it. Columns count by the share of those signs' variance that the classes explain.
+    """
+    count = max(_POINTS, min(_SIDE_ROWS, _CELLS // len(inputs.kinds)))
+    rows, is_later = _sides(order, len(labels), count)
+    if is_later.all() or sparse.issparse(inputs.X):
+        return 0.0
+    values, own = inputs.numbers(rows, with_dates=False), labels.take(rows[~is_later])
+    past = np.sort(values[~is_later], axis=0)  # gaps come last
+    median = past[(past == past).sum(axis=0) // 2, np.arange(past.shape[1])]
+    signs = (values > median).astype(np.float32) - (values < median)
+    earlier, later = signs[~is_later], signs[is_later]
+    moves, earlier = (
+        np.abs(later.mean(axis=0) - earlier.mean(axis=0)),
+        earlier - earlier.mean(axis=0),
+    )
+    sizes = np.bincount(own)
+    by_class = np.einsum("kn,nj->kj", own == np.flatnonzero(sizes)[:, None], earlier)
+    explained = (by_class**2 / sizes[sizes > 0, None]).sum(axis=0) / ((earlier**2).sum(axis=0) + 1)
+    explained[is_stale(past, values[is_later])] = 0
+    # The 1 / rows is what chance explains, and keeps useless columns from deciding.
+    return float(explained @ moves / (explained.sum() + len(sizes) * 4 / len(own)))
