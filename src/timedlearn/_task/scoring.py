@@ -8,8 +8,10 @@ model's classes, and an area under a curve over those that have rows.
 
 import copy
 import inspect
+import math
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, Self
 
@@ -39,7 +41,7 @@ _AREAS = ("average_precision_score", "roc_auc_score")
 # The rules that are tried for a measure whose best rule is not known, the likeliest first.
 _POWERS = (0.0, 0.4, 0.2, 0.6, 0.8, 1.0)
 _THRESHOLDS = (1 / 3, 2 / 3, 0.2, 0.8, 0.1, 0.9, 0.03, 0.97)
-_MOST_PROBED_CLASSES = 8  # each pair of classes costs one call of the scorer
+_MOST_PROBED_CLASSES = 10  # each pair of classes costs one call of the scorer
 
 
 def check_scoring(scoring: Any) -> None:
@@ -187,26 +189,35 @@ class Scorer:
         return score_model(self._scorer, answers, X, self.classes[held.labels], weights, positive)
 
     def _rules(self, earlier: Rule | None) -> Iterator[Rule]:
-        yield earlier or Rule.by_prior(self.prior)
-        yield from self._cost_rules
-        yield from (Rule.by_prior(self.prior, power) for power in _POWERS[0 if earlier else 1 :])
+        if self._cost_rule:  # for calibrated probabilities a search could only add noise
+            yield self._cost_rule
+            return
+        yield from [earlier] if earlier else []
+        yield from (Rule.by_prior(self.prior, power) for power in _POWERS)
         if len(self.classes) == 2:
             yield from map(Rule.by_threshold, _THRESHOLDS)
 
     @cached_property
-    def _cost_rules(self) -> list[Rule]:
-        """Read a cost matrix from the user's own metric, by adding one row of each kind."""
+    def _cost_rule(self) -> Rule | None:
+        """If the user's metric adds up a cost for each row, read the costs and give Bayes's rule."""
         n = len(self.classes)
         if isinstance(self.scoring, str) or self.reads_rows or not 1 < n <= _MOST_PROBED_CLASSES:
-            return []
-        gains = np.empty(n * n)
-        for cell in range(n * n):
-            predicted, labels = np.divmod(np.append(np.arange(n * n), cell), n)
+            return None
+
+        def score_with(*cells: int) -> float:
+            """Score one row for each cell of the confusion matrix, and these."""
+            predicted, labels = np.divmod(np.append(np.arange(n * n), cells), n)
             held = HeldOut(labels, np.full(len(labels), 1 / len(labels)))
-            gains[cell] = self.score(np.eye(n)[:, predicted], predicted, held)
-        gains = gains.reshape(n, n) - gains.reshape(n, n).diagonal()
-        is_sound = np.isfinite(gains).all() and gains.max() <= 0 and gains.min() < 0
-        return [expected_gain_rule(gains / -gains.min())] if is_sound else []
+            return self.score(np.eye(n)[:, predicted], predicted, held)
+
+        with suppress(ValueError, LookupError):  # it may look up something for each held-out row
+            ends = score_with(1, 1, 1), score_with(n, n, n)
+            if math.isclose(3 * score_with(1, n, n), ends[0] + 2 * ends[1], rel_tol=1e-9):
+                gains = np.reshape([score_with(cell) for cell in range(n * n)], (n, n))
+                gains -= gains.diagonal().copy()
+                if gains.max() <= 0 and gains.min() < 0:
+                    return expected_gain_rule(gains / -gains.min())
+        return None
 
 
 class _Answers(ClassifierMixin, BaseEstimator):
