@@ -23,6 +23,10 @@ class Case(NamedTuple):
     new_weights: Any = None
 
 
+def _by_hour(table):
+    return table.sort_values("time_hour", kind="stable")
+
+
 def _market(table):
     """Will the index be higher in 20 days? The file runs backwards."""
     table = table[::-1].reset_index(drop=True)
@@ -31,21 +35,19 @@ def _market(table):
     return table[["date", "close", "volume"]].assign(**changes, gain=close.shift(-20) - close)
 
 
-# Name: the source, how to prepare it, the label, and the columns that are left out or, after "only",
+# Name: the source, its preparation, the label, and the columns that are left out or, after "only",
 # kept. What is left out would not be known before the label is.
 IN_TIME = {
     "flights": (
         "nycflights13/flights",
-        lambda t: t.sort_values("time_hour", kind="stable").dropna(subset="arr_delay"),
+        lambda t: _by_hour(t).dropna(subset="arr_delay"),
         "arr_delay > 15",
         "dep_time dep_delay arr_time arr_delay air_time",
     ),
     "electricity": ("business/electricity", None, "y", "y"),
     "airport-rain": (
         "nycflights13/weather",
-        lambda t: t.sort_values("time_hour", kind="stable").assign(
-            rain=lambda t: t.precip.shift(-9)
-        ),
+        lambda t: _by_hour(t).assign(rain=lambda t: t.precip.shift(-9)),
         "rain > 0",
         "rain",
     ),

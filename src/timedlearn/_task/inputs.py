@@ -14,7 +14,7 @@ from timedlearn._runtime import checkpoint
 from timedlearn._task.repeats import Hashes, first_equal, hash_rows
 from timedlearn._task.stratified import Rows
 
-_CELLS_AT_ONCE = 2**20
+_CELLS_AT_ONCE, _WORDS_AT_ONCE = 2**20, 2**12
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,54 +56,49 @@ class Inputs:
             return np.ravel(cells.toarray() if sparse.issparse(cells) else cells).astype(np.float64)
         if self.kinds[column] in ("number", "date"):
             return self.schema.column(self.cells, column, rows)
-        codes = self.cells.words(column, rows).codes
+        codes = self.cells.distinct(column, rows)[1]
         return np.where(codes < 0, np.nan, codes)
 
+    def numbers(self, rows: Rows) -> Any:
+        """Return the rows with gaps for all that is no number, and so is slow to read."""
+        return self._numbers.read(self.cells, rows).values if self.schema else self.cells[rows]
+
     def matrix(self, rows: Rows) -> Any:
-        """Return every `column`, with those that are ignored all alike."""
-        values = self.numbers(rows)
-        for column in self._worded:
+        """Return every `column`, with gaps for those that are ignored."""
+        values = self.numbers(rows).astype(np.float64)
+        for column in self._others:
             values[:, column] = self.column(column, rows)
         return values
-
-    def numbers(self, rows: Rows, with_dates: bool = True) -> Any:
-        """Return the `matrix` with gaps for categories and texts, which are slow to read."""
-        if not self.schema:
-            return self.cells[rows]
-        schema = self._without_words if with_dates else self._numbers_alone
-        values = schema.read(self.cells, rows).values
-        return values.astype(np.float64, copy=False) if self._worded else values
 
     def hashes(self, rows: Rows) -> Hashes:
         """Hash the features of some rows. The hashes hold for this call alone.
 
-        Words are read only for rows whose numbers are equal, and change only the lower bits. So the
-        order of the hashes does not depend on which rows have copies.
+        Other cells are read only for rows whose numbers are equal, and change only the lower bits.
+        So the order of the hashes does not depend on which rows have copies.
         """
-        n_pieces = (
-            1 if sparse.issparse(self.X) else 1 + len(rows) * len(self.kinds) // _CELLS_AT_ONCE
-        )
-        pieces = np.array_split(rows, min(n_pieces, len(rows)))
+        n_cells = 0 if sparse.issparse(self.X) else len(rows) * len(self.kinds)
+        pieces = np.array_split(rows, min(1 + n_cells // _CELLS_AT_ONCE, len(rows)))
         hashes = np.concatenate([hash_rows(self.numbers(piece)) for piece in pieces])
         firsts = first_equal(hashes)
         tied = np.flatnonzero(np.bincount(firsts).take(firsts) > 1)
-        for column in self._worded if len(tied) else ():
-            checkpoint()
-            words, codes = self.cells.words(column, rows[tied])
-            own = hash_array(
-                np.array([*words, ""], object), hash_key=f"{column:16}", categorize=False
-            )
-            hashes[tied] += (own >> np.uint64(24)).take(codes)
+        for column in self._others if len(tied) else ():
+            for start in range(0, len(tied), _WORDS_AT_ONCE):
+                checkpoint()
+                some = tied[start : start + _WORDS_AT_ONCE]
+                hashes[some] += self._cell_hashes(column, rows[some]) >> np.uint64(24)
         return hashes
 
-    @cached_property
-    def _worded(self) -> list[int]:
-        return self.positions("category", "text")
+    def _cell_hashes(self, column: int, rows: Rows) -> Hashes:
+        if self.kinds[column] == "date":
+            return hash_rows(self.column(column, rows)[:, None] + column / 7)
+        values, codes = self.cells.distinct(column, rows)
+        words = np.array([*map(str, values), ""], object)
+        return hash_array(words, hash_key=f"{column:16}", categorize=False).take(codes)
 
     @cached_property
-    def _without_words(self) -> Any:
-        return self.schema.ignoring(self._worded)
+    def _others(self) -> list[int]:
+        return self.positions("category", "text", "date")
 
     @cached_property
-    def _numbers_alone(self) -> Any:
-        return self._without_words.ignoring(self.positions("date"))
+    def _numbers(self) -> Any:
+        return self.schema.ignoring(self._others)

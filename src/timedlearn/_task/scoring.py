@@ -199,7 +199,7 @@ class Scorer:
 
     @cached_property
     def _cost_rule(self) -> Rule | None:
-        """If the user's metric adds up a cost for each row, read the costs and give Bayes's rule."""
+        """If the user's metric adds up a cost for each row, return Bayes's rule for them."""
         n = len(self.classes)
         if isinstance(self.scoring, str) or self.reads_rows or not 1 < n <= _MOST_PROBED_CLASSES:
             return None

@@ -68,7 +68,7 @@ def _whole_numbers(inputs: Inputs, n_rows: int) -> list[int]:
     if len(inputs.kinds) > _WIDEST or sparse.issparse(inputs.X):
         return []
     values = np.sort(
-        inputs.numbers(shuffled(n_rows, 0)[: min(_GLANCE, n_rows // _FEW_ROWS)], with_dates=False),
+        inputs.numbers(shuffled(n_rows, 0)[: min(_GLANCE, n_rows // _FEW_ROWS)]),
         axis=0,
     )
     seldom_repeats = (values[1:] != values[:-1]).sum(axis=0) >= len(values) / 2

@@ -150,7 +150,7 @@ def _sorted_columns(inputs: Inputs, rows: Rows) -> list[int]:
     values = inputs.matrix(rows)
     if sparse.issparse(values):
         return []
-    moves = np.diff(values.astype(np.float64), axis=0)
+    moves = np.diff(values, axis=0)
     rises, falls = (moves > 0).sum(axis=0), (moves < 0).sum(axis=0)
     is_sorted = (rises == 0) != (falls == 0)
     for j in inputs.positions("category", "text"):
@@ -197,7 +197,7 @@ def feature_shift(inputs: Inputs, order: TimeOrder, labels: NDArray[np.int32]) -
     rows, is_later = _sides(order, len(labels), count)
     if is_later.all() or sparse.issparse(inputs.X):
         return 0.0
-    values, own = inputs.numbers(rows, with_dates=False), labels.take(rows[~is_later])
+    values, own = inputs.numbers(rows), labels.take(rows[~is_later])
     past = np.sort(values[~is_later], axis=0)  # gaps come last
     median = past[(past == past).sum(axis=0) // 2, np.arange(past.shape[1])]
     signs = (values > median).astype(np.float32) - (values < median)

@@ -20,7 +20,7 @@ from timedlearn._checks import (
     tags_of,
 )
 from timedlearn._runtime import capabilities_of
-from timedlearn._table import Columns, TableEncoder
+from timedlearn._table import Cells, TableEncoder
 from timedlearn._task import read_target
 from timedlearn.classifiers import PRESETS, preset
 from timedlearn.comparison._fingerprint import digest_data
@@ -146,10 +146,10 @@ def _standard_preprocessor(X: Any) -> tuple[Any, Any]:
         if not hasattr(X, "columns"):
             error.add_note("For gaps or text, pass a frame, or a preprocessor that handles them.")
             raise
-    table = Columns(X)
-    for place, kind in enumerate(table.kinds()):
-        if kind == "number" and np.isinf(table.numbers(place)).any():
-            raise ValueError(f"X contains infinity, in column {table.names[place]!r}.")
+    cells = Cells(X)
+    for place, name in enumerate(cells.names):
+        if cells.storage(place) == "number" and np.isinf(cells.matrix([place])).any():
+            raise ValueError(f"X contains infinity, in column {name!r}.")
     return check_table(DummyClassifier(), X, numeric=False)[0], TableEncoder()
 
 
