@@ -20,6 +20,7 @@ cdef extern from "Python.h":
 cdef enum:
     SLOT_BITS = 14  # of the table of recent labels, which stays in the cache
     CHUNK = 16384   # values between two looks at the deadline
+    LABELS = 1 << 19  # and labels
 
 cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15
 
@@ -49,7 +50,7 @@ cdef inline uint64_t word_of(const uint8_t* item, Py_ssize_t size) noexcept:
     return total
 
 
-def group_bytes(const uint8_t[:, :] items, int32_t[::1] codes):
+def group_bytes(const uint8_t[:, :] items, int32_t[::1] codes, checkpoint):
     """Number the rows of `items`, each contiguous, as they first appear; return those rows."""
     cdef Py_ssize_t i, size = items.shape[1]
     cdef const uint8_t* item
@@ -66,6 +67,8 @@ def group_bytes(const uint8_t[:, :] items, int32_t[::1] codes):
         raise MemoryError
     try:
         for i in range(items.shape[0]):
+            if i % LABELS == LABELS - 1:
+                checkpoint()
             item = &items[i, 0]
             word = word_of(item, size)
             slot = slots + (word * GOLDEN >> (64 - bits))
@@ -84,7 +87,7 @@ def group_bytes(const uint8_t[:, :] items, int32_t[::1] codes):
     return firsts
 
 
-def group_objects(labels, int32_t[::1] codes):
+def group_objects(labels, int32_t[::1] codes, checkpoint):
     """Do the same for a 1-D array of objects. Text met lately is known without Python's hash."""
     cdef char* first = <char*> <uintptr_t> labels.__array_interface__["data"][0]
     cdef Py_ssize_t i, kind, size = 0, stride = labels.strides[0]
@@ -96,6 +99,8 @@ def group_objects(labels, int32_t[::1] codes):
     cdef list firsts = []
     memset(slots, 0, sizeof(slots))
     for i in range(codes.shape[0]):
+        if i % LABELS == LABELS - 1:
+            checkpoint()
         memcpy(&item, first + i * stride, sizeof(item))
         text = utf8_of(item, &size) if is_text(item) else NULL
         kind = size

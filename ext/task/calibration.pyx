@@ -208,7 +208,7 @@ def fit_pairs(job, const double[:, ::1] margins, const double[::1] weights,
                                 problem.aims[1] += shares[n] * targets[side]
                                 n += 1
                     point.slope, point.lean = 1, 0
-                    minimise(&worker, &problem, &point, 1e-5)
+                    minimise(&worker, &problem, &point, 1e-9)
                     out[pair, 0], out[pair, 1] = max(point.slope, 0.01) / unit, point.lean
     finally:
         free(shares)

@@ -35,11 +35,11 @@ def merge(
     with nogil:
         for t in range(n):
             starts[labels[t] + 1] += 1
-            breathe(&worker, t)
+            pace_now_and_then(&worker, t)
         for label in range(1, starts.shape[0]):
             starts[label] += starts[label - 1]
         for t in range(n):
-            breathe(&worker, t)
+            pace_now_and_then(&worker, t)
             if t + AHEAD < n:
                 tl_prefetch(heads + bucket_of(hashes[t + AHEAD], &starts[labels[t + AHEAD]]))
             member_of[t] = -1
@@ -55,7 +55,7 @@ def merge(
         for label in range(1, starts.shape[0]):
             stop = starts[label]
             while bucket < stop:
-                breathe(&worker, bucket)
+                pace_now_and_then(&worker, bucket)
                 row = heads[bucket] - 1
                 while row >= 0:
                     ids[count], t = row, nexts[row] - 1
@@ -64,7 +64,7 @@ def merge(
                 bucket += 1
             starts[label] = count
         for t in range(n):
-            breathe(&worker, t)
+            pace_now_and_then(&worker, t)
             if member_of[t] >= 0:
                 member_of[t] = nexts[member_of[t]]
                 totals[member_of[t]] += weights[t] if is_weighted else 1
@@ -74,5 +74,5 @@ cdef inline Py_ssize_t bucket_of(uint64_t hash, const int64_t* bounds) noexcept 
     return bounds[0] + <Py_ssize_t> ((hash >> 32) * <uint64_t> (bounds[1] - bounds[0]) >> 32)
 
 
-cdef inline int breathe(Worker* worker, Py_ssize_t step) except -1 nogil:
+cdef inline int pace_now_and_then(Worker* worker, Py_ssize_t step) except -1 nogil:
     return pace(worker) if step & 4095 == 0 else 0

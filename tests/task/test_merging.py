@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from timedlearn._task.merging import merge_hashed
+from timedlearn._task import merge_hashed
 
 
 @pytest.mark.parametrize(("n", "n_distinct"), [(1, 1), (50, 3), (300, 200), (9000, 5000)])

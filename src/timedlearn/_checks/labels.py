@@ -12,7 +12,7 @@ from sklearn.utils.validation import (
 )
 
 from timedlearn._checks._native import _scans
-from timedlearn._runtime import joined
+from timedlearn._runtime import checkpoint, joined
 
 
 def check_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
@@ -90,12 +90,12 @@ def _grouped(y: Any) -> tuple[NDArray[Any], NDArray[np.int32]]:
             raise ValueError(f"y must hold one plain label for each row: {error}.") from None
     codes = np.empty(len(y), np.int32)
     items = y[:, None].view(np.uint8)
-    return y[_scans.group_bytes(items, codes)], codes
+    return y[_scans.group_bytes(items, codes, checkpoint)], codes
 
 
 def _grouped_objects(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int32]]:
     codes = np.empty(len(y), np.int32)
-    return y[_scans.group_objects(y, codes)], codes
+    return y[_scans.group_objects(y, codes, checkpoint)], codes
 
 
 def _distinct(y: NDArray[Any]) -> NDArray[Any]:

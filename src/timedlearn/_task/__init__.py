@@ -8,7 +8,7 @@ from timedlearn._task.decision import Rule
 from timedlearn._task.drift import lasting_share, stale_columns
 from timedlearn._task.intervals import Interval, beats_baseline, interval
 from timedlearn._task.metrics import COUNTED, LEAST_LOG, HeldOut, counted_score, measures, safe_log
-from timedlearn._task.repeats import first_copies, hash_rows, merge_copies
+from timedlearn._task.repeats import Merged, first_copies, hash_rows, merge_copies, merge_hashed
 from timedlearn._task.scoring import Scorer, check_scoring, metric_of, score_model
 from timedlearn._task.split import N_FOLDS, Fold, Split
 from timedlearn._task.splitters import Splitter
@@ -32,6 +32,7 @@ __all__ = [
     "Fold",
     "HeldOut",
     "Interval",
+    "Merged",
     "Rule",
     "Scorer",
     "Shuffle",
@@ -56,6 +57,7 @@ __all__ = [
     "lasting_share",
     "measures",
     "merge_copies",
+    "merge_hashed",
     "metric_of",
     "rank_within_group",
     "read_target",

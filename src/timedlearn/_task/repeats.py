@@ -1,18 +1,18 @@
-"""Find the rows that are copies of each other.
+"""Find and merge the rows that are copies of each other, in linear time.
 
 Rows are compared by a 64-bit hash of their values, so neither their dtype nor their being sparse
 counts, and a gap equals a gap. Among a billion rows, two different ones collide with a chance of
 3%; among ten million, of 3 in a million. Searches that must be exact give `link` the rows instead.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from timedlearn._runtime import checkpoint, solo
-from timedlearn._task._native import _copies
+from timedlearn._runtime import Floats, Ids, solo
+from timedlearn._task._native import _copies, _merging
 
 Hashes = NDArray[np.uint64]
 
@@ -45,18 +45,34 @@ def first_copies(rows: Any, labels: NDArray[Any] | None = None) -> NDArray[np.in
     return first_equal(hash_rows(rows, labels))
 
 
-def merge_copies(
-    rows: Any, labels: NDArray[Any], weights: NDArray[Any] | None
-) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-    """Return the first of each set of copies, and the set's weight. Sets of weight 0 are left out.
+class Merged(NamedTuple):
+    #: Each member's first row that has a weight, and the weight of all its rows.
+    ids: Ids
+    weights: Floats
+    #: Where each class's members start, and where the last ends.
+    class_starts: NDArray[np.int64]
+    #: Each row's member, or -1 if its weight is 0.
+    member_of: Ids
 
-    They are sorted by class and then by hash, so a model that is made from them depends neither on
-    the order of the rows nor on whether a row was repeated or weighted.
+
+def merge_hashed(
+    hashes: NDArray[np.uint64], labels: NDArray[Any], weights: Floats | None, n_classes: int
+) -> Merged:
+    """Merge the rows of equal hash and label into one *member* that has their weight.
+
+    Members are sorted by class and then by hash, so a model that is made from them depends neither
+    on the order of the rows nor on whether a row was repeated or weighted. The hashes' leading bits
+    must be well spread.
     """
-    hashes = hash_rows(rows, labels)
-    totals = np.bincount(first_equal(hashes), weights).astype(np.float64)
-    kept = np.flatnonzero(totals)
-    kept = kept[np.argsort(hashes[kept])]
-    checkpoint()
-    kept = kept[np.argsort(labels[kept].astype(np.min_scalar_type(labels.max())), kind="stable")]
-    return kept, totals[kept]
+    n = len(hashes)
+    member_of, ids, totals = np.empty(n, np.int32), np.empty(n, np.int32), np.zeros(n)
+    starts = np.zeros(n_classes + 1, np.int64)
+    weights = None if weights is None else np.ascontiguousarray(weights, np.float64)
+    given = hashes, np.ascontiguousarray(labels, np.int32), weights
+    _merging.merge(solo(), *given, np.zeros((2, n + 1), np.int32), member_of, ids, totals, starts)
+    return Merged(ids[: starts[-1]], totals[: starts[-1]], starts, member_of)
+
+
+def merge_copies(rows: Any, labels: NDArray[Any], weights: Floats | None) -> tuple[Ids, Floats]:
+    """Return the ``ids`` and ``weights`` of the rows' members."""
+    return merge_hashed(hash_rows(rows), labels, weights, int(labels.max()) + 1)[:2]

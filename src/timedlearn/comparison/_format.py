@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from types import UnionType
 from typing import Any, NamedTuple, get_args, get_origin
 
-from timedlearn.comparison._migrations import from_version_1
+from timedlearn.comparison._migrations import migrated
 from timedlearn.comparison._records import STATUSES, DataSet, Plan, Record, Trial, unpack_bits
 
 FORMAT = "timedlearn comparison"
@@ -94,7 +94,7 @@ def _plan(fields: dict[str, Any] | None, path: Any, number: int) -> Plan:
     with _naming_line(path, number):
         if version not in (1, VERSION):
             raise ValueError(f"version cannot be {version!r:.40}")
-        plan = _build(Plan, from_version_1(fields) if version == 1 else fields)
+        plan = _build(Plan, migrated(fields))
         datasets = {name: _build(DataSet, each) for name, each in plan.datasets.items()}
         plan = dataclasses.replace(plan, datasets=datasets)
         sizes = [plan.n_trials, *plan.time_limits, *(each.n_rows for each in datasets.values())]

@@ -3,19 +3,34 @@
 import re
 from typing import Any
 
+from timedlearn.classifiers import preset
+from timedlearn.comparison._fingerprint import describe
+
 _LAMBDA_WITH_DIGEST = re.compile(r"^lambda [0-9a-f]{12}$")
+_TUNED_SVC = {"lsvm": {"TunedSVC": {"kernel": "linear"}}, "ksvm": {"TunedSVC": {"kernel": "rbf"}}}
 
 
-def from_version_1(fields: dict[str, Any]) -> dict[str, Any]:
+def migrated(fields: dict[str, Any]) -> dict[str, Any]:
     """Version 1 describes its one data set in the line itself, and has no anytime estimator."""
-    datasets = {str(fields.get("name", "")): fields}
-    return _without_digests(fields) | {"datasets": datasets, "anytime": []}
+    if fields["version"] == 1:
+        fields = fields | {"datasets": {str(fields.get("name", "")): fields}, "anytime": []}
+    anew = {
+        key: _described_anew(fields[key]) for key in ("scoring", "preprocessor") if key in fields
+    }
+    if isinstance(named := fields.get("estimators"), dict):
+        anew["estimators"] = {name: _described_anew(each) for name, each in named.items()}
+    return fields | anew
 
 
-def _without_digests(value: Any) -> Any:
-    """Its earliest files follow the word "lambda" with a digest of the code."""
-    if isinstance(value, dict):
-        return {_without_digests(key): _without_digests(item) for key, item in value.items()}
+def _described_anew(value: Any) -> Any:
+    """A lambda's name once held a digest of its code, and the SVM presets had their own class."""
+    if isinstance(value, str):
+        return "svmclassifier" if value == "tunedsvc" else _LAMBDA_WITH_DIGEST.sub("lambda", value)
     if isinstance(value, list):
-        return [_without_digests(item) for item in value]
-    return _LAMBDA_WITH_DIGEST.sub("lambda", value) if isinstance(value, str) else value
+        return [_described_anew(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    for name, old in _TUNED_SVC.items():
+        if value == old:
+            return describe(preset(name))
+    return {_described_anew(key): _described_anew(item) for key, item in value.items()}
