@@ -148,87 +148,122 @@ TARGET TL_INLINE void input_errors(const tl_network *net, const tl_batch *batch,
     for (ptrdiff_t j = 0; j < n_sines; j++) terms[width + n_sines + j] *= errors[width - n_sines + j];
 }
 
+/* Write the errors of a layer's inputs from `column` to `end`, given those of its outputs. */
+TARGET TL_INLINE void pass_back(const tl_network *net, const tl_batch *batch, ptrdiff_t first,
+                                ptrdiff_t stop, ptrdiff_t layer, ptrdiff_t column, ptrdiff_t end) {
+    const ptrdiff_t from = tl_stride(net->sizes[layer + 1]), to = tl_stride(net->sizes[layer]);
+    multiply((tl_product){stop - first, end - column, net->sizes[layer + 1],
+                          batch->errors[layer + 1] + first * from, from, 1,
+                          batch->transposed[layer] + column, to,
+                          batch->errors[layer] + first * to + column, to, 0});
+}
+
 TARGET static void backward(const tl_network *net, const tl_batch *batch, ptrdiff_t first,
                             ptrdiff_t stop) {
     const float kept_factor = batch->kept_factor;
     for (ptrdiff_t i = first; i < stop; i++) score_errors(net, batch, i);
-    for (ptrdiff_t layer = net->n_layers - 1; layer >= 0; layer--) {
-        const ptrdiff_t size = net->sizes[layer], to = tl_stride(size);
-        const ptrdiff_t from = tl_stride(net->sizes[layer + 1]);
-        multiply((tl_product){stop - first, size, net->sizes[layer + 1],
-                              batch->errors[layer + 1] + first * from, from, 1,
-                              batch->transposed[layer], to, batch->errors[layer] + first * to, to, 0});
-        for (ptrdiff_t i = first; layer && i < stop; i++) {
-            const float *units = batch->signals[layer] + i * to;
-            float *__restrict errors = batch->errors[layer] + i * to;
-            for (ptrdiff_t j = 0; j < size; j++) errors[j] *= kept_factor;
-            for (ptrdiff_t j = 0; j < size; j++) errors[j] = units[j] > 0 ? errors[j] : 0;
+    for (ptrdiff_t layer = net->n_layers - 1; layer > 0; layer--) {
+        const ptrdiff_t size = net->sizes[layer];
+        pass_back(net, batch, first, stop, layer, 0, size);
+        for (ptrdiff_t i = first; i < stop; i++) {
+            const float *units = batch->signals[layer] + i * tl_stride(size);
+            float *__restrict errors = batch->errors[layer] + i * tl_stride(size);
+            for (ptrdiff_t j = 0; j < size; j++) {
+                const float error = errors[j];
+                errors[j] = units[j] > 0 ? error : 0;
+            }
+            for (ptrdiff_t j = 0; kept_factor != 1 && j < size; j++) errors[j] *= kept_factor;
         }
     }
+    /* Nothing before the 0/1 slots is learned, so their errors are not needed. */
+    const ptrdiff_t after_slots = net->inputs.n_plain / TL_LINE * TL_LINE;
+    const ptrdiff_t n_numbers = net->inputs.n_numbers;
+    pass_back(net, batch, first, stop, 0, 0, n_numbers < after_slots ? n_numbers : after_slots);
+    if (net->inputs.n_plain < net->sizes[0] || n_numbers > after_slots)
+        pass_back(net, batch, first, stop, 0, after_slots, net->sizes[0]);
     for (ptrdiff_t i = first; i < stop; i++) input_errors(net, batch, i);
 }
 
-/* Kingma and Ba 2015; Loshchilov and Hutter 2019. `rate` holds the correction of the bias. */
-TARGET TL_INLINE void descend(float *__restrict weights, const float *__restrict gradient,
-                              float *__restrict means, float *__restrict squares,
-                              float *__restrict average, ptrdiff_t count, const tl_adam adam) {
-    for (ptrdiff_t j = 0; j < count; j++) {
-        const float slope = gradient[j] + 1e-12f; /* keeps a dead unit's moments normal numbers */
-        means[j] = FUSED(adam.momentum, means[j], slope);
-        squares[j] = FUSED(adam.squares_momentum, squares[j], slope * slope);
-        weights[j] = FUSED(adam.shrinkage, weights[j],
-                           -adam.rate * means[j] / (sqrtf(squares[j]) + 1e-6f));
-        average[j] = FUSED(adam.newest_share, weights[j] - average[j], average[j]);
-    }
-}
-
-TARGET static void descend_range(const tl_network *net, const tl_adam *adam, ptrdiff_t start,
-                                 ptrdiff_t count) {
-    descend(net->weights + start, adam->gradient + start, adam->means + start,
-            adam->squares + start, adam->average + start, count, *adam);
-}
-
-TARGET static void update_layer(const tl_network *net, const tl_batch *batch, const tl_adam *adam,
-                                ptrdiff_t count, ptrdiff_t layer, ptrdiff_t first, ptrdiff_t stop) {
-    const ptrdiff_t fan_in = net->sizes[layer], fan_out = net->sizes[layer + 1];
-    const ptrdiff_t from = tl_stride(fan_in), to = tl_stride(fan_out), start = net->starts[layer];
-    tl_adam step = *adam;
-    if (layer == 0) step.rate *= adam->first_rate;
-    multiply((tl_product){stop - first, fan_out, count, batch->signals[layer] + first, 1, from,
-                          batch->errors[layer + 1], to, adam->gradient + start + first * to, to, 0});
-    for (ptrdiff_t i = first; i < stop; i++) {
-        if (i == fan_in) step.shrinkage = 1; /* the biases */
-        descend_range(net, &step, start + i * to, fan_out);
-    }
-    for (ptrdiff_t j = 0; j < fan_out; j++) {
-        const float *column = net->weights + start + j;
-        float *__restrict row = batch->transposed[layer] + j * from;
-        for (ptrdiff_t i = first; i < stop; i++) row[i] = column[i * to];
-    }
-}
-
-TARGET static void update_inputs(const tl_network *net, const tl_batch *batch, const tl_adam *adam,
-                                 ptrdiff_t count) {
+TARGET static void differentiate(const tl_network *net, const tl_batch *batch, ptrdiff_t first,
+                                 ptrdiff_t stop, float *gradient) {
     const tl_inputs *in = &net->inputs;
-    const ptrdiff_t start = net->embeddings_start, size = net->starts[0] - start;
-    const ptrdiff_t n_terms = net->sizes[0] + 2 * in->n_sines;
+    const ptrdiff_t start = net->embeddings_start;
     const float one = 1;
-    tl_adam step = *adam;
-    memset(adam->gradient + start, 0, sizeof(float) * (size_t)size);
-    for (ptrdiff_t i = 0; i < count; i++)
+    for (ptrdiff_t layer = 0; layer < net->n_layers; layer++) {
+        const ptrdiff_t from = tl_stride(net->sizes[layer]), to = tl_stride(net->sizes[layer + 1]);
+        multiply((tl_product){net->sizes[layer] + 1, net->sizes[layer + 1], stop - first,
+                              batch->signals[layer] + first * from, 1, from,
+                              batch->errors[layer + 1] + first * to, to,
+                              gradient + net->starts[layer], to, 0});
+    }
+    multiply((tl_product){1, net->sizes[0] + 2 * in->n_sines, stop - first, &one, 0, 0,
+                          batch->terms + first * start, start, gradient, 0, 0});
+    memset(gradient + start, 0, sizeof(float) * (size_t)(net->starts[0] - start));
+    for (ptrdiff_t i = first; i < stop; i++)
         for (ptrdiff_t j = 0; j < in->n_embedded; j++) {
             const ptrdiff_t slot = batch->embedded[i * in->n_embedded + j];
             const float *errors =
                 batch->errors[0] + i * tl_stride(net->sizes[0]) + in->n_plain + j * TL_EMBEDDING;
             for (int k = 0; slot >= 0 && k < TL_EMBEDDING; k++)
-                adam->gradient[start + slot * TL_EMBEDDING + k] += errors[k];
+                gradient[start + slot * TL_EMBEDDING + k] += errors[k];
         }
-    descend_range(net, &step, start, size);
-    multiply((tl_product){1, n_terms, count, &one, 0, 0, batch->terms, start, adam->gradient, 0, 0});
-    step.shrinkage = 1;
-    /* The 0/1 slots keep their scales, which would fade before a rare rule on them is found. */
-    descend_range(net, &step, 0, in->n_numbers);
-    descend_range(net, &step, in->n_plain, n_terms - in->n_plain);
 }
 
-const tl_network_loops LOOPS = {multiply, forward, backward, update_layer, update_inputs};
+/* Kingma and Ba 2015; Loshchilov and Hutter 2019. `rate` holds the correction of the bias. */
+TARGET static void descend(const tl_network *net, const tl_adam adam, ptrdiff_t start,
+                           ptrdiff_t stop) {
+    enum { RUN = 256 };
+    float slopes[RUN];
+    for (; start < stop; start += RUN) {
+        const ptrdiff_t count = stop - start < RUN ? stop - start : RUN;
+        float *__restrict weights = net->weights + start, *__restrict means = adam.means + start;
+        float *__restrict squares = adam.squares + start, *__restrict average = adam.average + start;
+        /* The small term keeps a dead unit's moments from sinking into subnormal numbers. */
+        for (ptrdiff_t j = 0; j < count; j++) slopes[j] = adam.gradients[start + j] + 1e-12f;
+        for (ptrdiff_t part = 1; part < adam.n_parts; part++) {
+            const float *gradient = adam.gradients + part * net->starts[net->n_layers] + start;
+            for (ptrdiff_t j = 0; j < count; j++) slopes[j] += gradient[j];
+        }
+        for (ptrdiff_t j = 0; j < count; j++) {
+            const float mean = FUSED(adam.momentum, means[j], slopes[j]);
+            const float square = FUSED(adam.squares_momentum, squares[j], slopes[j] * slopes[j]);
+            const float weight =
+                FUSED(adam.shrinkage, weights[j], -adam.rate * mean / (sqrtf(square) + 1e-6f));
+            average[j] = FUSED(adam.newest_share, weight - average[j], average[j]);
+            means[j] = mean, squares[j] = square, weights[j] = weight;
+        }
+    }
+}
+
+/* A part is the same rows of each layer in every step, so its moments stay in one core's cache. */
+TARGET static void update(const tl_network *net, const tl_batch *batch, const tl_adam *adam,
+                          ptrdiff_t part) {
+    const tl_inputs *in = &net->inputs;
+    tl_adam step = *adam;
+    for (ptrdiff_t layer = 0; layer < net->n_layers; layer++) {
+        const ptrdiff_t fan_in = net->sizes[layer], fan_out = net->sizes[layer + 1];
+        const ptrdiff_t to = tl_stride(fan_out), start = net->starts[layer];
+        const ptrdiff_t n_lines = (fan_in + TL_LINE / 2) / TL_LINE;
+        const ptrdiff_t first = n_lines * part / adam->n_parts * TL_LINE;
+        const ptrdiff_t stop =
+            part + 1 == adam->n_parts ? fan_in + 1 : n_lines * (part + 1) / adam->n_parts * TL_LINE;
+        step.rate = layer ? adam->rate : adam->rate * adam->first_rate;
+        for (ptrdiff_t i = first; i < stop; i++) {
+            step.shrinkage = i < fan_in ? adam->shrinkage : 1; /* biases do not decay */
+            descend(net, step, start + i * to, start + i * to + fan_out);
+        }
+        for (ptrdiff_t j = 0; j < fan_out; j++) {
+            const float *column = net->weights + start + j;
+            float *__restrict row = batch->transposed[layer] + j * tl_stride(fan_in);
+            for (ptrdiff_t i = first; i < stop; i++) row[i] = column[i * to];
+        }
+    }
+    if (part) return;
+    descend(net, step = *adam, net->embeddings_start, net->starts[0]);
+    /* The 0/1 slots keep their scales, which would fade before a rare rule on them is found. */
+    step.shrinkage = 1;
+    descend(net, step, 0, in->n_numbers);
+    descend(net, step, in->n_plain, net->sizes[0] + 2 * in->n_sines);
+}
+
+const tl_network_loops LOOPS = {multiply, forward, backward, differentiate, update};

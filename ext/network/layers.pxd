@@ -43,7 +43,8 @@ cdef extern from "network.h" nogil:
         const float* row_weights
 
     ctypedef struct tl_adam:
-        float* gradient
+        Py_ssize_t n_parts
+        float* gradients
         float* means
         float* squares
         float* average
@@ -65,13 +66,10 @@ cdef extern from "network.h" nogil:
             const tl_network*, const tl_batch*, Py_ssize_t, Py_ssize_t, Py_ssize_t
         ) noexcept nogil
         void (*backward)(const tl_network*, const tl_batch*, Py_ssize_t, Py_ssize_t) noexcept nogil
-        void (*update_layer)(
-            const tl_network*, const tl_batch*, const tl_adam*,
-            Py_ssize_t, Py_ssize_t, Py_ssize_t, Py_ssize_t,
+        void (*differentiate)(
+            const tl_network*, const tl_batch*, Py_ssize_t, Py_ssize_t, float*
         ) noexcept nogil
-        void (*update_inputs)(
-            const tl_network*, const tl_batch*, const tl_adam*, Py_ssize_t
-        ) noexcept nogil
+        void (*update)(const tl_network*, const tl_batch*, const tl_adam*, Py_ssize_t) noexcept nogil
 
     Py_ssize_t tl_stride(Py_ssize_t n)
     const tl_network_loops* tl_network_loops_for(const char* level)

@@ -65,7 +65,8 @@ typedef struct {
 
 /* One step of Adam with decoupled decay, and of the weights' moving average. */
 typedef struct {
-    float *gradient, *means, *squares, *average; /* each laid out like the weights */
+    ptrdiff_t n_parts; /* of the batch, whose `gradients` follow each other */
+    float *gradients, *means, *squares, *average; /* each laid out like the weights */
     float momentum, squares_momentum, rate, first_rate, shrinkage, newest_share;
 } tl_adam;
 
@@ -88,11 +89,11 @@ typedef struct {
                     ptrdiff_t depth);
     /* Then fill in their errors: the gradient of the log loss by each signal. */
     void (*backward)(const tl_network *, const tl_batch *, ptrdiff_t first, ptrdiff_t stop);
-    /* Take a step for rows `first` to `stop` of a layer, from the errors of `count` rows. */
-    void (*update_layer)(const tl_network *, const tl_batch *, const tl_adam *, ptrdiff_t count,
-                         ptrdiff_t layer, ptrdiff_t first, ptrdiff_t stop);
-    /* The same for scales, frequencies, phases and embeddings. */
-    void (*update_inputs)(const tl_network *, const tl_batch *, const tl_adam *, ptrdiff_t count);
+    /* Then write the gradient of their summed loss, laid out like the weights. */
+    void (*differentiate)(const tl_network *, const tl_batch *, ptrdiff_t first, ptrdiff_t stop,
+                          float *gradient);
+    /* Take the step for one of `n_parts` parts of the weights. */
+    void (*update)(const tl_network *, const tl_batch *, const tl_adam *, ptrdiff_t part);
 } tl_network_loops;
 
 /* The loops for an instruction set that _simd.level() named. */

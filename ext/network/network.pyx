@@ -20,7 +20,6 @@ EMBEDDING, MOST_LAYERS = TL_EMBEDDING, TL_MOST_LAYERS
 
 cdef enum:
     SHARD = 32  # rows that go through the layers together, and stay in the nearest cache
-    BAND = 48  # rows of a matrix of weights that make one task: whole lines, and whole tiles
     WARM_UP = 10  # steps over which the rate rises
 
 
@@ -121,7 +120,7 @@ cdef class Layers:
             free(memory)
 
     def add_products(self, job, const float[:, ::1] rows, Py_ssize_t width, float[:, ::1] sums):
-        """Add the upper part of ``rows.T @ rows`` to `sums`. Items are its rows, BAND at a time."""
+        """Add the upper part of ``rows.T @ rows`` to `sums`. Items are its rows, in whole lines."""
         cdef Worker worker = join(job)
         cdef Py_ssize_t start, stop, step = rows.shape[1]
         with nogil:
@@ -175,30 +174,23 @@ cdef struct Step:
     Py_ssize_t count
 
 
-cdef void propagate(void* context, Py_ssize_t shard, int seat) noexcept nogil:
+cdef void propagate(void* context, Py_ssize_t part, int seat) noexcept nogil:
     cdef Step* step = <Step*> context
-    cdef Py_ssize_t first = shard * SHARD, stop = min(first + SHARD, step.count)
-    step.loops.forward(step.net, &step.batch, first, stop, step.net.n_layers)
-    step.loops.backward(step.net, &step.batch, first, stop)
+    cdef const tl_network* net = step.net
+    cdef Py_ssize_t first = step.count * part // step.adam.n_parts, start = first
+    cdef Py_ssize_t stop = step.count * (part + 1) // step.adam.n_parts
+    while start < stop:
+        step.loops.forward(net, &step.batch, start, min(start + SHARD, stop), net.n_layers)
+        step.loops.backward(net, &step.batch, start, min(start + SHARD, stop))
+        start += SHARD
+    step.loops.differentiate(
+        net, &step.batch, first, stop, step.adam.gradients + part * net.starts[net.n_layers]
+    )
 
 
-cdef inline Py_ssize_t count_bands(const tl_network* net, Py_ssize_t layer) noexcept nogil:
-    return max(1, (net.sizes[layer] + BAND - 1) // BAND)  # the last takes the biases too
-
-
-cdef void update(void* context, Py_ssize_t band, int seat) noexcept nogil:
+cdef void update(void* context, Py_ssize_t part, int seat) noexcept nogil:
     cdef Step* step = <Step*> context
-    cdef Py_ssize_t layer, n_bands
-    for layer in range(step.net.n_layers):
-        n_bands = count_bands(step.net, layer)
-        if band < n_bands:
-            step.loops.update_layer(
-                step.net, &step.batch, &step.adam, step.count, layer, band * BAND,
-                step.net.sizes[layer] + 1 if band + 1 == n_bands else (band + 1) * BAND,
-            )
-            return
-        band -= n_bands
-    step.loops.update_inputs(step.net, &step.batch, &step.adam, step.count)
+    step.loops.update(step.net, &step.batch, &step.adam, part)
 
 
 cdef int ask(void* worker) except -1 nogil:
@@ -213,8 +205,9 @@ cdef inline uint64_t scrambled(uint64_t x) noexcept nogil:
 
 
 cdef class Descent:
-    """Adam on mini-batches. Threads share each step: first its rows, and then the weights.
+    """Adam on mini-batches. Threads share a step's `n_parts`: first of rows, and then of weights.
 
+    Only gradients and weights pass between cores; the rows' signals would cost more than they save.
     `matrices` are views of the layers' weights. `order` is shuffled in place as the steps go.
     """
 
@@ -229,11 +222,11 @@ cdef class Descent:
     cdef bint is_drawn
     cdef list kept
     cdef readonly Py_ssize_t n_steps
-    cdef readonly object gradient, average
+    cdef readonly object gradients, average
 
     def __init__(
         self, Layers layers, matrices, values, labels, row_weights, order, Py_ssize_t count, masks,
-        uint64_t seed, *, n_steps, rate, first_rate, decay, momenta, averaged_share,
+        uint64_t seed, *, n_parts, n_steps, rate, first_rate, decay, momenta, averaged_share,
     ):
         cdef tl_batch* batch = &self.step.batch
         cdef tl_adam* adam = &self.step.adam
@@ -261,8 +254,8 @@ cdef class Descent:
             self.n_mask_starts = len(masks) - max([len(weights) for weights in matrices])
         size = net.starts[net.n_layers]
         adam.means, adam.squares = self.matrix(1, size), self.matrix(1, size)
-        self.gradient, self.average = zeros(2, size)
-        adam.gradient = <float*> address(self.gradient)
+        self.gradients, self.average = zeros(n_parts, size), zeros(1, size)[0]
+        adam.gradients, adam.n_parts = <float*> address(self.gradients), n_parts
         adam.average = <float*> address(self.average)
         memcpy(adam.average, net.weights, 4 * size)
         adam.first_rate, (adam.momentum, adam.squares_momentum) = first_rate, momenta
@@ -311,9 +304,6 @@ cdef class Descent:
             with nogil:
                 tl_help(&self.team)
             return
-        cdef Py_ssize_t layer, n_bands = 1, n_shards = (self.step.count + SHARD - 1) // SHARD
-        for layer in range(self.step.net.n_layers):
-            n_bands += count_bands(self.step.net, layer)
         self.team.poll = tl_poll(ask, &worker)
         try:
             with nogil:
@@ -321,8 +311,8 @@ cdef class Descent:
                     if not self.is_drawn:  # a step that was cancelled is taken again
                         self.draw()
                     self.is_drawn = True
-                    tl_share(&self.team, propagate, &self.step, n_shards, True)
-                    tl_share(&self.team, update, &self.step, n_bands, False)
+                    tl_share(&self.team, propagate, &self.step, self.step.adam.n_parts, True)
+                    tl_share(&self.team, update, &self.step, self.step.adam.n_parts, False)
                     self.n_steps, self.is_drawn = self.n_steps + 1, False
                 tl_ordered_set(&self.team.is_over, 1)
         finally:

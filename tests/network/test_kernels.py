@@ -47,9 +47,9 @@ def test_scores_match_the_oracle_in_any_batch(hidden):
 
 
 @pytest.mark.usefixtures("level")
-@pytest.mark.parametrize("hidden", [(), (50, 9)])
+@pytest.mark.parametrize("hidden", [(), (50, 9), (300, 9)])
 def test_gradients_match_the_oracles_differences(hidden):
-    n_rows, rng = 41, np.random.default_rng(0)
+    n_rows, rng = 131 if 300 in hidden else 41, np.random.default_rng(0)  # the larger, in two parts
     weights = rng.uniform(0.7, 1.3, n_rows)
     weights /= weights.mean()
     # Each batch is all the rows, and the average is the weights themselves for five steps.
@@ -57,11 +57,14 @@ def test_gradients_match_the_oracles_differences(hidden):
     learner.train(5)
     model = learner.model()
     learner.train(1)
-    gradient = Network(model.shape, learner._descent.gradient[None], model.n_features)
-    parts = oracles.parameters(model)
+    gradient = Network(model.shape, learner._descent.gradients.sum(axis=0)[None], model.n_features)
+    parts, plan = oracles.parameters(model), model.shape.inputs
+    assert len(learner._descent.gradients) == 1 + (300 in hidden)
     for place, slopes in enumerate(oracles.parameters(gradient)):
         for _ in range(2):
             direction, losses = rng.normal(size=slopes.shape), []
+            if place == 0:  # the scales of 0/1 slots are not learned
+                direction[len(plan.numbers) : plan.n_plain] = 0
             for step in (1e-7, -1e-7):
                 moved = [*parts[:place], parts[place] + step * direction, *parts[place + 1 :]]
                 logits = oracles.scores(model.shape, moved, values)
@@ -73,12 +76,13 @@ def test_gradients_match_the_oracles_differences(hidden):
 
 @pytest.mark.usefixtures("level")
 def test_steps_are_adams_and_the_model_is_their_average():
-    learner, _, _ = learner_of(hidden=(8,), rate=0.01, decay=0)
+    learner, _, _ = learner_of(hidden=(100, 40), rate=0.01, decay=0, batch=400)
     weights = average = learner.model().weights[0].astype(float)
+    assert len(learner._descent.gradients) == 3
     mean, squares, plan = 0, 0, learner.model().shape.inputs
     for step in range(1, 31):
         learner.train(1)
-        gradient = learner._descent.gradient.astype(float)
+        gradient = learner._descent.gradients.sum(axis=0).astype(float)
         gradient[len(plan.numbers) : plan.n_plain] = 0  # the scales of 0/1 slots are not learned
         mean, squares = 0.9 * mean + 0.1 * gradient, 0.99 * squares + 0.01 * gradient**2
         spread = (np.sqrt(squares) + 1e-7) / np.sqrt(1 - 0.99**step)

@@ -68,7 +68,7 @@ class NetworkClassifier(TableModelMixin, AnyLabelsMixin, BaseEstimator):
     callback : callable or None, default=None
         Called with the model so far at each entry of ``history_``. If it returns True, `fit` stops.
     n_jobs : int or None, default=None
-        Threads. None is every core. They share each batch, so a small network uses few.
+        Threads. None is every core. Each takes 128 rows of a batch, or half of a smaller one.
     random_state : int, RandomState, Generator or None, default=None
 
     Attributes
@@ -194,7 +194,9 @@ class NetworkClassifier(TableModelMixin, AnyLabelsMixin, BaseEstimator):
         else:
             self._seed = check_seed("random_state", self.random_state) % 2**63
         # In an array of numbers, whole ones that never repeat are features like any other.
-        schema = Schema.infer(cells, day_first=self.day_first, counters=cells.is_numeric)
+        schema = Schema.infer(
+            cells, day_first=self.day_first, counters=cells.is_numeric, learn=False
+        )
         options = Options(settings, self.max_iter, self.early_stopping, self._seed, threads)
         return NetworkFit(cells, schema, target, options, timer, earlier)
 

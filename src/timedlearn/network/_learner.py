@@ -18,7 +18,7 @@ from timedlearn.network._native import _network
 
 _MOST_SINES = 256  # on a wide table they would cost more than they give
 _PRODUCTS_IN_A_STEP = 2**28  # half of a step cannot be cancelled, so it takes milliseconds at most
-_PRODUCTS_FOR_A_THREAD = 2**20  # in a step's forward pass; with fewer, sharing it gains nothing
+_PRODUCTS_IN_A_PART = 750_000  # of a step's forward pass; with fewer, a thread gains nothing
 _AVERAGED_SHARE = 0.2  # of the steps so far
 _MASKS = 2**12  # places at which a row's dropout may start
 
@@ -66,6 +66,8 @@ class NetworkLearner:
         wanted = max(min(n_rows / 6, 128), n_rows / 150)
         most = np.clip(min(wanted, _PRODUCTS_IN_A_STEP / shape.n_weights), 16, 256)
         self.batch = settings.batch or 2 ** int(np.log2(most))
+        useful = self.batch * shape.n_weights // _PRODUCTS_IN_A_PART
+        self._n_parts = max(1, min(useful, max(min(self.batch // 64, 2), self.batch // 128), 16))
         start = Network(shape, shape.zeros(), self._n_features)
         length = _initialise(start, values[rows[:64]], shares, settings, rng)
         if earlier:
@@ -91,6 +93,7 @@ class NetworkLearner:
             self.batch,
             masks,
             int(rng.integers(2**63)),
+            n_parts=self._n_parts,
             n_steps=earlier[1] if earlier else 0,
             rate=settings.rate,
             first_rate=min(1.0, 6 / length),  # a step moves a unit by the sum of its inputs
@@ -105,9 +108,8 @@ class NetworkLearner:
 
     def train(self, n_steps: int, threads: int = 1) -> None:
         """Take so many more steps in one native call. A cancelled one keeps those that it took."""
-        if threads > 1:  # helpers spin, so each needs a core and enough to do
-            useful = self.batch * self._shape.n_weights // _PRODUCTS_FOR_A_THREAD
-            threads = max(1, min(threads, useful, self.batch // 32, thread_count(-1)))
+        if threads > 1:  # helpers spin, so each needs a core
+            threads = min(threads, self._n_parts, thread_count(-1))
         descent = self._descent
         descent.prepare(threads)
         run(descent.run, threads, 1, threads, self.n_steps + n_steps, on_stop=descent.dismiss)

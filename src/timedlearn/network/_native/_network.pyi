@@ -38,7 +38,7 @@ class Layers:
 
 class Descent:
     n_steps: int
-    gradient: NDArray[np.float32]
+    gradients: NDArray[np.float32]
     average: NDArray[np.float32]
     def __init__(
         self,
@@ -52,6 +52,7 @@ class Descent:
         masks: NDArray[np.float32] | None,
         seed: int,
         *,
+        n_parts: int,
         n_steps: int,
         rate: float,
         first_rate: float,
