@@ -1,4 +1,4 @@
-"""The twelve tables on which trees and the chooser are measured, and LightGBM with a timer."""
+"""The tables on which trees and the chooser are measured, and LightGBM with a timer."""
 
 import functools
 import time
@@ -18,10 +18,11 @@ def load(name):
     """Return a shuffled half of a table to learn from, and up to 20,000 other rows: X, y, X, y.
 
     Values are float32. A table with nominal columns is a frame in which they are categories.
-    A name that is not one of the twelve is taken for a KEEL set.
+    A name that is not one of the twelve is a KEEL set, or says its folder: "more/magic".
     """
     folder = "tables" if name in _NUMERIC else "business" if name in _BUSINESS else "keel"
-    with np.load(shared_folder() / "data" / folder / f"{name}.npz") as file:
+    path = name if "/" in name else f"{folder}/{name}"
+    with np.load(shared_folder() / "data" / f"{path}.npz") as file:
         X, y = file["X"].astype(np.float32), file["y"]
         nominal = np.flatnonzero(file["nominal"]) if "nominal" in file else []
     order = np.random.default_rng(0).permutation(len(y))
@@ -34,6 +35,15 @@ def load(name):
         frame[column] = pd.Categorical.from_codes(codes, range(codes.max() + 1))
     X_train, X_test = (frame.iloc[rows].reset_index(drop=True) for rows in (train, test))
     return X_train, y[train], X_test, y[test]
+
+
+@functools.cache
+def load_marked(name):
+    """Return X, y, X, y of a table whose column `test` marks the rows to score: "arena/churn"."""
+    frame = pd.read_parquet(shared_folder() / "data" / f"{name}.parquet")
+    X, y, is_test = frame.drop(columns=["target", "test"]), frame.target.to_numpy(), frame.test
+    X_train, X_test = (X[rows].reset_index(drop=True) for rows in (~is_test, is_test))
+    return X_train, y[~is_test], X_test, y[is_test]
 
 
 def lightgbm_settings(n_classes, threads=2):

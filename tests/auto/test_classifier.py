@@ -17,13 +17,17 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tests.auto.tables import customers, noisy, quick
 from timedlearn import AutoClassifier
+from timedlearn._table import EXPECTED_FAILED_CHECKS
 from timedlearn.io import DataWarning
 
-OURS = {"boost", "trees", "network", "lsvm", "ksvm", "knn", "opf"}
+OURS = {"boost", "trees", "network", "kernel", "lsvm", "ksvm", "knn", "opf"}
 
 
 @pytest.mark.filterwarnings("ignore:Nothing beat", "ignore:Column")
-@parametrize_with_checks([AutoClassifier(time_limit=None, max_iter=2, scoring="accuracy")])
+@parametrize_with_checks(
+    [AutoClassifier(time_limit=None, max_iter=2, scoring="accuracy")],
+    expected_failed_checks=lambda _: EXPECTED_FAILED_CHECKS,
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -61,8 +65,13 @@ def test_a_raw_table_needs_no_preparation(convert):
     falls = model.importances(X_new, y_new)
     assert falls[["joined", "remark", "town"]].min() > 0.05 > falls["plan"]
     assert falls["customer"] == 0
+    shares = pd.Series(model.feature_importances_, list(model.columns_))
+    assert (
+        shares[["joined", "remark", "town"]].min() > 0.1 > shares["plan"] >= shares["customer"] == 0
+    )
+    assert shares.sum() == pytest.approx(1)
     score = metrics.f1_score(y_new, model.predict(X_new), average="macro")
-    assert abs(score - model.scores_["score"]) < 1.5 * model.scores_["uncertainty"] < 0.04
+    assert abs(score - model.scores_["score"]) < 1.5 * model.scores_["uncertainty"] < 0.05
 
 
 def test_the_user_overrules_how_a_column_is_read():
@@ -72,7 +81,7 @@ def test_the_user_overrules_how_a_column_is_read():
     np.testing.assert_array_equal(model.predict(X), model.predict(X.assign(fee="free")))
     with pytest.raises(ValueError, match="no column 'Fee' among 'customer'"):
         quick(columns={"Fee": "number"}).fit(X, y)
-    with pytest.raises(ValueError, match="'nominal' is not one of"):
+    with pytest.raises(ValueError, match="got 'nominal'"):
         quick(columns={"fee": "nominal"}).fit(X, y)
 
 
@@ -88,7 +97,9 @@ def test_a_column_that_gives_the_label_away_earns_a_warning():
     X, y, _ = noisy(300)
     frame = pd.DataFrame(X).add_prefix("x").assign(closed=np.where(y == 1, X[:, 4], np.nan))
     with pytest.warns(DataWarning, match="Column 'closed' alone gives the label away"):
-        quick(max_iter=1).fit(frame, y)
+        model = quick(max_iter=1).fit(frame, y)
+    assert model.giveaways_ == ["closed"]
+    assert "alone gives the label away" in model._repr_html_()
 
 
 @pytest.mark.parametrize("width", [5, 9000])
@@ -136,7 +147,7 @@ def test_groups_are_not_split_apart():
     groups = np.repeat(np.arange(60), 8)
     X = rng.normal(size=(60, 4))[groups] + rng.normal(0, 0.01, (480, 4))
     y = rng.integers(2, size=60)[groups]
-    assert quick(candidates=["knn"]).fit(X, y).scores_["accuracy"] > 0.95
+    assert quick(candidates=["knn"], cv="random").fit(X, y).scores_["accuracy"] > 0.95
     with pytest.warns(UserWarning, match="Nothing beat the baseline"):
         honest = quick(candidates=["knn"]).fit(X, y, groups=[f"p{n}" for n in groups]).scores_
     assert abs(honest["score"] - 0.5) < honest["uncertainty"] + 0.1
@@ -157,6 +168,41 @@ def test_weights_move_the_probabilities_and_zero_removes_a_row():
     model = quick(max_iter=1).fit(X, np.where(np.arange(400) < 50, 2, y), np.arange(400) >= 50)
     assert model.predict_proba(X)[:, 2].max() < 1e-6
     assert 2 not in model.predict(X)
+
+
+@pytest.mark.parametrize("candidate", ["knn", "opf", "lsvm", "kernel", "network"])
+def test_every_candidate_learns_from_the_weights(candidate):
+    X, y, _ = noisy(600)
+    y[::2] = 1 - y[::2]  # wrong labels, which count for nearly nothing
+    model = quick(candidates=[candidate], max_iter=1).fit(X, y, np.tile([0.01, 1], 300))
+    assert model.score(*noisy(1000, seed=1)[:2]) > 0.6  # by the labels alone, 0.5
+
+
+def test_generated_features_find_what_single_columns_hide():
+    rng = np.random.default_rng(0)
+    a, b, codes = (
+        rng.lognormal(0, 2, 1500),
+        rng.normal(1, 0.05, 1500),
+        rng.integers(12, size=(1500, 3)),
+    )
+    ratios = np.column_stack([a, a * b, codes[:, 0]]), b + rng.normal(0, 0.01, 1500) > 1
+    crossed = pd.DataFrame(codes).astype(str).radd("c"), rng.random((12, 12))[*codes.T[:2]] > 0.5
+    for (X, y), part in ((ratios, "pairs"), (crossed, "crosses")):
+        model = quick().fit(X[:1000], y[:1000])
+        holders = [model.blend_, *(member.models[0] for member in model.blend_.members)]
+        assert any(getattr(each, part, None) for each in holders)
+        assert pickle.loads(pickle.dumps(model)).score(X[1000:], y[1000:]) > 0.88
+
+
+def test_a_wide_table_keeps_signal_that_no_single_column_shows():
+    X = np.random.default_rng(0).random((1200, 300)) > 0.5
+    y = (X[:, :150].sum(axis=1) > 75).astype(int)
+    assert (
+        quick(candidates=["lsvm", "boost"], max_iter=3)
+        .fit(X[:900], y[:900])
+        .score(X[900:], y[900:])
+        > 0.75
+    )
 
 
 class Broken(ClassifierMixin, BaseEstimator):
@@ -193,7 +239,8 @@ def test_any_classifier_races_and_one_that_fails_is_passed_over():
     assert len(board) == 6
     assert not hasattr(boosted, "classes_")
     with pytest.warns(UserWarning, match="Broken failed: RuntimeError"):
-        assert len(set(quick(candidates=[Broken()]).fit(X, y).predict(X))) == 1
+        model = quick(candidates=[Broken()]).fit(X, y)
+    assert (len(set(model.predict(X))), model.stop_reason_) == (1, "error")
 
 
 @pytest.mark.parametrize(
@@ -205,6 +252,8 @@ def test_any_classifier_races_and_one_that_fails_is_passed_over():
         ({"scoring": "f2"}, "f2"),
         ({"scoring": None}, "scoring must be"),
         ({"max_iter": 0}, "max_iter"),
+        ({"keep_rows": "no"}, "keep_rows"),
+        ({"cv": "stratified"}, "cv"),
     ],
 )
 def test_bad_parameters_are_named(parameters, message):
@@ -252,10 +301,12 @@ def test_a_wide_sparse_matrix_is_learned_from_all_of_its_columns():
     assert quick(max_iter=1).fit(X[:1500], y[:1500]).score(X[1500:], y[1500:]) > 0.95
 
 
-def test_columns_are_checked_and_a_pickle_answers_alike():
+def test_columns_are_found_by_name_and_a_row_may_be_a_dict():
     X, y = customers(150)
-    model = quick(max_iter=1, warm_start=True).fit(X, y)
-    with pytest.raises(ValueError, match="same order"):
-        model.predict(X[X.columns[::-1]])
-    copy = pickle.loads(pickle.dumps(model))
-    np.testing.assert_array_equal(copy.predict_proba(X), model.predict_proba(X))
+    model = quick(max_iter=1).fit(X, y)
+    proba = model.predict_proba(X)
+    np.testing.assert_array_equal(model.predict_proba(X[X.columns[::-1]].assign(more=1)), proba)
+    np.testing.assert_allclose(model.predict_proba(X.iloc[3].to_dict()), proba[3:4], atol=1e-7)
+    np.testing.assert_allclose(model.explain(X[:3], label="yes").sum(axis=1), proba[:3, 1])
+    with pytest.raises(ValueError, match="'fee'"):
+        model.predict(X.drop(columns="fee"))

@@ -3,6 +3,7 @@
 import base64
 import copy
 import json
+import pickle
 import re
 from xml.etree import ElementTree
 
@@ -26,7 +27,8 @@ def churn():
 
 
 @pytest.mark.parametrize(
-    "candidate", ["boost", "trees", "network", "lsvm", "ksvm", "knn", "opf", LogisticRegression()]
+    "candidate",
+    ["boost", "trees", "network", "kernel", "lsvm", "ksvm", "knn", "opf", LogisticRegression()],
 )
 def test_every_kind_of_member_is_saved(candidate, tmp_path):
     X, y, _ = noisy(100, n_classes=3)
@@ -52,34 +54,33 @@ def test_a_loaded_model_of_a_raw_table_has_the_same_answers_and_findings(churn, 
 @pytest.mark.parametrize(
     "path",
     [
-        ("prior",),
-        ("predicted",),
-        ("features", "numbers"),
-        ("features", "encodings", 1, 2, "tokens"),
-        ("scaler", "coded"),
-        ("examples", "folds"),
+        ("giveaways",),
+        ("importances", "columns"),
+        ("errors", "classes"),
+        ("blend", "encoding", "numbers"),
     ],
 )
 def test_stored_indices_are_checked(churn, path):
     state = place = copy.deepcopy(churn[1]._export())
     for key in path[:-1]:
         place = place[key]
-    place[path[-1]] = place[path[-1]] + 10**7
+    place[path[-1]] = np.append(place[path[-1]], 10**7)
     with pytest.raises(ValueError, match=f"stored '{path[-1]}'"):
         copy.copy(churn[1])._restore(state)
 
 
 @pytest.mark.slow
 def test_the_report_is_one_file_in_which_users_text_stays_text(churn, tmp_path):
-    churn[1].report(tmp_path / "report.html")
+    pickle.loads(pickle.dumps(churn[1])).report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
     assert not re.search("<script|<b>|<i>|https?:", page)
     assert "&lt;script&gt;" in page
     pictures = [base64.b64decode(each) for each in re.findall('base64,([^"]*)', page)]
     texts = ["".join(ElementTree.fromstring(each).itertext()) for each in pictures]
-    assert len(texts) == 4
+    assert len(texts) == 5
     assert "<b>gone</b>" in texts[1]
     assert MARKUP in texts[3]
+    assert "joined" in texts[4]
 
 
 def test_notebooks_show_the_leaderboard_of_a_fitted_model(churn):

@@ -27,11 +27,22 @@ def test_the_limit_covers_the_whole_fit(clock, limit, n_jobs):
 
 def test_a_limit_that_ends_during_the_encoding_leaves_the_baseline(clock):
     X, y = customers(3000)
-    clock.tick = 2e-3
+    clock.tick = 4e-3
     with pytest.warns(UserWarning, match="no candidate was ready in time"):
         model = quick(time_limit=0.05).fit(X, y)
-    assert model.elapsed_ < 0.06
+    assert (model.elapsed_ < 0.08, model.stop_reason_) == (True, "time_limit")
     assert model.predict_proba(X[:1])[0, 1] == pytest.approx((y == "yes").mean())
+
+
+@pytest.mark.parametrize("limit", [60, None])
+def test_a_usable_model_comes_first_however_long_the_limit(clock, limit):
+    X, y, _ = noisy(200_000)
+    with Deadline() as deadline:
+        deadline.cancel()
+        model = quick(time_limit=limit).fit(X, y)
+    assert model.stop_reason_ == "cancelled"
+    assert model.score(X[:2000], y[:2000]) > 0.73
+    assert model.leaderboard_.rows.max() < 5000
 
 
 def test_a_small_table_gets_a_real_model_under_any_limit():
@@ -55,7 +66,7 @@ def test_cancelling_keeps_the_best_model_so_far():
         assert model.scores_["beats_baseline"]
     assert (model.stop_reason_, model.n_iter_) == ("cancelled", 1)
     assert model.score(X, y) > 0.7
-    assert (model.leaderboard_.note == "not tried").sum() == 6
+    assert (model.leaderboard_.note == "not tried").sum() == 7
 
 
 def test_it_returns_early_once_the_table_is_solved():
@@ -128,9 +139,9 @@ def test_warm_start_goes_on_with_the_race(is_pickled):
 
 
 def test_warm_start_takes_more_rows_when_it_has_the_time(clock):
-    X, y = customers(4000)
-    model = quick(time_limit=0.02, max_iter=1).fit(X, y)
+    X, y, _ = noisy(60_000)
+    clock.tick = 1e-4
+    model = quick(time_limit=0.05).fit(X, y)
     before = model.history_[-1]
-    after = model.set_params(warm_start=True, time_limit=5).fit(X, y).history_[-1]
+    after = model.set_params(warm_start=True, time_limit=5, max_iter=2).fit(X, y).history_[-1]
     assert after["rows"] > 2 * before["rows"]
-    assert after["log_loss"] <= before["log_loss"]

@@ -1,148 +1,114 @@
-"""The candidates that race by default, the settings that each tries, and the user's own.
+"""From the user's `candidates` to the settings that race: the portfolio's, and the user's own."""
 
-A candidate tries its settings in order, each when the one before has stopped improving.
-"""
-
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 from timedlearn._checks import is_classifier
+from timedlearn._runtime import capabilities_of
 from timedlearn._table import listed
-from timedlearn.auto._data import Data
-from timedlearn.auto._estimators import EstimatorTrainer
-from timedlearn.auto._models import Trainer
-from timedlearn.auto._network import NetworkTrainer
-from timedlearn.auto._tree_trainers import BoostTrainer, ForestTrainer
-from timedlearn.neighbors import KNNClassifier
-from timedlearn.opf import OPFClassifier
-from timedlearn.svm import SVMClassifier
-
-#: Makes a trainer from the data and a seed.
-Setting = Callable[[Data, int], Trainer]
+from timedlearn.auto import _estimators
+from timedlearn.auto._data import WIDE, Data, Part
+from timedlearn.auto._learners import Boosted, Forest, Kernel, Learner, Neural
+from timedlearn.auto._portfolio import PORTFOLIO
 
 BASELINE = "baseline"
 
-_MOST_KERNEL_ROWS = 30_000
-_MOST_NEIGHBOURS = 200_000
-
-
-class Candidate(NamedTuple):
-    name: str
-    settings: Sequence[Setting]
-    #: Its claim on the time before anything is known of it; the leader's is from 1 to 2.
-    first_promise: float = 0.5
-    #: Whether it uses one core only, and so had best run beside another.
-    is_serial: bool = False
-    #: With less time than this it is not begun, unless all the others have finished.
-    least_seconds: float = 0.0
-
-
-def _knn(k: int) -> Setting:
-    def start(data: Data, seed: int) -> Trainer:
-        few = max(1, min(k, data.split.n_train // (2 * data.n_classes)))
-        estimator = KNNClassifier(few, weights="distance")
-        return EstimatorTrainer(
-            data, seed, estimator, power=0.9, doubt=1 / few, most_rows=_MOST_NEIGHBOURS
-        )
-
-    return start
-
-
-def _opf(data: Data, seed: int) -> Trainer:
-    estimator = OPFClassifier()
-    return EstimatorTrainer(
-        data, seed, estimator, method="predict", power=1.4, most_rows=_MOST_NEIGHBOURS
-    )
-
-
-def _linear_svm(C: float) -> Setting:
-    def start(data: Data, seed: int) -> Trainer:
-        estimator = SVMClassifier(kernel="linear", C=C)
-        return EstimatorTrainer(data, seed, estimator, power=1.1)
-
-    return start
-
-
-def _gaussian_svm(C: float, sharpness: float) -> Setting:
-    def start(data: Data, seed: int) -> Trainer:
-        sample = data.scaled(200)[:200, : data.scaler.plain_width]
-        if (columns := data.screened("scaled")[0]) is not None:
-            sample = sample[:, columns]
-        gamma = sharpness / max(1e-3, float(sample.var(axis=0).sum()))
-        estimator = SVMClassifier(C=C, gamma=gamma)
-        return EstimatorTrainer(data, seed, estimator, power=1.7, most_rows=_MOST_KERNEL_ROWS)
-
-    return start
-
-
-DEFAULTS = {
-    candidate.name: candidate
-    for candidate in (
-        Candidate(
-            "boost",
-            [
-                partial(BoostTrainer, rate=0.2, is_quick=True),
-                partial(BoostTrainer, rate=0.12, is_quick=False, max_leaves=8, least_gain=0),
-                partial(BoostTrainer, rate=0.06, is_quick=False, column_share=0.5, least_gain=1),
-            ],
-            2.0,
-        ),
-        Candidate(
-            "trees",
-            [ForestTrainer, partial(ForestTrainer, max_features=0.7, min_samples_leaf=2)],
-            0.7,
-        ),
-        Candidate(
-            "network",
-            [
-                partial(NetworkTrainer, hidden=(96, 64), rate=0.012, decay=3e-4),
-                partial(NetworkTrainer, hidden=(64, 64), rate=0.01, decay=3e-3),
-                partial(NetworkTrainer, hidden=(256, 128, 64), rate=0.005, decay=2e-4),
-            ],
-            0.7,
-            is_serial=True,
-            least_seconds=0.2,
-        ),
-        Candidate("lsvm", [_linear_svm(0.1), _linear_svm(2.0)], 0.2, least_seconds=0.08),
-        Candidate(
-            "ksvm",
-            [_gaussian_svm(*point) for point in ((10, 1), (100, 0.5), (10, 3))],
-            0.2,
-            least_seconds=0.08,
-        ),
-        Candidate("knn", [_knn(15), _knn(4), _knn(63)], 0.2, least_seconds=0.08),
-        Candidate("opf", [_opf], 0.1, least_seconds=0.08),
-    )
+_LEARNERS: dict[str, Callable[..., Learner]] = {
+    "boost": Boosted,
+    "trees": Forest,
+    "network": Neural,
+    "kernel": Kernel,
+    "lsvm": _estimators.LinearSVM,
+    "ksvm": _estimators.gaussian_svm,
+    "knn": _estimators.neighbours,
+    "opf": _estimators.optimum_paths,
 }
+_HOLD_ROWS = ("ksvm", "knn", "opf")
+_RANDOMISED = ("boost", "trees", "network")
 
 
-def candidates_from(given: Any) -> list[Candidate]:
-    """Check the user's list of names, classifiers and (name, classifier) pairs, or their dict."""
-    if given is None:
-        return list(DEFAULTS.values())
-    items = list(given.items()) if isinstance(given, Mapping) else given
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """One way to run a candidate, under the name that the leaderboard shows."""
+
+    candidate: str
+    model: str
+    features: str
+    parameters: Mapping[str, Any]
+    #: If not, it holds rows, and only gets a short turn to show what it would have added.
+    may_blend: bool = True
+
+    @property
+    def family(self) -> tuple[str, str]:
+        """The settings of a family do about as well as each other on one table."""
+        return self.candidate, self.features
+
+    @property
+    def is_randomised(self) -> bool:
+        """Whether another seed gives another model, so that the mean of both is better."""
+        return self.model in _RANDOMISED
+
+    @property
+    def is_estimator(self) -> bool:
+        """Whether it is fitted afresh at every stage, and so cannot pause."""
+        return self.model not in (*_RANDOMISED, "kernel")
+
+    @property
+    def is_slow_to_call(self) -> bool:
+        return self.is_estimator and self.model != "lsvm"
+
+    @property
+    def is_foreign(self) -> bool:
+        estimator = self.parameters.get("estimator")
+        return estimator is not None and not capabilities_of(estimator).always_cancellable
+
+    def suits(self, data: Data) -> bool:
+        if self.features == "plain":
+            return True
+        return (self.features == "screened") == (data.width > WIDE)
+
+    def learner(self, data: Data, part: Part, seed: int) -> Learner:
+        start = _LEARNERS.get(self.model, _estimators.EstimatorLearner)
+        return start(data, part, self.features, seed, **self.parameters)
+
+
+def settings_for(candidates: Any, keep_rows: bool) -> list[Setting]:
+    """Check a list of names, classifiers and (name, classifier) pairs, or their dict.
+
+    The first settings of those that are named come first, in the user's order.
+    """
+    if candidates is None:
+        settings = [
+            Setting(model, model, features, parameters, keep_rows or model not in _HOLD_ROWS)
+            for model, features, parameters in PORTFOLIO
+        ]
+        first = {each.candidate: each for each in reversed(settings)}
+        return [each for each in settings if each.may_blend or each is first[each.candidate]]
+    items = list(candidates.items()) if isinstance(candidates, Mapping) else candidates
     if not isinstance(items, list | tuple) or not items:
-        raise ValueError(f"candidates must be a list of names and classifiers; got {given!r}.")
-    candidates: dict[str, Candidate] = {}
+        raise ValueError(f"candidates must be a list of names and classifiers; got {candidates!r}.")
+    names, ranked = {BASELINE}, []
     for item in items:
         is_pair = isinstance(item, list | tuple) and len(item) == 2
-        candidate = _candidate(item[1] if is_pair else item)
-        name = stem = str(item[0]) if is_pair else candidate.name
+        own = _settings_of(item[1] if is_pair else item)
+        name = stem = str(item[0]) if is_pair else own[0][1].candidate
         number = 1
-        while name in candidates or name == BASELINE:
+        while name in names:
             number += 1
             name = f"{stem} {number}"
-        promise = max(candidate.first_promise, Candidate._field_defaults["first_promise"])
-        candidates[name] = candidate._replace(name=name, first_promise=promise)
-    return list(candidates.values())
+        names.add(name)
+        first_plain = next(rank for rank, each in own if each.features == "plain")
+        ranked += [(r * (r > first_plain), replace(each, candidate=name)) for r, each in own]
+    return [each for _, each in sorted(ranked, key=lambda pair: pair[0])]
 
 
-def _candidate(item: Any) -> Candidate:
-    if isinstance(item, str) and item in DEFAULTS:
-        return DEFAULTS[item]
+def _settings_of(item: Any) -> list[tuple[int, Setting]]:
+    """Return a candidate's settings, each with its place in the portfolio."""
+    if isinstance(item, str) and item in _LEARNERS:
+        return [(n, Setting(item, *entry)) for n, entry in enumerate(PORTFOLIO) if entry[0] == item]
     if isinstance(item, str) or not is_classifier(item):
         raise ValueError(
-            f"A candidate must be a classifier or one of {listed(list(DEFAULTS))}; got {item!r}."
+            f"A candidate must be a classifier or one of {listed(list(_LEARNERS))}; got {item!r}."
         )
-    return Candidate(type(item).__name__, [partial(EstimatorTrainer, estimator=item)])
+    return [(0, Setting(type(item).__name__, "estimator", "plain", {"estimator": item}))]

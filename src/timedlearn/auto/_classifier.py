@@ -2,32 +2,32 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
 
-from timedlearn._checks import check_fitted, check_names, check_run_parameters
+from timedlearn._checks import check_fitted, check_run_parameters
 from timedlearn._output import StrPath, atomic_write, check_writable
 from timedlearn._runtime import Capabilities, drive, thread_count
-from timedlearn._table import DataWarning, listed
-from timedlearn._task import AnyLabelsMixin
-from timedlearn.auto import _importances, _report, _storage
+from timedlearn._table import DataWarning, Predictor, Schema, TableModelMixin
+from timedlearn._task import AnyLabelsMixin, Scorer, softmax
+from timedlearn.auto import _report, _storage
+from timedlearn.auto._assessment import Assessment, Figures
 from timedlearn.auto._blend import Blend
-from timedlearn.auto._inputs import as_table
-from timedlearn.auto._learner import Chooser, Progress
-from timedlearn.auto._scoring import Scorer
+from timedlearn.auto._chooser import Chooser, Progress
+from timedlearn.auto._importances import importances_of_table
 
 
-class AutoClassifier(AnyLabelsMixin, BaseEstimator):
+class AutoClassifier(TableModelMixin, AnyLabelsMixin, BaseEstimator):
     """The best classifier of a table that the time allows.
 
-    It reads the columns, races trees, a network, SVMs, k-NN and OPF on held-out rows, and blends
-    the best into one calibrated model. Dates, free text, categories, gaps and identifiers need no
-    preparation.
+    It reads the columns, races a portfolio of trees, networks and kernel models on held-out rows,
+    and blends the best into one calibrated model. Dates, free text, categories, gaps and
+    identifiers need no preparation.
 
     Parameters
     ----------
@@ -41,10 +41,21 @@ class AutoClassifier(AnyLabelsMixin, BaseEstimator):
     scoring : str or callable, default="f1_macro"
         Any scikit-learn scorer. `predict` weighs the probabilities for it.
     candidates : list, dict or None, default=None
-        Any of "boost", "trees", "network", "lsvm", "ksvm", "knn" and "opf", which all race by
-        default, and any scikit-learn classifiers. A dict, or pairs, give them names.
+        Any of "boost", "trees", "network", "kernel", "lsvm", "ksvm", "knn" and "opf", which all
+        race by default, and any scikit-learn classifiers. A dict, or pairs, give them names.
     columns : dict or None, default=None
         Overrules ``columns_`` for the columns that it names.
+    cv : "auto", "random", "time", splitter or list of (train, test), default="auto"
+        Which rows to hold out. "auto" finds time order, groups and oversampled copies. "time"
+        takes the rows to be in time order.
+    day_first : bool or None, default=None
+        Whether 01/02 is the 1st of February, where the dates do not show it.
+    pos_label : optional
+        Of two classes, the one that a scorer such as "f1" is about. By default it is 1 or True, or
+        else the rarer one.
+    keep_rows : bool, default=False
+        Let "ksvm", "knn" and "opf" join the blend. They consist of training rows, which a saved
+        model then holds. Naming one in `candidates` lets it join too.
     class_weight : dict, "balanced" or None, default=None
         Multiplies the rows' weights, in learning and in the scores.
     warm_start : bool, default=False
@@ -65,12 +76,23 @@ class AutoClassifier(AnyLabelsMixin, BaseEstimator):
     columns_ : dict
         For each column's name, or an array's position: "number", "category", "date", "text" or
         "ignored".
+    split_ : str
+        "random", "groups", "time" or "given".
+    split_reason_ : str
+        A sentence on which rows were held out, and why.
+    threshold_ : float
+        With two classes, `predict` gives ``classes_[1]`` where its probability is above this.
+    feature_importances_ : ndarray of shape (n_features,)
+    giveaways_ : list
+        The columns that alone give the label away.
+    blend_ : object
+        The members, their weights and the encoding of the columns.
     history_ : list of dict
         For each step: the candidates ``trained``, the blend's ``leader``, ``rows``, held-out
         ``score`` and ``log_loss``, and the time ``elapsed``.
     stop_reason_ : str
         "converged" (no candidate can improve), "time_limit", "iteration_time_limit", "max_iter",
-        "callback", "cancelled" or "interrupted".
+        "callback", "cancelled", "interrupted" or "error" (every candidate failed).
     elapsed_, overrun_ : float
         Seconds that `fit` took, and by which it missed `time_limit`.
     n_iter_ : int
@@ -89,11 +111,12 @@ class AutoClassifier(AnyLabelsMixin, BaseEstimator):
 
     classes_: NDArray[Any]
     n_features_in_: int
-    columns_: dict[Any, str]
     history_: list[dict[str, Any]]
     stop_reason_: str
-    _blend: Blend
-    _assessment: Any  # has `findings`
+    giveaways_: list[Any]
+    blend_: Blend
+    _schema: Schema
+    _assessment: Assessment | Figures
     _progress: Progress | None
 
     def __init__(
@@ -105,6 +128,10 @@ class AutoClassifier(AnyLabelsMixin, BaseEstimator):
         scoring: Any = "f1_macro",
         candidates: Any = None,
         columns: dict[Any, str] | None = None,
+        cv: Any = "auto",
+        day_first: bool | None = None,
+        pos_label: Any = None,
+        keep_rows: bool = False,
         class_weight: Any = None,
         warm_start: bool = False,
         callback: Callable[[Any], Any] | None = None,
@@ -118,6 +145,10 @@ class AutoClassifier(AnyLabelsMixin, BaseEstimator):
         self.scoring = scoring
         self.candidates = candidates
         self.columns = columns
+        self.cv = cv
+        self.day_first = day_first
+        self.pos_label = pos_label
+        self.keep_rows = keep_rows
         self.class_weight = class_weight
         self.warm_start = warm_start
         self.callback = callback
@@ -159,38 +190,6 @@ class AutoClassifier(AnyLabelsMixin, BaseEstimator):
         self._warn()
         return self
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Estimate each class's probability.
-
-        Parameters
-        ----------
-        X : data frame, array or sparse matrix of shape (n_samples, n_features)
-            The columns that `fit` was given, in the same order.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            Calibrated, and in the order of ``classes_``.
-        """
-        return self._answer(X)[1]
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """Give each row the class that serves `scoring` best.
-
-        For "accuracy" that is the likeliest class. Other measures may favour rare ones.
-
-        Parameters
-        ----------
-        X : data frame, array or sparse matrix of shape (n_samples, n_features)
-            The columns that `fit` was given, in the same order.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-        """
-        state, proba = self._answer(X)
-        return state["classes_"].take(state["_blend"].rule.decide(proba.T))
-
     @property
     def leaderboard_(self) -> pd.DataFrame:
         """Each candidate's best held-out results, and those of the "baseline", best first.
@@ -206,11 +205,29 @@ class AutoClassifier(AnyLabelsMixin, BaseEstimator):
     def scores_(self) -> dict[str, Any]:
         """What to expect of this model on new rows, as measured on ``rows`` held-out ones.
 
-        ``score`` is by `scoring`, and ``uncertainty`` half the width of a 95% interval. There
+        ``score`` is by `scoring`; ``interval`` is a 95% one, and ``uncertainty`` its reach. There
         are also ``accuracy``, ``f1_macro``, ``auc``, ``log_loss`` and ``beats_baseline``.
         """
         check_fitted(self)
         return dict(self._assessment.findings.scores)
+
+    @property
+    def columns_(self) -> dict[Any, str]:
+        schema, encoding = self.schema_, self.blend_.encoding
+        return dict(zip(schema.labels, (encoding or schema).kinds, strict=True))
+
+    @property
+    def threshold_(self) -> float:
+        check_fitted(self)
+        if len(self.classes_) != 2:
+            raise AttributeError("Only a model of two classes has a threshold_.")
+        return self.blend_.rule.threshold
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each column's share of the rise in held-out log loss when the columns are shuffled."""
+        check_fitted(self)
+        return self._assessment.importances.shares(self.n_features_in_)
 
     @property
     def n_iter_(self) -> int:
@@ -232,10 +249,12 @@ class AutoClassifier(AnyLabelsMixin, BaseEstimator):
             The fall in `scoring` for each column, largest first. Of more than 100 columns, only
             the 100 that differ most between the classes are shuffled; the others get NaN.
         """
-        X = self._checked(X)
-        scorer = Scorer(self.scoring, self.classes_, X)
-        falls = _importances.on_table(self._blend, scorer, X, y, thread_count(self.n_jobs))
-        return _importances.named(falls, self.columns_)
+        predictor, blend = self._ready(), self.blend_
+        cells = predictor.schema.match(X)
+        prior = softmax(blend.biases[:, None].copy())[:, 0]
+        scorer = Scorer(self.scoring, self.classes_, prior, self.pos_label, cells.X)
+        found = importances_of_table(predictor, blend, scorer, cells, y, thread_count(self.n_jobs))
+        return found.named(self.columns_)
 
     def report(self, path: StrPath) -> None:
         """Write one HTML file that shows the race, the model's errors and the columns.
@@ -248,37 +267,21 @@ class AutoClassifier(AnyLabelsMixin, BaseEstimator):
         """
         check_fitted(self)
         check_writable(path)
-        scorer, findings = Scorer(self.scoring, self.classes_), self._assessment.findings
-        falls = _importances.on_examples(self._blend, scorer, findings, thread_count(self.n_jobs))
-        content = _report.page_of(self, findings, _importances.named(falls, self.columns_))
+        content = _report.page_of(self, self._assessment.findings, self._assessment.importances)
         with atomic_write(path) as file:
             file.write(content)
 
-    def _checked(self, X: Any) -> Any:
-        check_fitted(self)
-        is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind != "c"
-        if not is_plain or X.shape[1] != self.n_features_in_ or hasattr(self, "feature_names_in_"):
-            X = as_table(X)
-            check_names(self, X, reset=False)
-        return X
-
-    def _answer(self, X: Any) -> tuple[dict[str, Any], NDArray[np.float64]]:
-        """Also return the state that answered, since another thread's fit may replace it."""
-        state, X = self.__dict__, self._checked(X)
-        threads = 1 if X.shape[0] == 1 else thread_count(self.n_jobs)
-        return state, state["_blend"].proba(X, threads)
+    def _predictor(self) -> Predictor:
+        state = self.__dict__  # another thread's fit may replace it
+        blend = state["blend_"]
+        return Predictor(state["_schema"], state["classes_"], blend.proba, blend.decide)
 
     def _warn(self) -> None:
-        names = list(map(str, self.columns_))
-        if self._progress and (giveaways := [names[j] for j in self._progress.plan.giveaways]):
-            message = (
-                f"Column {listed(giveaways)} alone gives the label away. If it is not known "
-                "before the label is, leave it out: the score will not hold without it."
-            )
-            warnings.warn(message, DataWarning, stacklevel=3)
-        if len(self.classes_) > 1 and not self._assessment.beats_baseline():
-            message = f"Nothing beat the baseline: {self._assessment.excuse()}."
-            warnings.warn(message, UserWarning, stacklevel=3)
+        if self.giveaways_:
+            warnings.warn(_report.giveaway_warning(self.giveaways_), DataWarning, stacklevel=3)
+        assessment = self._assessment  # a pickle's figures, if a warm start has brought nothing
+        if isinstance(assessment, Assessment) and (excuse := assessment.excuse()):
+            warnings.warn(f"Nothing beat the baseline: {excuse}.", UserWarning, stacklevel=3)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         bundle = super()._repr_mimebundle_(**options)
@@ -292,16 +295,18 @@ class AutoClassifier(AnyLabelsMixin, BaseEstimator):
             return super()._repr_html_()
         return _report.summary_of(self, self._assessment.findings)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Only under `warm_start` does a pickle hold the race, which has the rows."""
+        state = dict(super().__getstate__())
+        if state.get("_progress") and not self.warm_start:
+            state["_progress"] = replace(state["_progress"], race=None)
+        return state
+
     def _export(self) -> dict[str, Any]:
         return _storage.export(self)
 
     def _restore(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(_storage.restore(self, state))
+        self.__dict__.update(_storage.restore(state, self.n_features_in_, len(self.classes_)))
 
     def _capabilities(self) -> Capabilities:
         return Capabilities(cancellable=True, anytime=True)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags

@@ -1,226 +1,220 @@
-"""The rows that the candidates share, and the views of them that each kind of model takes.
+"""A sample of the table, split and encoded, and the forms of it that the learners share.
 
-Only as many rows are encoded as the time can use, and each view is made when first asked for, a
-piece at a time under the deadline.
+Each form is made once, by the first worker that asks for it, under the deadline.
 """
 
 import math
 import threading
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from timedlearn._runtime import checkpoint
-from timedlearn._table import (
-    IGNORED,
-    MOST_SPARSE_COLUMNS,
-    NUMBER,
-    Columns,
-    Features,
-    Reading,
-    Sample,
-    Scaler,
-    find_giveaways,
-    read_kinds,
-)
-from timedlearn.auto._copies import merge_copies
-from timedlearn.auto._screening import SCREENING_ROWS, screen
-from timedlearn.auto._split import Labelled, Split, split_rows, widened
+from timedlearn._table import Cells, Encoding, Scaler, Schema, find_giveaways, listed
+from timedlearn._task import Fold, Split, stale_columns
+from timedlearn.auto._blend import scaled
+from timedlearn.auto._generated import Crosses, Pairs
+from timedlearn.auto._screening import rank_columns
+from timedlearn.network import Inputs
 from timedlearn.trees import BinnedRows, TreeTable
 
-# A row costs its cells, and as much again as `_ROW_COST` cells and one for each class.
-_CELLS_PER_SECOND = 2e7
-_ROW_COST = 10
-_LEAST_ROWS = 100
-_FOLDS_SHARE = 1 / 100  # folds are for tables within this share of the rows that the time allows
-_MOST_ROWS_IN_FOLDS = 30_000
-_HELD_ANSWERS_PER_SECOND = 5e5  # held-out rows times classes
-_COLUMNS_PER_SECOND, _NEVER_SCREENED = {"features": 600, "scaled": 1500}, 256
-_PIECE_CELLS = 2**17
-_MOST_EXAMPLES = 2000
+Made = TypeVar("Made")
+
+WIDE = 256  # features; beyond it the screened ones are worth a try, and generated ones are not
+_SCREENED = 128
+_MOST_GENERATED_CELLS = 2**25
+_MOST_CROSSES, _MOST_PAIRS = 200, 32
 
 
-@dataclass(frozen=True)
-class Plan:
-    """How the table is read and split. It outlives the fit, for `warm_start`."""
+class Unsuited(Exception):
+    """A setting has nothing to offer on this table."""
 
-    features: Features
-    split: Split
-    row_cost: float
-    #: The features that were learned from labels, and their out-of-fold values for the first rows.
-    learned: tuple[NDArray[Any], NDArray[Any]]
-    giveaways: list[int]
-    scaler: Scaler | None = None
 
-    def rows_within(self, seconds: float) -> int:
-        return _rows_within(seconds, self.row_cost)
+class Part(NamedTuple):
+    """One fold of one repeat. Under a `refit`, the last learns from all rows and holds none out."""
+
+    repeat: int
+    number: int
+    train: NDArray[Any]
+    held: NDArray[Any]
 
 
 class TreeRows(NamedTuple):
-    """One fold's binned rows, and the features that they hold, or None for all."""
+    """A part's binned rows, and what makes the same columns from new rows."""
 
     train: BinnedRows
     held: BinnedRows
-    columns: NDArray[Any] | None
+    view: str = "features"
+    columns: NDArray[Any] | None = None
+    pairs: Pairs | None = None
+
+
+@dataclass(frozen=True)
+class _Widened:
+    """Rows of `values` with further columns, which are joined only as rows are read."""
+
+    values: NDArray[Any]
+    further: Callable[[Any], NDArray[Any]]
+    shape: tuple[int, int]
+
+    def __getitem__(self, rows: Any) -> NDArray[Any]:
+        return np.concatenate([self.values[rows], self.further(rows)], axis=1)
 
 
 class Data:
-    """The features of a plan's rows, in their working order."""
+    """The features of a split's rows, in their working order, for a race of about `seconds`."""
 
-    def __init__(self, plan: Plan, values: NDArray[Any], seconds: float) -> None:
-        self.plan, self.split, self.values, self.seconds = plan, plan.split, values, seconds
-        self.n_classes = len(self.split.prior)
-        self.shares = self.split.learned_shares()
-        self._scaler = plan.scaler
-        self._screened: dict[str, list[Any]] = {}
-        self._lock = threading.RLock()
-        self._scaled, self._n_scaled = np.empty((0, 0), np.float32), 0
+    def __init__(
+        self, cells: Cells, schema: Schema, split: Split, seconds: float, seed: int
+    ) -> None:
+        self.split, self.seconds, self.seed = split, seconds, seed
+        self.n_classes, self.shares = len(split.prior), split.learned_shares()
+        schema, self._table = schema.learn(cells, split.rows)
+        labelled = self._table, split.labels, split.encoding_folds
+        self.encoding, values = Encoding.fit(schema, *labelled)
+        if constant := [j for j in self.constant if j in self.encoding.parts]:
+            schema = schema.ignoring(constant)  # or it would keep their one cell
+            self.encoding, values = Encoding.fit(schema, *labelled)
+        self.schema, sources = schema, self.encoding.sources
+        self.features, self.reason, n_categories = None, split.reason, self.encoding.n_categories
+        self._stale: list[int] = []
+        if split.kind == "time" and (stale := stale_columns(values, n_categories, split)).any():
+            self.features, self._stale = np.flatnonzero(~stale), _columns_of(sources[stale])
+            values, n_categories = values.take(self.features, axis=1), n_categories[self.features]
+            sources, names = sources[self.features], [schema.names[j] for j in self._stale]
+            self.reason += f" Left out what only helped on the past, from {listed(names)}."
+        self.values, self.n_categories = values, n_categories
+        found = _columns_of(sources[find_giveaways(values, split.labels)])
+        self.giveaways = [schema.labels[j] for j in found]
+        self._made: dict[Any, Any] = {}
+        self._locks: dict[Any, Any] = {}
 
-    @classmethod
-    def prepare(
-        cls, X: Any, table: Labelled, given: dict[int, str], seconds: float, seed: int
-    ) -> "Data":
-        """Type the columns, then choose, split and encode the rows that `seconds` can use."""
-        readings, cell_cost = _read(X, given)
-        row_cost = cell_cost + _ROW_COST + table.n_classes
-        most, rows = _rows_within(seconds, row_cost), None
-        most_in_folds = min(max(most * _FOLDS_SHARE, _LEAST_ROWS * 3), most, _MOST_ROWS_IN_FOLDS)
-        if X.shape[0] <= most_in_folds and not sparse.issparse(X):
-            table, rows = merge_copies(X, readings, table)
-        elif X.shape[0] <= most_in_folds and X.shape[1] <= MOST_SPARSE_COLUMNS:
-            table, rows = merge_copies(X.toarray(), readings, table)
-        most_held = max(_LEAST_ROWS, seconds * _HELD_ANSWERS_PER_SECOND / table.n_classes)
-        use_folds = X.shape[0] <= min(most_in_folds, most_held)
-        split, inner_folds = split_rows(table, rows, most, most_held, use_folds, seed)
-        features, values = Features.fit(X, readings, Sample(split.rows, split.labels, inner_folds))
-        learned = features.learned()
-        giveaways = features.sources[find_giveaways(values, split.labels)]
-        suspects = sorted(set(giveaways.tolist()) - {-1})
-        return cls(
-            Plan(features, split, row_cost, (learned, values[:, learned]), suspects),
-            values,
-            seconds,
-        )
+    def __getstate__(self) -> dict[str, Any]:
+        """Of what was made, keep what the models so far depend on."""
+        made = {key: self._made[key] for key in ("scaler", "crosses") if key in self._made}
+        return vars(self) | {"_made": made, "_locks": {}}
 
-    @classmethod
-    def resume(cls, X: Any, table: Labelled, plan: Plan, seconds: float, seed: int) -> "Data":
-        """Encode an earlier fit's rows again, with more if `seconds` can use many more."""
-        if wants_more_rows(plan, X.shape[0], seconds):
-            plan = replace(plan, split=widened(plan.split, table, plan.rows_within(seconds), seed))
-        values = plan.features.transform(X, plan.split.rows)
-        learned, out_of_fold = plan.learned
-        values[: len(out_of_fold), learned] = out_of_fold
-        return cls(plan, values, seconds)
+    @property
+    def width(self) -> int:
+        return self.values.shape[1]
+
+    @property
+    def constant(self) -> list[int]:
+        return [j for j, kind in enumerate(self.encoding.kinds) if kind == "ignored"]
 
     def obstacle(self) -> str:
         """Name what makes learning impossible, if anything does."""
         if np.count_nonzero(self.split.prior) < 2:
             return "all rows are of one class"
-        if set(self.plan.features.kinds) == {"ignored"}:
+        if set(self.encoding.kinds) == {"ignored"} or not self.width:
             return "every column is empty, constant or an identifier"
         can_judge = self.split.n_folds and np.count_nonzero(self.shares) > 1
         return "" if can_judge else "there are too few rows, or groups, to hold any out"
 
-    @cached_property
-    def examples(self) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
-        """Some held-out rows for the report: their features, folds and places."""
-        most = max(_LEAST_ROWS, min(_MOST_EXAMPLES, _PIECE_CELLS // self.values.shape[1]))
-        places = np.arange(0, self.split.n_held, -(-self.split.n_held // most))
-        return self.values[places], np.searchsorted(self.split.bounds, places, "right") - 1, places
-
-    def view(self, name: str, stop: int) -> NDArray[Any]:
-        """Return at least the first `stop` rows, in the view that a `Model` names."""
-        if name == "features":
-            return self.values
-        return self.scaled(stop)[:, : self.scaler.plain_width if name == "scaled" else None]
-
-    def screened(self, view: str) -> list[Any]:
-        """For each fold, the columns of a view that there is time for; None for all of them."""
-        split, n_categories = self.split, self.plan.features.n_categories
-        if view not in self._screened:
-            is_category = (
-                n_categories > 0 if view == "features" else np.zeros(self.scaler.plain_width, bool)
-            )
-            most = math.ceil(
-                np.clip(self.seconds * _COLUMNS_PER_SECOND[view] / split.n_folds, 64, 8000)
-            )
-            if len(is_category) <= max(2 * most, _NEVER_SCREENED):
-                return [None] * split.n_folds
-            rows = self.view(view, split.n_held + SCREENING_ROWS)
-            self._screened[view] = screen(rows, is_category, split, most)
-        return self._screened[view]
-
-    @cached_property
-    def tree_rows(self) -> list[TreeRows]:
-        """Each fold's rows as trees take them. Unless they are screened, the folds share bins."""
-        split, n_categories = self.split, self.plan.features.n_categories
-
-        def table_of(columns: NDArray[Any] | None) -> TreeTable:
-            checkpoint()
-            return TreeTable(
-                self.values if columns is None else self.values.take(columns, axis=1),
-                split.labels,
-                self.n_classes,
-                weights=split.weights,
-                n_categories=n_categories if columns is None else n_categories[columns],
-                seconds=None if self.seconds == math.inf else self.seconds,
-            )
-
-        kept = self.screened("features")
-        tables = [table_of(None)] * split.n_folds if kept[0] is None else map(table_of, kept)
-        places = np.arange(split.n_held)
-        return [
-            TreeRows(
-                table.rows(split.train(fold)), table.rows(places[split.held(fold)]), kept[fold]
-            )
-            for fold, table in enumerate(tables)
-        ]
+    def parts(self, repeat: int) -> list[Part]:
+        folds = self.split.folds(repeat)
+        if self.split.refit is not None:
+            folds.append(Fold(self.split.refit, self.split.refit[:0]))
+        repeat = repeat if self.split.is_cross_validated else 0
+        return [Part(repeat, number, *fold) for number, fold in enumerate(folds)]
 
     @property
     def scaler(self) -> Scaler:
-        with self._lock:
-            if self._scaler is None:
-                self._scaler = Scaler.fit(self.values, self.plan.features.n_categories)
-                self.plan = replace(self.plan, scaler=self._scaler)
-            return self._scaler
+        return self._once("scaler", lambda: Scaler.fit(self.values, self.n_categories))
 
-    def scaled(self, stop: int) -> NDArray[np.float32]:
-        """Return the scaled view of at least the first `stop` rows."""
-        scaler = self.scaler
-        step = max(1, _PIECE_CELLS // scaler.width)
-        while self._n_scaled < min(stop, len(self.values)):
-            checkpoint()
-            with self._lock:
-                if not self._n_scaled:  # its pages cost nothing until they are written
-                    self._scaled = np.empty((len(self.values), scaler.width), np.float32)
-                piece = slice(self._n_scaled, min(self._n_scaled + step, len(self.values)))
-                self._scaled[piece] = scaler.transform(self.values[piece])
-                self._n_scaled = piece.stop
-        return self._scaled[: self._n_scaled]
+    @property
+    def inputs(self) -> Inputs:
+        return self._once("inputs", lambda: Inputs.fit(self.values, self.n_categories))
+
+    @property
+    def crosses(self) -> tuple[Crosses, NDArray[np.float32]]:
+        """The crossed categories, and their columns, in which no row's own label has a part."""
+        if (made := self._once("crosses", self._crosses)) is None:
+            raise Unsuited
+        return made
+
+    def _crosses(self) -> tuple[Crosses, NDArray[np.float32]] | None:
+        split, values = self.split, self._table.values
+        if sparse.issparse(values):
+            return None
+        if unused := [
+            j for j in range(values.shape[1]) if j in self._stale or j in self.schema.ignored
+        ]:
+            values = values.astype(np.float64)
+            values[:, unused] = np.nan
+        most = min(_MOST_CROSSES, _MOST_GENERATED_CELLS // len(values))
+        labelled = split.labels, self.n_classes, split.encoding_folds, split.weights
+        return Crosses.fit(values, self.schema.n_categories, *labelled, most=most)
+
+    def view(self, name: str, places: NDArray[Any]) -> NDArray[Any]:
+        """Return some rows in the view that a `Model` names."""
+        values = self.values[places]
+        if name == "crossed":
+            return np.concatenate([values, self.crosses[1][places]], axis=1)
+        return scaled(self.scaler, values) if name == "scaled" else values
+
+    def screened(self, part: Part, count: int = _SCREENED) -> NDArray[Any]:
+        """Return the features that differ most between the classes that a part learns."""
+
+        def ranked() -> NDArray[Any]:
+            values, is_category = self.values, self.n_categories > 0
+            trains = [each.train for each in self.parts(part.repeat)]
+            return rank_columns(values, is_category, self.split.labels, trains)
+
+        return np.sort(self._once(("ranks", part.repeat), ranked)[part.number, :count])
+
+    def tree_rows(self, features: str, part: Part) -> TreeRows:
+        """Later repeats are not kept: few settings use them, and there may be many."""
+        if part.repeat:
+            return self._tree_rows(features, part)
+        return self._once((features, part.number), lambda: self._tree_rows(features, part))
+
+    def _tree_rows(self, features: str, part: Part) -> TreeRows:
+        view, columns, pairs = "features", None, None
+        if features == "screened":
+            columns = self.screened(part)
+            table = self._tree_table(self.values.take(columns, axis=1), self.n_categories[columns])
+        elif features == "pairs":
+            pairs = found = self._pairs(part)
+            table = self._widened(lambda rows: found.transform(self.values[rows]), found.width)
+        elif features == "crossed":
+            view, more = "crossed", self.crosses[1]
+            table = self._once(view, lambda: self._widened(more.__getitem__, more.shape[1]))
+        else:
+            table = self._once(view, lambda: self._tree_table(self.values, self.n_categories))
+        return TreeRows(table.rows(part.train), table.rows(part.held), view, columns, pairs)
+
+    def _pairs(self, part: Part) -> Pairs:
+        """Choose them on the part's own rows, or the choice would flatter its score."""
+        labelled = self.split.labels, self.n_classes, part.train, self.split.weights
+        pairs = Pairs.fit(self.values, self.n_categories, *labelled, _MOST_PAIRS, self.seed)
+        if pairs is None:
+            raise Unsuited
+        return pairs
+
+    def _widened(self, further: Callable[[Any], NDArray[Any]], width: int) -> TreeTable:
+        rows = _Widened(self.values, further, (len(self.values), self.width + width))
+        return self._tree_table(rows, np.pad(self.n_categories, (0, width)))
+
+    def _tree_table(self, rows: Any, n_categories: NDArray[Any]) -> TreeTable:
+        return TreeTable(
+            rows,
+            self.split.labels,
+            self.n_classes,
+            weights=self.split.weights,
+            n_categories=n_categories,
+            seconds=None if self.seconds == math.inf else self.seconds,
+        )
+
+    def _once(self, key: Any, make: Callable[[], Made]) -> Made:
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._made:
+                self._made[key] = make()
+            return self._made[key]
 
 
-def wants_more_rows(plan: Plan, n_rows: int, seconds: float) -> bool:
-    """Tell whether the time is worth starting the candidates again on a larger sample."""
-    return min(n_rows, plan.rows_within(seconds)) > 1.5 * len(plan.split.rows)
-
-
-def _rows_within(seconds: float, row_cost: float) -> int:
-    useful = seconds * min(1, seconds**0.25)  # fixed costs take more of a short limit
-    return max(_LEAST_ROWS, math.ceil(min(useful * _CELLS_PER_SECOND / row_cost, 2**31)))
-
-
-def _read(X: Any, given: dict[int, str]) -> tuple[list[Reading], float]:
-    """Return how each column is read, and the cost of a row's cells."""
-    if not sparse.issparse(X):
-        readings = read_kinds(Columns(X), given)
-        return readings, sum(reading.cost for reading in readings)
-    readings = [NUMBER] * X.shape[1]
-    for column in given:
-        if given[column] not in ("number", "ignored"):
-            raise ValueError("A column of a sparse matrix can only be a 'number' or 'ignored'.")
-        readings[column] = NUMBER if given[column] == "number" else IGNORED
-    return readings, min(X.shape[1], MOST_SPARSE_COLUMNS) + 20 * X.nnz / X.shape[0]
+def _columns_of(sources: NDArray[Any]) -> list[int]:
+    return sorted(set(sources.tolist()) - {-1})

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from timedlearn._output import label, without_tex
-from timedlearn.auto._assessment import Findings
+from timedlearn.auto._summaries import Effect, Errors
 
-_MOST_CLASSES, _MOST_BARS, _MOST_BINS = 26, 20, 10
+_MOST_BARS, _PANELS_IN_A_ROW = 20, 3
 
 
 def progress(history: list[dict[str, Any]], baseline: float, measure: str) -> Any:
@@ -23,17 +23,8 @@ def progress(history: list[dict[str, Any]], baseline: float, measure: str) -> An
     return without_tex(axes.figure)
 
 
-def confusion(findings: Findings, classes: list[str]) -> Any:
-    """Of many classes, show the commonest."""
-    truth = findings.truth
-    totals = np.bincount(truth.labels, truth.weights, len(classes))
-    shown = np.sort(np.argsort(-totals, kind="stable")[:_MOST_CLASSES])
-    shares = np.array(
-        [
-            np.bincount(findings.predicted, truth.weights * (truth.labels == c), len(classes))
-            for c in shown
-        ]
-    )[:, shown] / np.maximum(totals[shown, None], 1e-300)
+def confusion(errors: Errors, classes: list[str]) -> Any:
+    shown, shares = errors.classes, errors.confusion
     names = [label(classes[c]) for c in shown]
     side = 2.6 + 0.28 * len(shown) + 0.07 * max(map(len, names))
     axes = _axes(side, side)
@@ -52,19 +43,10 @@ def confusion(findings: Findings, classes: list[str]) -> Any:
     return without_tex(axes.figure)
 
 
-def calibration(findings: Findings, classes: list[str]) -> Any:
-    """For two classes take the second's probability, and for more the likeliest's."""
-    truth, proba = findings.truth, findings.proba
-    asked = np.ones(len(truth.labels), int) if len(classes) == 2 else proba.argmax(axis=0)
-    promised, came_true = proba[asked, np.arange(len(asked))], asked == truth.labels
-    n_bins = max(1, min(_MOST_BINS, len(asked) // 20))
-    points = [
-        [np.average(values[rows], weights=truth.weights[rows]) for values in (promised, came_true)]
-        for rows in np.array_split(np.argsort(promised), n_bins)
-    ]
+def calibration(errors: Errors, classes: list[str]) -> Any:
     axes = _axes(4.2, 4.2)
     axes.plot([0, 1], [0, 1], color="grey", linestyle="--")
-    axes.plot(*np.transpose(points), "o-")
+    axes.plot(*errors.reliability.T, "o-")
     subject = label(classes[1]) if len(classes) == 2 else "the likeliest class"
     axes.set(xlabel=f"Probability of {subject}", ylabel="How often it was the class")
     return without_tex(axes.figure)
@@ -76,6 +58,28 @@ def importances(falls: pd.Series) -> Any:
     axes.barh(range(len(top)), top.to_numpy(), tick_label=[label(str(name)) for name in top.index])
     axes.set(xlabel="Fall in score")
     return without_tex(axes.figure)
+
+
+def effects(found: list[Effect], classes: list[str]) -> Any:
+    from matplotlib.figure import Figure
+
+    n_rows, n_columns = -(-len(found) // _PANELS_IN_A_ROW), min(len(found), _PANELS_IN_A_ROW)
+    figure = Figure((3.2 * n_columns + 0.4, 2.8 * n_rows + 0.4), layout="constrained")
+    for n, effect in enumerate(found):
+        axes, values = figure.add_subplot(n_rows, n_columns, n + 1), effect.values
+        places = range(len(values)) if isinstance(values, list) else values
+        for c, curve in zip(effect.classes, effect.proba, strict=True):
+            axes.plot(places, curve, ".-" if places is values else "o", label=label(classes[c]))
+        if isinstance(values, list):
+            axes.set_xticks(places, [label(word) for word in values])
+        if isinstance(values, list) or values.dtype.kind == "M":
+            axes.tick_params("x", labelrotation=90, labelsize=8)
+        axes.set(title=label(effect.name, 24), ylim=(0, 1))
+        axes.spines[["top", "right"]].set_visible(False)
+    names = [label(classes[c]) for c in found[0].classes]
+    figure.legend(axes.lines, names, loc="outside upper center", ncols=len(names), frameon=False)
+    figure.supylabel("Probability", size="medium")
+    return without_tex(figure)
 
 
 def _axes(width: float, height: float) -> Any:

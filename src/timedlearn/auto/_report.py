@@ -4,13 +4,15 @@ import math
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from timedlearn._output import page, picture, table, tag
+from timedlearn._table import listed
 from timedlearn._task import metric_of
 from timedlearn.auto import _plots
 from timedlearn.auto._assessment import Findings
 from timedlearn.auto._candidates import BASELINE
+from timedlearn.auto._importances import Importances
+from timedlearn.auto._summaries import effects_of
 
 _MOST_COLUMNS = 300
 _READINGS = {
@@ -38,17 +40,19 @@ def summary_of(model: Any, findings: Findings) -> str:
     """Return the verdict and the leaderboard, as a piece of a page."""
     board = findings.leaderboard
     rows = [{name: board[name][n] for name in _HEADINGS} for n in range(len(board["candidate"]))]
-    if findings.examples is not None and findings.scores["rows"]:
+    if findings.scores["rows"]:
         own = {"candidate": "this model", "note": "the blend of those with a weight"}
         rows.insert(0, findings.scores | own | {"rows": 0})
     cells = [[_cell(row.get(name), form) for name, (_, form) in _HEADINGS.items()] for row in rows]
     headings = [heading for heading, _ in _HEADINGS.values()]
-    return f"<div>{tag('p', _verdict(model, findings))}{table(headings, cells)}</div>"
+    remarks = "".join(tag("p", each) for each in (_verdict(model, findings), *_remarks(model)))
+    return f"<div>{remarks}{table(headings, cells)}</div>"
 
 
-def page_of(model: Any, findings: Findings, importances: pd.Series) -> bytes:
+def page_of(model: Any, findings: Findings, found: Importances) -> bytes:
     measure, classes = _measure(model.scoring), list(map(str, model.classes_.tolist()))
-    parts = [summary_of(model, findings)]
+    parts, kinds, errors = [summary_of(model, findings)], model.columns_, findings.errors
+    importances = found.named(kinds)
     if model.history_:
         parts += [
             tag("h2", "Score against time"),
@@ -56,14 +60,17 @@ def page_of(model: Any, findings: Findings, importances: pd.Series) -> bytes:
                 lambda: _plots.progress(model.history_, _baseline_score(findings), measure),
                 "The best blend after each step, on the rows that also chose it.",
             ),
+        ]
+    if errors is not None:
+        parts += [
             tag("h2", "Confusion matrix"),
             picture(
-                lambda: _plots.confusion(findings, classes),
+                lambda: _plots.confusion(errors, classes),
                 "The share of each class's held-out rows that got each answer.",
             ),
             tag("h2", "Calibration"),
             picture(
-                lambda: _plots.calibration(findings, classes),
+                lambda: _plots.calibration(errors, classes),
                 "Probabilities can be believed where the points lie on the line.",
             ),
             tag("h2", "Permutation importances"),
@@ -72,8 +79,17 @@ def page_of(model: Any, findings: Findings, importances: pd.Series) -> bytes:
                 "How far the held-out score falls when a column is shuffled.",
             ),
         ]
+        leading = found.columns[np.argsort(-found.rises)][: np.count_nonzero(found.rises > 0)]
+        if effects := effects_of(model.blend_, model.schema_, leading):
+            parts += [
+                tag("h2", "Effects of the leading columns"),
+                picture(
+                    lambda: _plots.effects(effects, classes),
+                    "The mean probability as one column changes, and the others stay typical.",
+                ),
+            ]
     readings = [
-        (name, _READINGS[model.columns_[name]], _cell(fall, "{:.4f}"))
+        (name, _READINGS[kinds[name]], _cell(fall, "{:.4f}"))
         for name, fall in importances.iloc[:_MOST_COLUMNS].items()
     ]
     parts += [
@@ -96,6 +112,23 @@ def _verdict(model: Any, findings: Findings) -> str:
     )
     doubt = "Nothing beat the baseline by more than chance would. "
     return result if scores["beats_baseline"] else doubt + result
+
+
+def _remarks(model: Any) -> list[str]:
+    remarks = [model.split_reason_]
+    if len(model.classes_) == 2 and model.blend_.members:
+        second, threshold = str(model.classes_.tolist()[1]), model.threshold_
+        remarks.append(f"It answers {second!r} where that has a probability above {threshold:.3g}.")
+    if model.giveaways_:
+        remarks.append(giveaway_warning(model.giveaways_))
+    return remarks
+
+
+def giveaway_warning(columns: list[Any]) -> str:
+    return (
+        f"Column {listed(list(map(str, columns)))} alone gives the label away. If it is not known "
+        "before the label is, leave it out: the score will not hold without it."
+    )
 
 
 def _baseline_score(findings: Findings) -> float:

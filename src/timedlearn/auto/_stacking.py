@@ -1,11 +1,12 @@
-"""Weigh the entries of a race, so that together they have the least held-out log loss.
+"""Weigh the results of a race, so that together they have the least held-out log loss.
 
-An entry's evidence is its calibrated log odds against the prior. The blend adds up the evidence,
-each entry's times a weight of zero or more: a logarithmic opinion pool, fitted as in stacking
+A result's evidence is its calibrated log odds against the prior. The blend adds up the evidence,
+each one's times a weight of zero or more: a logarithmic opinion pool, fitted as in stacking
 (Breiman 1996), which calibrates the result too. The loss is convex, and each Newton step is a small
 non-negative least-squares problem. Then members go that gain too little for their time to predict.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,30 +15,51 @@ from numpy.typing import NDArray
 from scipy.optimize import nnls
 
 from timedlearn._runtime import checkpoint
-from timedlearn.auto._blend import Member
-from timedlearn.auto._calibration import Truth, safe_log, softmax
+from timedlearn._task import HeldOut, safe_log, softmax
+from timedlearn.auto._candidates import Setting
+from timedlearn.auto._trial import Result
 
 _MOST_STEPS = 8
-_LEAST_GAIN = 5e-4  # of the loss, for which a member, or a further step, is worth its time
-_MOST_LATENCY = 25  # calls of a model for one row, of about 40 µs each
-_FAVOURED = 4  # entries, towards whose mean the weights lean when the held-out rows are few
+_LEAST_GAIN = 3e-4  # of the loss, for which a member, or a further step, is worth its time
+_OVERSIZE_GAIN = 0.01  # for which a member is worth a blend that takes more bytes than allowed
+_FAVOURED = 4  # results, towards whose mean the weights lean when the held-out rows are few
+_RIDGE = 2
 _UNSHARED_CELLS = 2**18  # of a product that BLAS computes on the calling thread
+# The members get this share of the time in which so many rows must be answered.
+_PREDICTED_ROWS, _LEAST_PREDICTION_SECONDS, _PREDICTION_SHARE = 20_000, 0.25, 0.5
+_CALLS, _BYTES = 10, 2.5e6  # after a fit of a second: 0.1 ms for one row, and a file of 2 MB
+_MORE_CALLS = 10  # times as many, if the user asks for members that are slow to call
 
 
-class Entry(NamedTuple):
-    """A member with its results on the held-out rows."""
+class Allowance(NamedTuple):
+    """What a blend may cost to use. A longer fit may give a larger one."""
 
-    candidate: str
-    member: Member | None  # None once a finished fit has no use for it
-    evidence: NDArray[np.float32]
-    loss: float
-    rows: int
     seconds_per_row: float
-    latency: int
+    n_calls: float
+    nbytes: float
+
+    @classmethod
+    def after(cls, limit: float, threads: int, settings: Sequence[Setting]) -> "Allowance":
+        seconds = _PREDICTION_SHARE * max(limit, _LEAST_PREDICTION_SECONDS) * min(threads, 4) ** 0.7
+        scale = min(max(limit, 1), 100)
+        is_native = not any(each.may_blend and each.is_slow_to_call for each in settings)
+        n_calls = _CALLS * math.sqrt(scale) * (1 if is_native else _MORE_CALLS)
+        return cls(seconds / _PREDICTED_ROWS, n_calls, _BYTES * scale)
+
+    def shares(self, results: Sequence[Result]) -> NDArray[Any]:
+        """Return the share of each allowance that each result takes."""
+        costs = [(each.seconds_per_row, each.n_calls, each.nbytes) for each in results]
+        return np.array(costs) / np.array(self)
+
+    def has_room(self, members: Sequence[Result], member: Result, n_repeats: int) -> bool:
+        """Tell whether one of a blend's members may grow to so many repeats."""
+        more = self.shares([member])[0] * (n_repeats / member.n_repeats - 1)
+        more[1] *= member.n_calls > 1  # its repeats would merge too
+        return bool(((self.shares(members).sum(axis=0) + more <= 1) | (more == 0)).all())
 
 
 class Stack(NamedTuple):
-    """Weights for some entries, and what they give on the held-out rows."""
+    """Weights for some results, and what they give on the held-out rows."""
 
     weights: NDArray[Any]
     proba: NDArray[np.float32]
@@ -53,51 +75,48 @@ def pooled(evidence: Sequence[NDArray[Any]], weights: Any, prior: NDArray[Any]) 
 
 
 def stack(
-    entries: Sequence[Entry],
-    truth: Truth,
+    results: Sequence[Result],
+    held: HeldOut,
     prior: NDArray[Any],
-    slowest: float,
+    allowance: Allowance,
     rows: NDArray[Any] | None = None,
 ) -> Stack:
-    """Weigh entries on the held-out `rows`, by default all, whose `truth` is given.
-
-    The members together may take the `slowest` seconds to answer a row.
-    """
-    evidence = [entry.evidence if rows is None else entry.evidence[:, rows] for entry in entries]
-    losses = np.array([entry.loss for entry in entries])
+    """Weigh results on some of the held-out `rows`, by default all, which `held` describes."""
+    evidence = [each.evidence if rows is None else each.evidence[:, rows] for each in results]
+    losses = np.array([each.loss for each in results])
     if rows is not None:
-        losses = np.array([truth.log_loss(pooled([each], [1], prior)) for each in evidence])
-    costs = np.array([(e.seconds_per_row / slowest, e.latency / _MOST_LATENCY) for e in entries])
+        losses = np.array([held.log_loss(pooled([each], [1], prior)) for each in evidence])
+    costs = allowance.shares(results)
     active = np.flatnonzero(costs[:, 0] <= max(1, costs[:, 0].min()))
-    favoured, ridge = _favoured(losses, active, truth.size), 2 / truth.size
+    favoured, ridge = _favoured(losses, active, held.size), _RIDGE / held.size
 
     def evaluate(weights: NDArray[Any]) -> tuple[float, Stack]:
         checkpoint()
         proba = pooled(evidence, weights, prior)
-        loss = truth.log_loss(proba)
+        loss = held.log_loss(proba)
         return loss + ridge / 2 * ((weights - favoured) ** 2).sum(), Stack(weights, proba, loss)
 
-    objective, best = evaluate(np.eye(len(entries))[favoured.argmax()])
+    objective, best = evaluate(np.eye(len(results))[favoured.argmax()])
     for _ in range(_MOST_STEPS if len(active) > 1 else 0):
-        gradient, hessian = _derivatives([evidence[n] for n in active], best.proba, truth)
+        gradient, hessian = _derivatives([evidence[n] for n in active], best.proba, held)
         gradient += ridge * (best.weights - favoured)[active]
         hessian += np.diag(ridge + 1e-5 * hessian.diagonal())
-        enough, aim = _LEAST_GAIN * best.loss, np.zeros(len(entries))
-        pull = hessian @ best.weights[active] - gradient
-        aim[active] = _thrifty_minimum(hessian, pull, costs[active], enough)
+        aim = np.zeros(len(results))
+        linear = hessian @ best.weights[active] - gradient
+        aim[active] = _thrifty_minimum(hessian, linear, costs[active], best.loss)
         trials = (evaluate(best.weights + size * (aim - best.weights)) for size in (1, 0.4, 0.1))
         found = next((t for t in trials if t[0] < objective and _fits(t[1].weights, costs)), None)
         if found is None or not found[1].weights.any():
             break
         gain, (objective, best) = objective - found[0], found
         active = np.flatnonzero(best.weights)
-        if gain < 4 * enough:
+        if gain < 4 * _LEAST_GAIN * best.loss:
             break
     return best
 
 
 def _favoured(losses: NDArray[Any], active: NDArray[Any], size: float) -> NDArray[Any]:
-    """Share a weight of 1 among the best entries, as far as chance could explain their order."""
+    """Share a weight of 1 among the best results, as far as chance could explain their order."""
     leaders = active[np.argsort(losses[active], kind="stable")[:_FAVOURED]]
     least, weights = losses[leaders[0]], np.zeros(len(losses))
     weights[leaders] = np.exp((least - losses[leaders]) * np.sqrt(size / max(least, 1e-9)))
@@ -105,37 +124,42 @@ def _favoured(losses: NDArray[Any], active: NDArray[Any], size: float) -> NDArra
 
 
 def _fits(weights: NDArray[Any], costs: NDArray[Any]) -> bool:
-    return bool(np.count_nonzero(weights) <= 1 or (costs[weights > 0].sum(axis=0) <= 1).all())
+    return bool(np.count_nonzero(weights) <= 1 or (costs[weights > 0, :2].sum(axis=0) <= 1).all())
 
 
 def _derivatives(
-    evidence: list[NDArray[Any]], proba: NDArray[Any], truth: Truth
+    evidence: list[NDArray[Any]], proba: NDArray[Any], held: HeldOut
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """Return the gradient and the Hessian of the log loss, by the weights."""
-    n_entries = len(evidence)
-    block = min(proba.size, _UNSHARED_CELLS // n_entries**2)
-    deviations = np.zeros((n_entries, -(-proba.size // block) * block), np.float32)
-    roots, gradient = np.sqrt(proba * truth.weights.astype(np.float32)), np.empty(n_entries)
+    n_results = len(evidence)
+    block = min(proba.size, _UNSHARED_CELLS // n_results**2)
+    deviations = np.zeros((n_results, -(-proba.size // block) * block), np.float32)
+    roots, gradient = np.sqrt(proba * held.weights.astype(np.float32)), np.empty(n_results)
     for n, scores in enumerate(evidence):
         expected = np.einsum("kn,kn->n", proba, scores)
-        gradient[n] = truth.mean(expected - truth.of_label(scores))
+        gradient[n] = held.mean(expected - held.of_label(scores))
         np.multiply(scores - expected, roots, out=deviations[n, : proba.size].reshape(proba.shape))
-    blocks = deviations.reshape(n_entries, -1, block).swapaxes(0, 1)
+    blocks = deviations.reshape(n_results, -1, block).swapaxes(0, 1)
     return gradient, (blocks @ blocks.swapaxes(1, 2)).sum(axis=0, dtype=np.float64)
 
 
 def _thrifty_minimum(
-    hessian: NDArray[Any], pull: NDArray[Any], costs: NDArray[Any], enough: float
+    hessian: NDArray[Any], linear: NDArray[Any], costs: NDArray[Any], loss: float
 ) -> NDArray[Any]:
-    """Minimise ``w @ hessian @ w / 2 - pull @ w`` for w >= 0, with few and affordable members."""
-    kept = np.arange(len(pull))
+    """Minimise ``w @ hessian @ w / 2 - linear @ w`` for w >= 0, with few and affordable members."""
+    kept = np.arange(len(linear))
     while True:
-        weights, root = np.zeros(len(pull)), np.linalg.cholesky(hessian[kept][:, kept])
-        weights[kept] = nnls(root.T, np.linalg.solve(root, pull[kept]), maxiter=50 * len(kept))[0]
+        weights, root = np.zeros(len(linear)), np.linalg.cholesky(hessian[kept][:, kept])
+        weights[kept] = nnls(root.T, np.linalg.solve(root, linear[kept]), maxiter=50 * len(kept))[0]
         kept = np.flatnonzero(weights)
         if len(kept) <= 1:
             return weights
-        gains = weights[kept] ** 2 / (2 * np.linalg.inv(hessian[kept][:, kept]).diagonal())
-        if _fits(weights, costs) and gains.min() >= enough:
+        gains = weights[kept] ** 2 / (2 * np.linalg.inv(hessian[kept][:, kept]).diagonal()) / loss
+        is_exceeded = costs[kept].sum(axis=0) > 1
+        is_idle = gains < _LEAST_GAIN
+        if is_exceeded[2]:
+            is_idle |= gains < _OVERSIZE_GAIN * np.minimum(costs[kept, 2], 1)
+        if not (is_exceeded[:2].any() or is_idle.any()):
             return weights
-        kept = np.delete(kept, np.argmin(gains / (costs[kept].max(axis=1) + 1e-3)))
+        value = gains / ((costs[kept] * (0.1 + is_exceeded)).max(axis=1) + 1e-3)
+        kept = np.delete(kept, np.argmin(np.where(is_idle | is_exceeded[:2].any(), value, np.inf)))

@@ -1,0 +1,94 @@
+"""Draws the sample that each race works on, as large as its time allows.
+
+The first has a fixed size. What it cost to encode, and to train one stage on, sizes the others.
+"""
+
+import math
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from timedlearn._runtime import Cost, largest
+from timedlearn._table import Cells, Schema
+from timedlearn._task import N_FOLDS, Splitter, Target, choose_splitter
+from timedlearn.auto._data import Data
+
+# The first sample, in which a row counts as its cells, its classes and a little more.
+_FIRST_CELLS, _LEAST_ROWS, _ROW_CELLS, _TEXT_CELLS = 2**16, 64, 10, 200
+_SAMPLE_SHARE = 0.6  # of a race's time, for encoding and one stage, at the first sample's pace
+_STAGES = 8  # first stages' worth of work, that a fold should have time for
+_ROWS_TO_SPARE = (
+    20_000  # at which holding a part out loses so little that folds need twice the time
+)
+_MOST_ROWS_IN_FOLDS = 30_000  # with no limit
+_MOST_HELD_ANSWERS = 2**21  # rows times classes
+
+
+class Costs(NamedTuple):
+    """Of so many rows: sampling and encoding them, and one stage of the first setting."""
+
+    encoding: Cost
+    stage: Cost
+
+
+class Plan(NamedTuple):
+    """The most rows of a sample, and whether to cut it into folds."""
+
+    rows: int
+    has_folds: bool
+
+    def exceeds(self, other: "Plan", n_rows: int) -> bool:
+        """Tell whether it is worth starting again for."""
+        is_larger = self.rows > 1.5 * other.rows or other.rows < self.rows == n_rows
+        return is_larger or self.has_folds > other.has_folds
+
+
+class Sampler:
+    """The table of one fit. It is read under the deadline, when a sample is first asked for."""
+
+    def __init__(
+        self, model: Any, cells: Cells, target: Target, groups: Any, costs: Costs, seed: int
+    ) -> None:
+        self.model, self.cells, self.target, self.groups = model, cells, target, groups
+        self.costs, self.seed, self.n_rows = costs, seed, cells.shape[0]
+
+    @cached_property
+    def _schema(self) -> Schema:
+        return Schema.infer(self.cells, self.model.columns, day_first=self.model.day_first)
+
+    @cached_property
+    def _splitter(self) -> Splitter:
+        return choose_splitter(self.model.cv, self.cells, self._schema, self.target, self.groups)
+
+    def first_plan(self) -> Plan:
+        kinds, X = self._schema.kinds, self.cells.X
+        n_cells = len(kinds) - kinds.count("ignored") + _TEXT_CELLS * kinds.count("text")
+        if self.cells.is_sparse:
+            n_cells = min(n_cells, 256 + 4 * X.nnz // self.n_rows)
+        rows = max(_LEAST_ROWS, _FIRST_CELLS // (n_cells + self.target.n_classes + _ROW_CELLS))
+        return Plan(min(rows, self.n_rows), rows >= self.n_rows)
+
+    def plan(self, seconds: float, workers: int) -> Plan:
+        """Plan the largest sample that a race of so many seconds can use."""
+        encoding, stage = self.costs
+        fits_folds = self.n_rows * self.target.n_classes <= _MOST_HELD_ANSWERS
+        if seconds == math.inf:
+            return Plan(self.n_rows, fits_folds and self.n_rows <= _MOST_ROWS_IN_FOLDS)
+
+        def staged(rows: float) -> float:
+            return stage.expect(rows) / workers if stage.is_measured else 0.0
+
+        share = _SAMPLE_SHARE * seconds
+        rows = largest(_LEAST_ROWS, self.n_rows, lambda n: encoding.expect(n) + staged(n) <= share)
+        in_folds = _STAGES * (N_FOLDS - 1) * staged(rows) * (1 + rows / _ROWS_TO_SPARE)
+        return Plan(
+            min(rows, self.n_rows), fits_folds and rows >= self.n_rows and in_folds <= seconds
+        )
+
+    def sample(self, plan: Plan, seconds: float) -> Data:
+        splitter, most_held = self._splitter, _MOST_HELD_ANSWERS // self.target.n_classes
+        schema = self._schema.ignoring(splitter.unused)
+        with self.costs.encoding.measuring(plan.rows):
+            split = splitter.split(
+                plan.rows, max(_LEAST_ROWS, most_held), plan.has_folds, self.seed
+            )
+            return Data(self.cells, schema, split, seconds, self.seed)
