@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 
 from timedlearn import KNNClassifier, TimedLearner
 from timedlearn._checks import check_labels, check_rows, find_non_finite
-from timedlearn._task.groups import rank_within_group
+from timedlearn._task import rank_within_group
 
 
 @pytest.mark.parametrize("n_classes", [1, 3, 20_000])
