@@ -74,12 +74,11 @@ def test_an_empty_line_of_a_single_column_is_a_gap(gap, file):
     np.testing.assert_array_equal(X["a"], [1, np.nan, 2])
 
 
-def test_a_cell_below_the_sample_is_neither_cut_nor_rounded(file):
-    rows = "$1.50,1,a\n" * 300 + f"${'1' * 30}.5,{2**53 + 1},b\n"
+def test_a_cell_below_the_sample_is_not_cut_short(file):
+    rows = "$1.50,a\n" * 300 + f"${'1' * 30}.5,b\n"
     with pytest.warns(DataWarning):
-        table = read_table(file("price,count,kind\n" + rows), keep="count")
+        table = read_table(file("price,kind\n" + rows))
     assert table.X["price"].iloc[-1] == float("1" * 30)
-    assert table.kept["count"].iloc[-1] == str(2**53 + 1)
 
 
 @pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])

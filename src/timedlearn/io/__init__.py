@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from timedlearn.io._data.read import read_dataset, read_table
     from timedlearn.io._data.write import write_dataset
     from timedlearn.io._libopf import libopf_accuracy, libopf_scorer
-    from timedlearn.io._models import is_model_file, load, save, save_libopf
+    from timedlearn.io._models.files import is_model_file, load, save
+    from timedlearn.io._models.libopf import save_libopf
 
 __all__ = [
     "DataWarning",
@@ -39,7 +40,8 @@ _HOMES = {
     "io._data.read": ("read_dataset", "read_table"),
     "io._data.write": ("write_dataset",),
     "io._libopf": ("libopf_accuracy", "libopf_scorer"),
-    "io._models": ("is_model_file", "load", "save", "save_libopf"),
+    "io._models.files": ("is_model_file", "load", "save"),
+    "io._models.libopf": ("save_libopf",),
 }
 
 

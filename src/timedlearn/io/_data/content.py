@@ -8,6 +8,7 @@ import os
 import re
 import sys
 import zipfile
+from codecs import BOM_UTF8
 from typing import IO, Any
 
 from charset_normalizer import from_bytes
@@ -79,8 +80,9 @@ def unpacked_limit(packed: bytes, max_bytes: int) -> int:
 def as_utf8(source: str, data: bytes, encoding: str | None) -> bytes:
     """Return text as UTF-8 with no byte-order mark, and LF or CRLF at the ends of lines."""
     try:
-        text = data.decode(encoding) if encoding else from_bytes(data, **_DETECTION)[0]
-        data = str(text).lstrip("\ufeff").encode()
+        name = encoding or from_bytes(data, **_DETECTION)[0].encoding
+        if encoding or name != "utf_8":
+            data = data.decode(name).encode()
     except (LookupError, ValueError):
         raise ValueError(
             f"{source} is a binary file, or is not {encoding or 'Unicode or Windows-1252'} text. "
@@ -94,7 +96,7 @@ def as_utf8(source: str, data: bytes, encoding: str | None) -> bytes:
         )
     if b"\r" in data and re.search(rb"\r(?!\n)", data):
         data = re.sub(rb"\r\n?", b"\n", data)
-    return data.removesuffix(b"\x1a")  # DOS programs end a file with Ctrl-Z
+    return data.removeprefix(BOM_UTF8).removesuffix(b"\x1a")  # DOS ends a file with Ctrl-Z
 
 
 def _only_member(source: str, archive: zipfile.ZipFile) -> zipfile.ZipInfo | None:

@@ -1,8 +1,7 @@
 """The rows of a delimited text file, parsed by pandas.
 
-pandas pads a short row, and may pass over a long one or a stray quote, without a word. So every
-line's separators are counted first. Only if they differ are the rows gone through one by one, to
-find the faulty line.
+pandas pads a short row, and may pass over a long one or a stray quote, without a word. So the
+separators are counted. Only if they do not add up are the rows gone through, to find a faulty line.
 """
 
 import io
@@ -24,7 +23,6 @@ from timedlearn.io._data.sheet import Options, check_size
 _AMOUNT = np.dtype("S24")
 # Before 3.1, pandas rounds long numbers correctly only when asked to, and is then much slower.
 _ROUNDS_BADLY = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
-_SPACES = bytes(byte if byte == 10 else b" x"[byte > 32] for byte in range(256))
 _LONG_NUMBER = re.compile(r"[0-9.,]{16}|[0-9][eE][-+]?0*[1-9]")
 
 
@@ -41,35 +39,35 @@ class Body:
         margin: Collection[int] = (),
     ) -> None:
         self.source, self.layout, self.options, self.margin = source, layout, options, margin
-        tail = data[-1000:]
-        self.data = data[layout.start(data) : len(data) - len(tail) + len(tail.rstrip(b"\r\n"))]
+        #: In a single column, an empty line is a row with a gap, unless no row follows it.
+        self.skips_empty_lines = layout.width > 1 or options.labels
+        self.data = data if self.skips_empty_lines else data.rstrip(b"\r\n")
+        self.start = layout.start(self.data)
         self.gaps = [*MISSING, *options.missing]
         # With the mark in doubt, pandas gets one that no cell has, and leaves fractions as text.
         mark = "." if decimal == "" else decimal
         self.decimal = "\x01" if mark is None or mark == layout.separator else mark
-        #: In a single column, an empty line is a row with a gap.
-        self.skips_empty_lines = layout.width > 1 or options.labels
-        self.has_a_row_a_line = False
+        self.has_a_row_a_line = self.is_checked = False
 
     def read(self, as_typed: Collection[int]) -> pd.DataFrame:
         """Parse the columns of plain numbers, but for those `as_typed`. All others stay text."""
         if not any(any(row.cells) if self.options.labels else row.cells for row in self._records()):
             raise ValueError(f"{self.source} holds no rows of data.")
         width = self.layout.width
-        n_lines, n_even, n_cells = self._count()
+        n_lines = _count(self.data, self.start, "\n") + (not self.data.endswith(b"\n"))
         most_rows = min(n_lines, len(self.data) // width + 1)
         check_size(self.source, most_rows, width, self.options.max_bytes)
         types = self._sampled_types() | dict.fromkeys([*as_typed, *self.margin], object)
-        numbers = dict.fromkeys(range(max(width, n_cells)), np.float64)
+        numbers = dict.fromkeys(range(width + 1), np.float64)
         try:
-            cells = self._parse(numbers | types, n_cells)
+            cells = self._parse(numbers | types)
         except ValueError:  # a word among numbers, below the sample; pandas does not say where
-            cells = self._parse(types, n_cells)
-        if len(cells) != n_even or cells.iloc[:, width:].notna().any(axis=None):
-            self._check_rows()
+            cells = self._parse(types)
         self.has_a_row_a_line = len(cells) == n_lines
+        if not (self.is_checked or self._is_even(cells)):
+            self._check_rows()
         if odd := [c for c in cells if types.get(c) is not object and _is_odd(cells[c])]:
-            cells = self._parse(numbers | types | dict.fromkeys(odd, object), n_cells)
+            cells = self._parse(numbers | types | dict.fromkeys(odd, object))
         cells = cells.iloc[:, :width]
         if b"'" in self.data and re.search(rb"'[=+\-@\t\r]", self.data):
             text = cells.select_dtypes(object).map(unguard, na_action="ignore")
@@ -90,64 +88,75 @@ class Body:
         rows = (each for each in self._records() if each.cells or not self.skips_empty_lines)
         return next((each.line for each in islice(rows, row, None)), self.layout.first_line + row)
 
-    def _count(self) -> tuple[int, int, int]:
-        """Count the lines, those that have cells, and the cells of each; zeros if these differ."""
-        separator, width, data = self.layout.separator.encode(), self.layout.width, self.data
-        if separator == b" ":  # white space of any length: leave one mark for each cell
-            codes = np.frombuffer(data.translate(_SPACES) + b"\n", np.uint8)
-            is_last = (codes[:-1] == ord("x")) & (codes[1:] != ord("x"))
-            marks = codes[np.append(is_last | (codes[:-1] == ord("\n")), True)].tobytes()
-            marks = marks.replace(b"x\n", b"\n")
-        else:
-            marks = data.translate(None, bytes({*range(256)} - {*separator, *b'"\n'})) + b"\n"
-            if b'"' in marks:
-                marks = re.sub(rb'"[^"\n]*"', b"", marks.replace(b'""', b""))
-        n_lines, first = marks.count(b"\n"), marks[: marks.index(b"\n") + 1]
-        n_even, n_cells = marks.count(first), len(first)
-        is_even = len(marks) == n_even * (n_cells - 1) + n_lines and b'"' not in first
-        return (n_lines, n_even, n_cells) if is_even and n_cells >= width else (n_lines, 0, 0)
+    def _is_even(self, cells: pd.DataFrame) -> bool:
+        """Rule out short rows, cells beyond the last column, and runaway quotes."""
+        data, start = self.data, self.start
+        separator, width = self.layout.separator, self.layout.width
+        if cells.shape[1] < width or cells.iloc[:, width:].notna().any(axis=None):
+            return False
+        if data.find(b'"', start) >= 0:
+            others = bytes({*range(256)} - {*f'{separator}"\n'.encode()})
+            marks = data[start:].translate(None, others).replace(b'""', b"")
+            data, start = re.sub(rb'"[^"\n]*"', b"", marks), 0
+            if b'"' in data:
+                return False
+        if separator == " ":  # which leaves no empty cells of its own
+            return not _is_empty(cells[width - 1]).any()
+        return _count(data, start, separator) == len(cells) * (cells.shape[1] - 1)
 
     def _sampled_types(self) -> dict[int, Any]:
         """Return the type for each column that starts as more than plain numbers."""
         mark = re.escape(self.decimal)
-        is_plain = re.compile(rf"[-+]?(?!0\d)(\d+{mark}?\d*|{mark}\d+)([eE][-+]?\d+)?").fullmatch
+        unpadded = r"[-+]?(?!0\d|\d{16})"  # as a number, a code would lose digits
+        is_plain = re.compile(rf"{unpadded}(\d++{mark}?\d*|{mark}\d+)([eE][-+]?\d+)?").fullmatch
         return {
             column: _AMOUNT if are_amounts(list(cells)) else object
             for column, cells in enumerate(zip(*self.layout.sample, strict=True))
             if not all(cell in self.gaps or is_plain(cell) for cell in cells)
         }
 
-    def _parse(self, types: dict[int, Any], n_cells: int) -> pd.DataFrame:
-        layout, columns = self.layout, range(n_cells or self.layout.width)
+    def _parse(self, types: dict[int, Any]) -> pd.DataFrame:
+        layout, columns = self.layout, range(self.layout.width)
         is_long = any(_LONG_NUMBER.search(cell) for row in layout.sample for cell in row)
         # Skipping spaces costs a third more, so it is asked for only where there are any.
         padding = rb" (?<![^\n%s] )" % re.escape(layout.separator.encode())
         settings: dict[str, Any] = {
             "header": None,
             "dtype": types,
+            "low_memory": layout.separator != " ",  # else a long row may pass between two batches
             "keep_default_na": False,
             "compression": None,
             "sep": r"\s+" if layout.separator == " " else layout.separator,
             "decimal": self.decimal,
-            "na_values": {c: self.gaps for c in columns if types.get(c, np.float64) is np.float64},
+            "na_values": {
+                c: self.gaps
+                for c in range(layout.width + 1)
+                if types.get(c, np.float64) is np.float64
+            },
             "skipinitialspace": b" " in self.data and re.search(padding, self.data) is not None,
             "skip_blank_lines": self.skips_empty_lines,
             **({"float_precision": "round_trip"} if _ROUNDS_BADLY and is_long else {}),
         }
         file: Any = io.BytesIO(self.data)
-        if layout.path and layout.width > 1 and len(self.data) > 2**20:
-            file, settings["skiprows"] = layout.path, layout.first_line - 1  # so on every core
-        if not n_cells:  # rows may end in any number of separators
+        file.seek(self.start)
+        if (
+            layout.path and self.skips_empty_lines and len(self.data) > 2**20
+        ):  # by its path, pandas reads on every core
+            file, settings["skiprows"] = layout.path, layout.first_line - 1
+        if self.is_checked:  # rows may end in any number of separators
             settings |= {"names": columns, "usecols": columns, "index_col": False}
         try:
             with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
                 return pd.read_csv(file, **settings)
         except pd.errors.ParserError as error:
-            self._check_rows()
-            raise ValueError(f"{self.source}: {error}") from None
+            if self.is_checked:
+                raise ValueError(f"{self.source}: {error}") from None
+        self._check_rows()
+        return self._parse(types)
 
     def _records(self) -> Iterator[Record]:
-        return records(self.source, self.data, self.layout.separator, self.layout.first_line)
+        layout = self.layout
+        return records(self.source, self.data, layout.separator, layout.first_line, self.start)
 
     def _check_rows(self) -> None:
         width = self.layout.width
@@ -158,14 +167,21 @@ class Body:
                     f"{self.source}, line {row.line}, column {min(size, width) + 1}: expected "
                     f"{width} cells in the row, but found {size}."
                 )
+        self.is_checked = True
+
+
+def _count(data: bytes, start: int, character: str) -> int:
+    """Count as `bytes.count` does, but several times as fast."""
+    content = np.frombuffer(data, np.uint8)
+    blocks = (content[n : n + 2**20] for n in range(start, len(content), 2**20))
+    return sum(int(np.count_nonzero(block == ord(character))) for block in blocks)
 
 
 def _is_odd(cells: pd.Series) -> bool:
-    """Tell whether a cell below the sample was cut short, rounded, or is of another type."""
-    values = cells.to_numpy()
-    if values.dtype.kind in "iuf":
-        return bool(np.fmax.reduce(values) >= 2**53 or np.fmin.reduce(values) <= -(2**53))
-    return values.dtype != _AMOUNT or values.view(np.uint8)[23::24].any()
+    """Tell whether a cell below the sample is no number, or is an amount that was cut short."""
+    if cells.dtype == _AMOUNT:
+        return bool(cells.to_numpy().view(np.uint8)[_AMOUNT.itemsize - 1 :: _AMOUNT.itemsize].any())
+    return cells.dtype.kind not in "iuf"
 
 
 def _is_empty(cells: pd.Series) -> Any:

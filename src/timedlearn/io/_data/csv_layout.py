@@ -70,12 +70,16 @@ class Layout:
         return start
 
 
-def records(source: str, data: bytes, separator: str, first_line: int = 1) -> Iterator[Record]:
-    """Yield the rows of `data`, whose first line has the number `first_line`."""
+def records(
+    source: str, data: bytes, separator: str, first_line: int = 1, start: int = 0
+) -> Iterator[Record]:
+    """Yield the rows of `data` from the byte `start` on, which is on the line `first_line`."""
     pending: list[str] = []
 
     def lines() -> Iterator[str]:
-        for raw in io.BytesIO(data):
+        stream = io.BytesIO(data)
+        stream.seek(start)
+        for raw in stream:
             if len(raw) > _MAX_LINE_BYTES:
                 raise ValueError(f"{source}, line {line}: the line is over the limit of 32 MiB.")
             text = raw.decode().replace("\r", "")

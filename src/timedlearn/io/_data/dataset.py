@@ -103,6 +103,8 @@ def _features(sheet: Sheet, cells: pd.DataFrame, roles: Roles, options: Options)
         frame = cells.iloc[:, columns[0] : columns[-1] + 1]
     else:
         frame = cells.reindex(columns=columns, fill_value=0.0 if sheet.sparse else np.nan)
+    if sheet.line and not sheet.sparse and (frame.dtypes == np.float64).all():
+        frame = pd.DataFrame(_row_by_row(frame), copy=False)  # text is parsed column by column
     frame.index, frame.columns = pd.RangeIndex(len(frame)), pd.Index(roles.names, dtype=object)
     source = Source(
         title=lambda j: f"{sheet.source}, {sheet.column(columns[j])}",
@@ -111,6 +113,13 @@ def _features(sheet: Sheet, cells: pd.DataFrame, roles: Roles, options: Options)
         gaps=sheet.gaps,
     )
     return Cells(frame, source=source)
+
+
+def _row_by_row(frame: pd.DataFrame) -> NDArray[np.float64]:
+    columns, matrix = [cells.to_numpy() for _, cells in frame.items()], np.empty(frame.shape)
+    for start in range(0, len(frame), 2000):  # blocks that stay in the cache
+        matrix[start : start + 2000] = np.array([c[start : start + 2000] for c in columns]).T
+    return matrix
 
 
 def _inferred(

@@ -12,7 +12,6 @@ from dataclasses import replace
 from numbers import Real
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
@@ -262,12 +261,7 @@ def _as_list(given: Any) -> list[Any]:
 
 
 def _matrix(X: pd.DataFrame) -> NDArray[Any]:
-    """Return the numbers row by row, without a copy if they are so already."""
-    if (head := X.iloc[:2].to_numpy()).flags.c_contiguous and head.shape[1] > 1:
-        matrix = X.to_numpy()
-        matrix.setflags(write=True)  # pandas marks it read-only, but the frame is ours
-        return matrix
-    columns, matrix = [cells.to_numpy() for _, cells in X.items()], np.empty(X.shape, head.dtype)
-    for start in range(0, len(X), 2000):  # blocks that stay in the cache
-        matrix[start : start + 2000] = np.array([c[start : start + 2000] for c in columns]).T
+    """Take the frame's array without a copy; pandas marks it read-only, but the frame is ours."""
+    matrix = X.to_numpy()
+    matrix.setflags(write=True)
     return matrix

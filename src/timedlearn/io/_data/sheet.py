@@ -123,7 +123,7 @@ def value(cell: str) -> float:
 
 
 def is_number(cell: str) -> bool:
-    return parse_number(cell) is not None
+    return (cell.isdigit() and cell.isascii()) or parse_number(cell) is not None
 
 
 def is_whole(cell: str) -> bool:
