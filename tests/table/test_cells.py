@@ -60,7 +60,7 @@ def test_every_library_gives_the_same_cells(make):
         for rows in (np.array([2, 0, 2]), slice(1, 3)):
             np.testing.assert_array_equal(schema.read(later, rows).values, READ[rows])
     for record, row in zip(MAKERS["records"](CELLS), READ, strict=True):
-        np.testing.assert_array_equal(schema.read_record(record).values[0], row)
+        np.testing.assert_array_equal(schema.read_records([record]).values[0], row)
 
 
 def test_categories_match_by_value_in_every_library():

@@ -34,6 +34,19 @@ def test_dates_become_calendar_parts_and_intervals():
     np.testing.assert_allclose(values[:2, 1:5], [[11, 30, 2, 18], [1, 28, 3, 6.5]], atol=1e-6)
     np.testing.assert_allclose(values[:, -1], [3, 3, np.nan])
     np.testing.assert_array_equal(encoding.transform(table), values)
+    for row in range(3):
+        np.testing.assert_array_equal(encoding.transform(table.take([row])), values[[row]])
+
+
+def test_texts_are_scored_as_the_counts_of_their_words_are():
+    rng = np.random.default_rng(0)
+    texts = [
+        " ".join(rng.choice(["good", "bad", "très", "好坏", "x" * 20, "7"], n % 12))
+        for n in range(200)
+    ]
+    table, encoding, _ = fitted(pd.DataFrame({"text": texts}))
+    expected = encoding.parts[0].ridge.scores(count_words(texts))
+    np.testing.assert_allclose(encoding.transform(table)[:, :1], expected, atol=1e-6)
 
 
 def test_many_values_become_smoothed_means_of_the_target():

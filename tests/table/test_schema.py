@@ -149,7 +149,7 @@ def test_another_unit_is_an_error_that_names_both():
     ):
         with pytest.raises(ValueError, match=f"'x', row 0: '{cell}' has another unit.*{units}"):
             later(schema, [cell])
-        assert schema.read_record({"x": cell, "other": 1}) is None
+        assert schema.read_records([{"x": cell, "other": 1}]) is None
     with pytest.raises(ValueError, match="'30' has another unit"):
         fitted(["25%", "80%", "30"])
 

@@ -376,7 +376,7 @@ def _as_table(X: Any) -> Any:
 
 def _factorized(cells: Any) -> tuple[Any, NDArray[Any]]:
     try:
-        codes, distinct = pd.factorize(cells)
+        codes, distinct = pd.factorize(cells.astype(float) if cells.dtype == np.float32 else cells)
     except (TypeError, NotImplementedError):  # lists or dicts, which have no hash
         spelled = [None if gap else str(c) for c, gap in zip(cells, pd.isna(cells), strict=True)]
         codes, distinct = pd.factorize(np.array(spelled, object))

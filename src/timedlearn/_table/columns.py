@@ -14,6 +14,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import special
 
 from timedlearn._runtime import checkpoint
 from timedlearn._table import dates
@@ -139,13 +140,13 @@ class Category(Column):
         spelled = Vocabulary(known)
         codes = np.arange(len(known)) if known is words.words else spelled.positions(words.words)
         vocabulary = HashedVocabulary.of(known) if is_many else spelled
-        share = float(n_new + 0.5) / (len(words.codes) + 1)
+        share = float(n_new + 0.1) / (len(words.codes) + 1)
         return replace(self, vocabulary=vocabulary, new_share=share), _with_gaps(codes, words.codes)
 
     def _are_many(self, n_new: int, n_cells: int) -> bool:
-        """Twice the expected count, and three of its standard deviations more, is no chance."""
+        """Tell whether it is over twice the expected count, and by no one-in-a-hundred chance."""
         expected = self.new_share * n_cells
-        return n_new > 2 * expected + 3 * math.sqrt(expected)
+        return n_new > 2 * expected and special.pdtrc(n_new - 1, expected) < 0.01
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ Each part turns a column's values into rows x `width` features, with NaN for a g
 from the labels do so in `fit`, which also returns the training rows' features, out of fold.
 """
 
+import datetime as dt
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,9 +15,9 @@ from scipy import sparse
 
 from timedlearn._checks import check_integer, check_stored
 from timedlearn._runtime import checkpoint
-from timedlearn._table.dates import DAY
+from timedlearn._table.dates import DAY, EPOCH
 from timedlearn._table.ridge import TokenRidge
-from timedlearn._table.tokens import LONGEST_TEXT, N_BUCKETS, count_words
+from timedlearn._table.tokens import LONGEST_TEXT, N_BUCKETS, count_words, tokens_of
 
 _CHARACTERS_AT_ONCE = 2**17
 
@@ -42,6 +44,10 @@ class Calendar(Codes):
     width = 5
 
     def transform(self, values: NDArray[Any], texts: list[str]) -> NDArray[Any]:
+        if len(values) == 1 and abs(seconds := values.item()) < 6e10:  # ten times as fast
+            days, part = divmod(seconds / DAY, 1)
+            day = EPOCH + dt.timedelta(days)
+            return np.array([[seconds / DAY, day.month - 1, day.day - 1, day.weekday(), 24 * part]])
         is_known = np.abs(values) < 1e15
         time = np.where(is_known, values, 0) / DAY
         days = np.floor(time).astype(np.int64)
@@ -102,17 +108,21 @@ class WordScores:
     def fit(
         cls, values: NDArray[Any], texts: list[str], labels: Any, folds: Any, longest: int
     ) -> tuple[Self, Any]:
-        pieces, rows = _word_counts(values, texts, longest)
-        counts = sparse.vstack(list(pieces), format="csr")[rows]
-        checkpoint()
-        ridge, scores = TokenRidge.fit(counts, labels, folds)
-        return cls(ridge, longest), _with_lengths(scores, counts)
-
-    def transform(self, values: NDArray[Any], texts: list[str]) -> NDArray[Any]:
-        pieces, rows = _word_counts(values, texts, self.longest)
-        return np.vstack([_with_lengths(self.ridge.scores(counts), counts) for counts in pieces])[
+        used, rows = np.unique(_slots(values), return_inverse=True)
+        counts = sparse.vstack(list(map(count_words, _pieces(used, texts, longest))), format="csr")[
             rows
         ]
+        checkpoint()
+        ridge, scores = TokenRidge.fit(counts, labels, folds)
+        return cls(ridge, longest), _with_lengths(scores, counts.indptr)
+
+    def transform(self, values: NDArray[Any], texts: list[str]) -> NDArray[Any]:
+        used, rows = _slots(values), slice(None)
+        if len(used) > 1:
+            used, rows = np.unique(used, return_inverse=True)
+        pieces = map(tokens_of, _pieces(used, texts, self.longest))
+        parts = [_with_lengths(self.ridge.scores_of_tokens(*piece), piece[1]) for piece in pieces]
+        return np.concatenate(parts)[rows]
 
     def export(self) -> dict[str, Any]:
         return self.ridge.export() | {"longest": self.longest}
@@ -137,22 +147,16 @@ def _slots(values: NDArray[Any]) -> NDArray[np.intp]:
     return np.fmax(values + 1, 0).astype(np.intp)
 
 
-def _word_counts(values: NDArray[Any], texts: list[str], longest: int) -> tuple[Any, NDArray[Any]]:
-    """Return the counts of the distinct texts, a piece at a time, and each row's place in them."""
-    used, rows = np.unique(_slots(values), return_inverse=True)
-
-    def pieces() -> Any:
-        piece, size = [], 0
-        for n, slot in enumerate(used.tolist(), 1):
-            piece.append(texts[slot - 1][:longest] if slot else "")
-            size += len(piece[-1]) + 50  # a text costs about as much as 50 characters more
-            if size >= _CHARACTERS_AT_ONCE or n == len(used):
-                checkpoint()
-                yield count_words(piece)
-                piece, size = [], 0
-
-    return pieces(), rows
+def _pieces(slots: NDArray[Any], texts: list[str], longest: int) -> Iterator[list[str]]:
+    piece, size = [], 0
+    for n, slot in enumerate(slots.tolist(), 1):
+        piece.append(texts[slot - 1][:longest] if slot else "")
+        size += len(piece[-1]) + 50  # a text costs about as much as 50 characters more
+        if size >= _CHARACTERS_AT_ONCE or n == len(slots):
+            checkpoint()
+            yield piece
+            piece, size = [], 0
 
 
-def _with_lengths(scores: NDArray[Any], counts: sparse.csr_array) -> NDArray[Any]:
-    return np.column_stack([scores, np.log1p(np.diff(counts.indptr))])
+def _with_lengths(scores: NDArray[Any], bounds: NDArray[Any]) -> NDArray[Any]:
+    return np.concatenate([scores, np.log1p(bounds[1:] - bounds[:-1])[:, None]], axis=1)

@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 
 from timedlearn._checks import check_fitted, check_names
 from timedlearn._runtime import thread_count
-from timedlearn._table.cells import ALL, Cells, Rows
+from timedlearn._table.cells import ALL, NOTE, Cells, Rows
 from timedlearn._table.explanation import MOST_BACKGROUND, shapley_values
 from timedlearn._table.matching import WidthError
 from timedlearn._table.schema import Schema, Table
@@ -22,7 +22,7 @@ EXPECTED_FAILED_CHECKS = {
 }
 
 _PIECE_CELLS, _PIECE_TEXTS = 2**22, 2**10
-_FEW_ROWS = 64  # are answered sooner than threads wake
+_FEW_ROWS, _FEW_CELLS = 64, 400  # are answered sooner than threads wake, or than arrays are made
 
 
 class Predictor(NamedTuple):
@@ -135,9 +135,14 @@ class TableModelMixin:
         def proba(table: Table) -> NDArray[np.float64]:
             return predictor.proba(table, self._threads(len(table)))
 
-        cells, parts = later_cells(self, schema, X), []
-        for rows in _pieces(cells.shape[0], predictor):
-            table = schema.read(cells, rows)
+        parts, cells = [], None
+        if (few := _read_quickly(schema, X)) is None:
+            cells = later_cells(self, schema, X)
+        for table in (
+            (schema.read(cells, rows) for rows in _pieces(cells.shape[0], predictor))
+            if cells
+            else [few]
+        ):
             own = proba(table)
             targets = (
                 predictor.choose(own) if label is None else np.full(len(own), classes.index(label))
@@ -150,10 +155,9 @@ class TableModelMixin:
             if (name := "base" + "_" * n) not in schema.labels
         )
         columns = pd.Index([*schema.labels, base], tupleize_cols=False)
-        index = cells.X.index if isinstance(cells.X, pd.DataFrame) else None
-        if isinstance(X, pd.Series) and len(X) == cells.shape[0] and index is None:
-            index = X.index
-        return pd.DataFrame(np.vstack(parts), index, columns)
+        result = np.vstack(parts)
+        has_index = isinstance(X, pd.DataFrame | pd.Series) and len(X) == len(result)
+        return pd.DataFrame(result, X.index if has_index else None, columns)
 
     def _ready(self) -> Predictor:
         check_fitted(self)
@@ -168,12 +172,8 @@ class TableModelMixin:
 
     def _answered(self, predictor: Predictor, X: Any, then: Callable[[Any], Any]) -> Any:
         """Return what `then` makes of the probabilities, with bounded memory beyond that."""
-        schema, table = predictor.schema, None
-        if type(X) is dict or (type(X) is list and len(X) == 1 and type(X[0]) is dict):
-            table = schema.read_record(X if type(X) is dict else X[0])
-        elif type(X) is np.ndarray and schema.is_plain and X.shape[1:] == (schema.n_columns,):
-            table = Table(X) if X.dtype.kind in "biuf" and 0 < len(X) <= _FEW_ROWS else None
-        if table is not None:
+        schema = predictor.schema
+        if (table := _read_quickly(schema, X)) is not None:
             return then(predictor.proba(table, 1))
         cells, result = later_cells(self, schema, X), None
         for rows in _pieces(cells.shape[0], predictor):
@@ -204,6 +204,32 @@ def reasons(model: Any, X: Any, most: int = 3) -> list[list[str]]:
         return f"{schema.names[j]} {cell} ({credit[row, j]:+.2f})"
 
     return [[reason(row, j) for j in own if j in words] for row, own in enumerate(leading.tolist())]
+
+
+def _read_quickly(schema: Schema, X: Any) -> Table | None:
+    """Read a few usual rows one cell at a time, which spares the fixed cost of each column."""
+    kind = type(X)
+    if kind is dict:
+        return schema.read_records([X])
+    if kind is np.ndarray and schema.is_plain and X.shape[1:] == (schema.n_columns,):
+        return Table(X) if X.dtype.kind in "biuf" and 0 < len(X) <= _FEW_ROWS else None
+    if kind is list and 0 < len(X) <= _FEW_ROWS and all(type(row) is dict for row in X):
+        return schema.read_records(X)
+    if (
+        kind not in (pd.Series, pd.DataFrame)
+        or schema.own_labels is None
+        or (NOTE in X.attrs and schema.dates)
+    ):
+        return None
+    keys = X.axes[-1]
+    if (
+        not 0 < X.size <= _FEW_CELLS
+        or not keys.is_unique
+        or (kind is pd.DataFrame and not schema.special)
+    ):
+        return None
+    rows, keys = X.to_numpy(object).reshape(-1, len(keys)).tolist(), keys.tolist()
+    return schema.read_records(dict(zip(keys, row, strict=True)) for row in rows)
 
 
 def _short(word: str) -> str:

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from timedlearn._checks import check_stored
 from timedlearn._runtime import checkpoint
+from timedlearn._table._native._tokens import score_tokens
 
 _MOST_OUTPUTS = 12  # more classes than this are projected at random
 _MOST_WEIGHTS = 2**18  # for one fold; the rarest tokens beyond it are dropped
@@ -53,7 +54,7 @@ class TokenRidge:
         learns = (folds[:, None] != np.arange(max(1, folds.max() + 1))) & (folds[:, None] >= 0)
         ridge, n_steps = (4.0, 1) if is_category else (1.0, 8)
         weights = _ridge(rows, targets, learns, ridge, n_steps)
-        model.weights = weights.mean(axis=1)
+        model.weights = np.ascontiguousarray(weights.mean(axis=1), np.float32)
         by_fold = (rows @ weights.reshape(len(weights), -1)).reshape(n_rows, -1, n_outputs)
         own = by_fold[np.arange(n_rows), folds]
         return model, np.where(folds[:, None] >= 0, own, rows @ model.weights)
@@ -61,6 +62,12 @@ class TokenRidge:
     def scores(self, counts: sparse.csr_array) -> NDArray[np.float32]:
         """Score new rows."""
         return self._weighed(counts) @ self.weights
+
+    def scores_of_tokens(self, tokens: NDArray[Any], bounds: NDArray[Any]) -> NDArray[np.float32]:
+        """Score rows whose counts are all 1, given as `tokens_of` gives them."""
+        scores = np.empty((len(bounds) - 1, self.weights.shape[1]), np.float32)
+        score_tokens(tokens, bounds, self._slots, self.rarity, self.weights, scores)
+        return scores
 
     def _weighed(self, counts: sparse.csr_array) -> sparse.csr_array:
         """Keep the known tokens, weigh them by rarity, and bring each row to length 1."""
@@ -78,7 +85,9 @@ class TokenRidge:
         tokens = check_stored(state, "tokens", "i", (None,), 0, n_tokens - 1)
         rarity = check_stored(state, "rarity", "f", (len(tokens) + 1,), 0, 100)
         weights = check_stored(state, "weights", "f", (len(tokens) + 1, None), -1e30, 1e30)
-        return cls(n_tokens, tokens, rarity, weights)
+        return cls(
+            n_tokens, tokens, *(np.ascontiguousarray(a, np.float32) for a in (rarity, weights))
+        )
 
 
 def _targets(labels: NDArray[Any]) -> NDArray[np.float32]:

@@ -191,22 +191,26 @@ class Schema:
             return Table(cells.X if rows is ALL else cells.X[rows])
         return self._read(cells, rows, {})
 
-    def read_record(self, record: Mapping[Any, Any]) -> Table | None:
-        """Read one dict quickly; None if anything in it is unusual, and so needs `read`."""
+    def read_records(self, records: Iterable[Mapping[Any, Any]]) -> Table | None:
+        """Read a few dicts quickly; None if anything in them is unusual, and so needs `read`."""
         if self.missing:
             return None
-        row, texts = [math.nan] * self.n_columns, {}
+        rows = []
+        texts: dict[int, list[str]] = {}
         try:
-            for j, key, column in self._record_columns:
-                if type(column) is not Text:
-                    row[j] = column.value(record[key])
-                elif type(cell := record[key]) is not str:
-                    return None
-                elif (text := tidy(cell)) not in MISSING_CATEGORY:
-                    row[j], texts[j] = 0, [text]
-            return Table(np.array([row], np.float64), texts)
+            for record in records:
+                rows.append(row := [math.nan] * self.n_columns)
+                for j, key, column in self._record_columns:
+                    if type(column) is not Text:
+                        row[j] = column.value(record[key])
+                    elif type(cell := record[key]) is not str:
+                        return None
+                    elif (text := tidy(cell)) not in MISSING_CATEGORY:
+                        row[j] = len(texts.setdefault(j, []))
+                        texts[j].append(text)
         except (KeyError, Unreadable):
             return None
+        return Table(np.array(rows, np.float64), texts)
 
     def rows(self, cells: Cells) -> LazyRows:
         return LazyRows(self, cells)

@@ -1,0 +1,1 @@
+"""The extensions built from ext/table/, and their stubs."""
