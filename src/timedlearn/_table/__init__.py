@@ -26,7 +26,7 @@ from timedlearn._table.recorder import SchemaRecorder
 from timedlearn._table.ridge import TokenRidge
 from timedlearn._table.scaled import Scaler
 from timedlearn._table.schema import Schema, Table
-from timedlearn._table.tokens import N_BUCKETS
+from timedlearn._table.tokens import N_BUCKETS, count_words
 from timedlearn._table.vocabulary import HashedVocabulary, Vocabulary
 from timedlearn._table.words import (
     MISSING,
@@ -87,6 +87,7 @@ __all__ = [
     "Words",
     "all_folded",
     "are_amounts",
+    "count_words",
     "find_giveaways",
     "folded",
     "given_kinds",
