@@ -13,7 +13,8 @@ from sklearn import model_selection
 from sklearn.utils import _safe_indexing
 
 from timedlearn._task.inputs import Inputs
-from timedlearn._task.oversampling import CopyFinder
+from timedlearn._task.oversampling import TINY, CopyFinder
+from timedlearn._task.repeats import hash_rows
 from timedlearn._task.splitters import LATEST, GivenSplitter, GroupSplitter, Splitter, TimeSplitter
 from timedlearn._task.stratified import Rows
 from timedlearn._task.subjects import find_subjects, subjects_of
@@ -61,7 +62,8 @@ def choose_splitter(
     if not isinstance(cv, str):
         pairs = _given_pairs(cv, inputs.X, target, groups)
         reason = "Held out the rows that cv names."
-        return GivenSplitter(target=target, reason=reason, pairs=pairs, groups=given)
+        copies = _copies_within(pairs, inputs, labels) if len(labels) <= TINY else None
+        return GivenSplitter(target=target, reason=reason, pairs=pairs, groups=given, copies=copies)
     if given and cv != "time":
         reason = "Held out whole groups, because groups were given."
         return GroupSplitter(target=target, reason=reason, groups=given)
@@ -88,6 +90,14 @@ def choose_splitter(
 
 def _reader_of(groups: Any) -> Callable[[Rows], NDArray[Any]]:
     return lambda rows: pd.factorize(_safe_indexing(groups, rows), use_na_sentinel=False)[0]
+
+
+def _copies_within(pairs: list[tuple[Rows, Rows]], inputs: Inputs, labels: Any) -> CopyFinder:
+    """Merge copies that no split parts, so that a weight of 2 and a repeated row are the same."""
+    sides = np.zeros((len(labels), len(pairs)))
+    for fold, (train, test) in enumerate(pairs):
+        sides[train, fold], sides[test, fold] = 1, 2
+    return CopyFinder(inputs, labels, hash_rows(sides) * np.uint64(3))  # unlike a feature's hash
 
 
 def _given_pairs(cv: Any, X: Any, target: Target, groups: Any) -> list[tuple[Rows, Rows]]:

@@ -24,7 +24,7 @@ from timedlearn._task.stratified import Rows
 Weights = NDArray[np.float64] | None
 
 _LEAST_PROBED, _PROBED_PER_ROOT = 1500, 24  # rows, which hold about 100 pairs if a half are copies
-_TINY = 200  # rows, too few to tell how they repeat
+TINY = 200  # rows, too few to tell how they repeat
 # Copies for each row of a class. Fewer hardly move a score, or leave too rare a class to be meant.
 _LEAST_COPIES, _LEAST_COPIES_IF_UNEVEN = 0.15, 2
 _TIMES_AS_OFTEN = 4
@@ -43,6 +43,8 @@ class CopyFinder:
 
     inputs: Inputs
     labels: NDArray[np.int32]
+    #: A hash for each row, of anything else that its copies must share.
+    sides: Hashes | None = None
 
     def finds_any(self, weights: Weights) -> bool:
         """Tell whether the table was oversampled, without a pass over it."""
@@ -87,13 +89,14 @@ class CopyFinder:
         return rows[np.flatnonzero(totals)], totals[totals > 0]
 
     def _hashes(self, rows: Rows) -> Hashes:
-        return self.inputs.hashes(rows) + self.labels.take(rows).astype(np.uint64)
+        hashes = self.inputs.hashes(rows) + self.labels.take(rows).astype(np.uint64)
+        return hashes if self.sides is None else hashes + self.sides.take(rows)
 
     def _are_copies(self, rows: Rows, firsts: NDArray[np.int32], sizes: NDArray[Any]) -> bool:
         times = np.bincount(firsts, minlength=len(rows)).astype(np.float64)
         if times.max() == 1:
             return False
-        if sizes.sum() <= _TINY:
+        if sizes.sum() <= TINY:
             return self._by_chance(rows[times > 0]) <= 1e-3
         labels = self.labels.take(rows)
         seen, pairs, triples = (

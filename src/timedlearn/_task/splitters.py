@@ -63,7 +63,8 @@ class Splitter:
             n_rows = len(target.labels) if weights is None else np.count_nonzero(target.weights)
             sizes = class_shares(target.labels.take(fair), None, target.n_classes) * n_rows
             rows, weights = self.copies.merge(rows, weights, sizes, seed)
-        if n_copies := n_copies - len(rows):
+        n_copies -= len(rows)
+        if n_copies and self.kind != "given":
             reason += " Rows are repeated as by oversampling, so copies stay on one side."
         labels, keys = target.labels.take(rows), self._keys(rows)
         checkpoint()
