@@ -26,6 +26,9 @@ def stale_columns(
     past = values[split.first_folds[0].train[:_MOST_ROWS]]
     later = values[: split.n_held : 1 + split.n_held // _MOST_ROWS]
     stale = is_stale(past, later)
+    for column in np.flatnonzero(n_categories):
+        cells = later[:, column]
+        stale[column] = np.mean(~np.isin(cells, past[:, column]) & ~np.isnan(cells)) > 1 / 2
     return stale & (not stale.all())
 
 
