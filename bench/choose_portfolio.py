@@ -56,13 +56,45 @@ FROM_R = {
 }
 
 
-def _boost(rate, **settings):
-    return "boost", "plain", {"learning_rate": rate, **settings}
+def _boost(rate, features="plain", **settings):
+    return "boost", features, {"learning_rate": rate, **settings}
 
 
+_LOOSE = {"least_gain": 0, "noise_l2": 3}
+#: The first two always come first: they follow the trees' own rules, for any size and time.
 POOL = [
     ("boost", "screened", {}),
     ("boost", "plain", {}),
+    _boost(0.12, max_leaves=8, least_gain=0),
+    _boost(0.06, column_share=0.5),
+    _boost(0.25, max_depth=2, least_gain=0, max_bins=16),
+    _boost(0.12, max_depth=4, column_share=0.5, max_bins=8, row_share=0.6, least_gain=0),
+    _boost(0.1, max_leaves=32, column_share=0.5, max_bins=4, **_LOOSE),
+    _boost(0.06, max_depth=6, max_leaves=64, split_noise=4, row_share=0.7, least_gain=0),
+    _boost(0.06, max_leaves=64, node_share=0.3, least_leaf=5, row_share=0.6, **_LOOSE),
+    _boost(0.08, max_leaves=24, column_share=0.25, max_bins=32, least_gain=0),
+    _boost(0.1, max_leaves=16, max_bins=255, path_smoothing=30, node_share=0.5, **_LOOSE),
+    _boost(0.12, "crossed", column_share=0.3),
+    _boost(0.06, "crossed", max_leaves=32, column_share=0.2, max_bins=16, least_gain=0),
+    _boost(0.12, "pairs", column_share=0.5),
+    _boost(0.06, "pairs", max_leaves=24, column_share=0.4, max_bins=16, least_gain=0),
+    ("trees", "plain", {}),
+    ("trees", "plain", {"max_features": 0.5, "min_samples_leaf": 5}),
+    ("trees", "plain", {"n_cuts": 4, "row_share": 0.63, "min_samples_leaf": 2}),
+    ("trees", "crossed", {"min_samples_leaf": 3}),
+    ("trees", "pairs", {"min_samples_leaf": 2, "max_features": 0.3}),
+    ("network", "plain", {}),
+    ("network", "plain", {"hidden": (32,), "n_frequencies": 2, "decay": 0.2, "rate": 0.02}),
+    ("network", "plain", {"hidden": (128, 128), "dropout": 0.1, "decay": 0.15}),
+    ("network", "plain", {"frequency": 6, "hidden": (64, 64), "dropout": 0.1}),
+    ("network", "plain", {"hidden": (128, 64, 64), "rate": 0.008, "n_frequencies": 0}),
+    ("network", "plain", {"hidden": (), "decay": 0.3}),
+    ("network", "screened", {"hidden": (64, 64), "dropout": 0.1, "n_frequencies": 0}),
+    ("kernel", "plain", {"n_features": 256, "sharpness": 0.25, "penalty": 0.5}),
+    ("kernel", "plain", {}),
+    ("lsvm", "plain", {"C": 0.01}),
+    ("lsvm", "plain", {"C": 0.1}),
+    ("lsvm", "plain", {"C": 2}),
 ]
 
 

@@ -27,7 +27,7 @@ def test_the_workers_are_busy(clock, workers):
     target, settings = read_target(y, 600), settings_for(["boost", "trees", "kernel"], False)
     settings = [each for each in settings if each.features == "plain"]
     sampler = Sampler(quick(), Cells(X), target, None, Costs(Cost(), Cost()), 0)
-    race, limit = Race(sampler.sample(Plan(600, True), math.inf), settings, 0), 2 / workers
+    race, limit = Race(sampler.sample(Plan(600, True), math.inf), settings, Cost(), 0), 2 / workers
     budget = Budget(Timer(limit), limit, workers, Allowance(math.inf, math.inf, math.inf))
     scheduler, running, order, busy = race.scheduler, [], itertools.count(), 0.0
     while not budget.timer.expired():

@@ -35,6 +35,14 @@ class Model:
     #: Further columns, which follow those of the view.
     pairs: Pairs | None = None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.pruned, self.view, self.columns, self.pairs)
+
+    @property
+    def pruned(self) -> TreeModel | Network | Fitted:
+        """The predictor, without what it knows of the features that it never reads."""
+        return self.predictor.pruned() if isinstance(self.predictor, TreeModel) else self.predictor
+
     def outputs(self, rows: NDArray[Any]) -> NDArray[Any]:
         """Return classes x rows: probabilities from trees, and logits from a network."""
         if self.columns is not None:
@@ -72,7 +80,7 @@ def mergeable(models: Sequence[Model]) -> list[list[Model]]:
 def merged(group: list[Model]) -> Model:
     """Return the mean of a group of `mergeable` models, which answers in one call."""
     predictors: list[Any] = [model.predictor for model in group]
-    if isinstance(predictors[0], Fitted):
+    if len(group) == 1:
         return group[0]
     return replace(group[0], predictor=type(predictors[0]).merged(predictors))
 

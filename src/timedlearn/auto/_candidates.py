@@ -25,6 +25,7 @@ _LEARNERS: dict[str, Callable[..., Learner]] = {
     "opf": _estimators.optimum_paths,
 }
 _HOLD_ROWS = ("ksvm", "knn", "opf")
+_FEATURES_COST = {"crossed": 6, "pairs": 3}  # about as measured on Adult and Covertype
 _RANDOMISED = ("boost", "trees", "network")
 
 
@@ -62,6 +63,13 @@ class Setting:
     def is_foreign(self) -> bool:
         estimator = self.parameters.get("estimator")
         return estimator is not None and not capabilities_of(estimator).always_cancellable
+
+    @property
+    def first_cost(self) -> float:
+        """The time to its first result, in first stages of boosting. Plain trees come at once."""
+        if self.features in _FEATURES_COST:
+            return _FEATURES_COST[self.features]
+        return float(self.model not in ("boost", "trees", "estimator"))
 
     def suits(self, data: Data) -> bool:
         if self.features == "plain":

@@ -40,6 +40,7 @@ _FIRST_SECONDS, _TINY_SECONDS, _TINY_CELLS = 0.04, 0.5, 2**14
 _CLOCKLESS_CELLS = 1000  # so small a table is raced as if there were no limit
 _SHORT_RACE_SECONDS, _LEAST_TIME_FOR_A_SHORT_RACE = 0.07, 0.5
 _MOST_FRUITLESS_STEPS = 30
+_ROWS_FOR_GIVEAWAYS = 400
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,8 @@ class Chooser:
         self.heat: Heat | None = None
         self.leader: Race | None = None  # that of the published blend
         self.obstacle, self.n_fruitless = "", 0
+        #: The columns that give the label away, and the rows among which they were sought.
+        self.giveaways, self.n_searched = vars(draft)["giveaways_"] if earlier else [], 0
 
     def advance(self, seconds: float) -> Step | Finished:
         step = Timer(seconds)
@@ -139,7 +142,7 @@ class Chooser:
         return Step(self.model, race.record(trained) if is_shown else None)
 
     def attributes(self, model: dict[str, Any]) -> dict[str, Any]:
-        return model
+        return model | {"giveaways_": self.giveaways}
 
     def _start(self) -> None:
         if self.earlier:
@@ -215,10 +218,13 @@ class Chooser:
     def _begin(self, plan: Plan, budget: Budget, *, is_last: bool) -> Heat | None:
         timer, data = Timer(None), self.sampler.sample(plan, budget.limit)
         obstacle = data.obstacle()
+        if self.n_searched < _ROWS_FOR_GIVEAWAYS and (is_last or not self.n_searched):
+            self.giveaways, self.n_searched = data.giveaways, len(data.values)
         if obstacle and plan.rows >= self.sampler.n_rows:
             self.obstacle, self.model, self.heat = obstacle, self._baseline(obstacle, data), None
         else:
-            race = Race(data, [] if obstacle else self.settings, self.sampler.seed)
+            settings = [] if obstacle else self.settings
+            race = Race(data, settings, self.sampler.costs.stage, self.sampler.seed)
             self.heat = Heat(race, plan, self._budget_for(budget), timer, is_last)
         return self.heat
 
@@ -304,5 +310,4 @@ def _attributes(
         "_progress": progress,
         "split_": data.split.kind if data else "random",
         "split_reason_": data.reason if data else "No rows were held out.",
-        "giveaways_": data.giveaways if data else [],
     }

@@ -7,6 +7,7 @@ import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -26,7 +27,8 @@ Made = TypeVar("Made")
 WIDE = 256  # features; beyond it the screened ones are worth a try, and generated ones are not
 _SCREENED = 128
 _MOST_GENERATED_CELLS = 2**25
-_MOST_CROSSES, _MOST_PAIRS = 200, 32
+_MOST_CROSSES, _MOST_PAIRS = 256, 32
+_CROSSES_IN_A_SECOND = 64  # a longer limit affords more, in time and in the saved model's size
 
 
 class Unsuited(Exception):
@@ -87,8 +89,7 @@ class Data:
             sources, names = sources[self.features], [schema.names[j] for j in self._stale]
             self.reason += f" Left out what only helped on the past, from {listed(names)}."
         self.values, self.n_categories = values, n_categories
-        found = _columns_of(sources[find_giveaways(values, split.labels)])
-        self.giveaways = [schema.labels[j] for j in found]
+        self._sources = sources
         self._made: dict[Any, Any] = {}
         self._locks: dict[Any, Any] = {}
 
@@ -104,6 +105,12 @@ class Data:
     @property
     def constant(self) -> list[int]:
         return [j for j, kind in enumerate(self.encoding.kinds) if kind == "ignored"]
+
+    @cached_property
+    def giveaways(self) -> list[Any]:
+        """The names of the columns that alone give the label away."""
+        found = self._sources[find_giveaways(self.values, self.split.labels)]
+        return [self.schema.labels[j] for j in _columns_of(found)]
 
     def obstacle(self) -> str:
         """Name what makes learning impossible, if anything does."""
@@ -145,7 +152,8 @@ class Data:
         ]:
             values = values.astype(np.float64)
             values[:, unused] = np.nan
-        most = min(_MOST_CROSSES, _MOST_GENERATED_CELLS // len(values))
+        most = np.clip(_CROSSES_IN_A_SECOND * math.sqrt(self.seconds), 32, _MOST_CROSSES)
+        most = min(int(most), _MOST_GENERATED_CELLS // len(values))
         labelled = split.labels, self.n_classes, split.encoding_folds, split.weights
         return Crosses.fit(values, self.schema.n_categories, *labelled, most=most)
 

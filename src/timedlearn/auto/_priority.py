@@ -11,7 +11,7 @@ from typing import Any
 
 from timedlearn.auto._trial import Result, Trial
 
-UNTRIED = 0.7
+_UNTRIED, _UNTRIED_BOOSTING = 0.7, 2
 HOPELESS = 0.03
 
 _KEENNESS = 8  # a gain 8% below the leader's halves the nearness
@@ -45,7 +45,7 @@ class Priorities:
 
     def of_trial(self, trial: Trial) -> float:
         if trial.best is None or (trial.is_warming_up and self._gain(trial.best.loss) < _PLATEAU):
-            return UNTRIED
+            return _UNTRIED_BOOSTING if trial.setting.model == "boost" else _UNTRIED
         decay = self._first_decay if trial.decay is None else trial.decay
         priority = self._rated(self._expected[trial], self._weights.get(trial.setting, 0), decay)
         return max(priority, _WARMING_UP * trial.is_warming_up)
@@ -53,7 +53,7 @@ class Priorities:
     def of_family(self, family: Any) -> float:
         """Rate a further setting by those of its family so far."""
         if not (results := self._families.get(family)):
-            return UNTRIED
+            return _UNTRIED
         weight = sum(self._weights.get(result.setting, 0) for result in results)
         loss = min(result.loss for result in results)
         return self._rated(loss, weight, self._first_decay / (1 + len(results)) ** 2)

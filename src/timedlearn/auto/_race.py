@@ -11,6 +11,7 @@ from typing import Any
 
 from timedlearn._runtime import (
     Cancelled,
+    Cost,
     Timer,
     attempt,
     checkpoint,
@@ -59,10 +60,10 @@ class Choice:
 class Race:
     """The settings on one sample, and the best blend that they have given."""
 
-    def __init__(self, data: Data, settings: list[Setting], seed: int) -> None:
+    def __init__(self, data: Data, settings: list[Setting], stage_cost: Cost, seed: int) -> None:
         self.data, held = data, data.split.held_out
         self.baseline = max(1e-6, -held.mean(safe_log(data.split.prior)[held.labels]))
-        self.scheduler = Scheduler(data, settings, self.baseline, seed)
+        self.scheduler = Scheduler(data, settings, self.baseline, stage_cost, seed)
         self.best: Choice | None = None
         #: The candidates that have ended a stage since this was last emptied.
         self.trained: dict[str, None] = {}
@@ -75,7 +76,7 @@ class Race:
     def closing_seconds(self) -> float:
         """The time to keep back for a blend."""
         growth = (len(self.scheduler.standings.results) + 3) / (len(self._blended) + 3)
-        measured = 1.3 * self._blending_seconds * growth
+        measured = 1.5 * self._blending_seconds * growth
         return max(measured, _JUDGINGS_IN_A_BLEND * self._judging_seconds)
 
     @property
@@ -170,7 +171,7 @@ class Race:
         scheduler, lanes = self.scheduler, self.scheduler.lanes(budget)
         if lanes[0][0] is not None:  # the trials' shares of the threads are soon looked at again
             pause = pause.within(max(budget.turn, budget.timer.elapsed() / 10))
-        slow: list[Unit] = []  # units that cannot pause; while one runs, nobody need be idle
+        slow: list[Unit] = []  # units that may pass the pause; while one runs, nobody need be idle
 
         def next_unit(own: Trial | None, threads: int) -> Unit | None:
             with scheduler.changed:
@@ -183,7 +184,7 @@ class Race:
                     if unit is not None:
                         self._running.append(unit)
                         self._n_units += 1
-                        if not (unit.trial.can_pause or pause.expired()):
+                        if unit.trial.may_overrun and not pause.expired():
                             slow.append(unit)
                     if unit is not None or not self._running:
                         return unit

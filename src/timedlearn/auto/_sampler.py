@@ -7,15 +7,19 @@ import math
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from timedlearn._runtime import Cost, largest
+from timedlearn._runtime import Cost, Timer, largest
 from timedlearn._table import Cells, Schema
 from timedlearn._task import N_FOLDS, Splitter, Target, choose_splitter
 from timedlearn.auto._data import Data
 
-# The first sample, in which a row counts as its cells, its classes and a little more.
-_FIRST_CELLS, _LEAST_ROWS, _ROW_CELLS, _TEXT_CELLS = 2**16, 64, 10, 200
-_SAMPLE_SHARE = 0.6  # of a race's time, for encoding and one stage, at the first sample's pace
-_STAGES = 8  # first stages' worth of work, that a fold should have time for
+# The first sample, in which a row counts as its cells, its classes and a little more. A table of
+# a few times that size is taken whole.
+_FIRST_CELLS, _WHOLE_CELLS, _LEAST_ROWS, _ROW_CELLS, _TEXT_CELLS = 2**15, 2**17, 64, 10, 200
+# Shares of a race's time. They and `_STAGES` were tuned on bench/test_auto.py's twelve tables.
+# Less may go to encoding rows if one stage on them all would take more than its share.
+_ENCODING_SHARE, _STAGE_SHARE, _IDLE_SHARE = 0.25, 0.7, 0.1
+_FIRST_OVERHEAD = 5  # encoding a first sample without text takes so many times its rows' own time
+_STAGES = 4  # first stages' worth of work, that a fold of two classes should have time for
 _ROWS_TO_SPARE = (
     20_000  # at which holding a part out loses so little that folds need twice the time
 )
@@ -64,8 +68,10 @@ class Sampler:
         n_cells = len(kinds) - kinds.count("ignored") + _TEXT_CELLS * kinds.count("text")
         if self.cells.is_sparse:
             n_cells = min(n_cells, 256 + 4 * X.nnz // self.n_rows)
-        rows = max(_LEAST_ROWS, _FIRST_CELLS // (n_cells + self.target.n_classes + _ROW_CELLS))
-        return Plan(min(rows, self.n_rows), rows >= self.n_rows)
+        n_cells += self.target.n_classes + _ROW_CELLS
+        if self.n_rows <= max(_LEAST_ROWS, _WHOLE_CELLS // n_cells):
+            return Plan(self.n_rows, True)
+        return Plan(max(_LEAST_ROWS, _FIRST_CELLS // n_cells), False)
 
     def plan(self, seconds: float, workers: int) -> Plan:
         """Plan the largest sample that a race of so many seconds can use."""
@@ -77,18 +83,22 @@ class Sampler:
         def staged(rows: float) -> float:
             return stage.expect(rows) / workers if stage.is_measured else 0.0
 
-        share = _SAMPLE_SHARE * seconds
-        rows = largest(_LEAST_ROWS, self.n_rows, lambda n: encoding.expect(n) + staged(n) <= share)
-        in_folds = _STAGES * (N_FOLDS - 1) * staged(rows) * (1 + rows / _ROWS_TO_SPARE)
-        return Plan(
-            min(rows, self.n_rows), fits_folds and rows >= self.n_rows and in_folds <= seconds
-        )
+        def is_affordable(rows: int) -> bool:
+            share = encoding.expect(rows) / (seconds or 1e-9)
+            is_learned = staged(rows) <= _STAGE_SHARE * seconds
+            return share <= (_ENCODING_SHARE if is_learned else _IDLE_SHARE)
+
+        rows = min(largest(_LEAST_ROWS, self.n_rows, is_affordable), self.n_rows)
+        stages = _STAGES * math.sqrt(self.target.n_classes / 2) * (1 + rows / _ROWS_TO_SPARE)
+        has_time = stages * (N_FOLDS - 1) * staged(rows) <= seconds
+        return Plan(rows, fits_folds and rows == self.n_rows and has_time)
 
     def sample(self, plan: Plan, seconds: float) -> Data:
         splitter, most_held = self._splitter, _MOST_HELD_ANSWERS // self.target.n_classes
-        schema = self._schema.ignoring(splitter.unused)
-        with self.costs.encoding.measuring(plan.rows):
-            split = splitter.split(
-                plan.rows, max(_LEAST_ROWS, most_held), plan.has_folds, self.seed
-            )
-            return Data(self.cells, schema, split, seconds, self.seed)
+        schema, timer = self._schema.ignoring(splitter.unused), Timer(None)
+        split = splitter.split(plan.rows, max(_LEAST_ROWS, most_held), plan.has_folds, self.seed)
+        data, cost = Data(self.cells, schema, split, seconds, self.seed), self.costs.encoding
+        is_first = not (cost.is_measured or self.cells.is_sparse or schema.positions("text"))
+        is_mostly_overhead = is_first and plan.rows * data.width <= 2 * _FIRST_CELLS
+        cost.observe(plan.rows, timer.elapsed() / (_FIRST_OVERHEAD if is_mostly_overhead else 1))
+        return data

@@ -14,7 +14,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from timedlearn._runtime import Timer
+from timedlearn._runtime import Cost, Timer
 from timedlearn.auto._candidates import Setting
 from timedlearn.auto._data import Data
 from timedlearn.auto._learners import Grant
@@ -24,7 +24,7 @@ from timedlearn.auto._trial import Result, Trial
 
 # Shares of all the workers' time: for each place in the portfolio, and for a model that holds rows.
 _PLACE_SHARE, _SHORT_TURN_SHARE = 0.015, 0.02
-_SHORT_TURN_ROWS = 3000
+_SHORT_TURN_ROWS, _SHORT_TURN_DELAY = 3000, 20  # so late, that it comes only if it is cheap
 # A stage is paused after a share of the limit, or of the time that its trial has had.
 _TURN_SHARE, _SHORTEST_TURN, _LONGEST_FIRST_TURN, _TURN_GROWTH = 1 / 30, 0.012, 0.1, 0.3
 _ROWS_FOR_A_CHOICE = 120  # for each further setting of a family; fewer would choose by chance
@@ -83,8 +83,10 @@ class Standings:
 class Scheduler:
     """All of its methods may be called from any worker."""
 
-    def __init__(self, data: Data, settings: list[Setting], baseline: float, seed: int) -> None:
-        self.data, self.baseline, self.seed = data, baseline, seed
+    def __init__(
+        self, data: Data, settings: list[Setting], baseline: float, stage_cost: Cost, seed: int
+    ) -> None:
+        self.data, self.baseline, self.stage_cost, self.seed = data, baseline, stage_cost, seed
         counts: Counter[Any] = Counter()
         self.settings = []
         for setting in settings:
@@ -309,9 +311,14 @@ class Scheduler:
             unfinished[trial.setting.family] += spent
             if trial not in passed:
                 claims[trial] = (spent + trial.next_seconds) / priorities.of_trial(trial)
+        split, cost = self.data.split, self.stage_cost
+        stage = cost.expect(split.n_train * split.n_folds) if cost.is_measured else 0.0
         for setting in {each.family: each for each in reversed(self._pending)}.values():
-            wait = place * self.settings.index(setting) + 3 * unfinished[setting.family]
-            claims[setting] = wait / priorities.of_family(setting.family)
+            first = stage * setting.first_cost
+            if max(first / budget.workers, _SHORTEST_TURN) <= left or not self.standings.results:
+                first *= 1 if setting.may_blend else _SHORT_TURN_DELAY
+                wait = place * self.settings.index(setting) + first + 3 * unfinished[setting.family]
+                claims[setting] = wait / priorities.of_family(setting.family)
         for setting in self._repeatable(budget):
             wait = place * len(self.settings) * self._n_begun(setting)
             claims[setting] = wait / (2 * self.weights[setting])
@@ -322,7 +329,7 @@ class Scheduler:
         """Size a stage by the trial's share of the time left; None if it does not fit."""
         numbers = list(range(len(trial.parts)))
         in_turn = math.ceil(len(numbers) * threads / budget.workers)
-        seconds = 0.8 * stop.remaining() - 1.5 * trial.judging_seconds
+        seconds = 0.9 * stop.remaining() - 1.5 * trial.judging_seconds
         if seconds <= trial.judging_seconds:
             return None
         if not budget.is_timed:

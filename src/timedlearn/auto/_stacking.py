@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy.optimize import nnls
 
 from timedlearn._runtime import checkpoint
-from timedlearn._task import HeldOut, safe_log, softmax
+from timedlearn._task import HeldOut, lasting_share, safe_log, softmax
 from timedlearn.auto._candidates import Setting
 from timedlearn.auto._trial import Result
 
@@ -112,7 +112,8 @@ def stack(
         active = np.flatnonzero(best.weights)
         if gain < 4 * _LEAST_GAIN * best.loss:
             break
-    return best
+    share = lasting_share(best.proba, held, prior)
+    return best if share == 1 else evaluate(share * best.weights)[1]
 
 
 def _favoured(losses: NDArray[Any], active: NDArray[Any], size: float) -> NDArray[Any]:

@@ -61,7 +61,7 @@ def _export_blend(blend: Blend) -> dict[str, Any]:
 def _export_model(model: Model) -> dict[str, Any]:
     return {
         "kind": next(name for name, kind in _PREDICTORS.items() if type(model.predictor) is kind),
-        "predictor": model.predictor.export(),
+        "predictor": model.pruned.export(),
         "view": model.view,
         "columns": model.columns,
         "pairs": model.pairs and model.pairs.export(),

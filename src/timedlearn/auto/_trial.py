@@ -133,6 +133,11 @@ class Trial:
         return not self.setting.is_estimator
 
     @property
+    def may_overrun(self) -> bool:
+        """Whether a unit may take longer than it is granted, as one that makes features does."""
+        return not self.can_pause or (self.best is None and self.setting.features != "plain")
+
+    @property
     def is_warming_up(self) -> bool:
         """Tell whether it is too early to say how good it will be."""
         if self.best is None:
