@@ -32,6 +32,8 @@ class Dataset:
         `named` says whether the file gave these names. It also remembers how the file was written.
     kept : DataFrame
         The columns of `keep`, as the file spells them.
+    cells : DataFrame
+        The features before they were read: as text or bytes, but for plain numbers.
     """
 
     source: str
@@ -39,6 +41,7 @@ class Dataset:
     y: NDArray[Any]
     schema: Schema
     kept: pd.DataFrame
+    cells: pd.DataFrame
 
     def recorder(self) -> Any:
         """Make a pipeline's first step that changes nothing but keeps `schema` with the model.
@@ -86,7 +89,9 @@ def make_dataset(sheet: Sheet, options: Options, like: Training | None) -> Datas
     if like and len(like.classes) and len(y) and not pd.isna(y).any():
         y = spelled_as(np.asarray(like.classes), y)
     kept = {sheet.names[column]: _as_typed(cells[column]) for column in roles.kept}
-    return Dataset(sheet.source, X, y, schema, pd.DataFrame(kept, index=X.index, dtype=object))
+    return Dataset(
+        sheet.source, X, y, schema, pd.DataFrame(kept, X.index, dtype=object), features.X
+    )
 
 
 def _features(sheet: Sheet, cells: pd.DataFrame, roles: Roles, options: Options) -> Cells:
