@@ -101,7 +101,9 @@ def test_one_second(benchmark, record, name):
     rows, test_rows = np.split(np.nan_to_num(StandardScaler().fit_transform(both)), [len(y)])
     peer, end = MLPClassifier((96, 64), random_state=0), time.perf_counter() + 1
     for start in itertools.cycle(range(0, len(y), 10_000)):
-        peer.partial_fit(rows[start : start + 10_000], y[start : start + 10_000], model.classes_)
+        peer.partial_fit(
+            rows[start : start + 10_000], y[start : start + 10_000], classes=model.classes_
+        )
         if time.perf_counter() > end:
             break
     is_known, cells = np.isin(y_test, model.classes_), {}

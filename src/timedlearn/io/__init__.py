@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from timedlearn.io._libopf import libopf_accuracy, libopf_scorer
     from timedlearn.io._models.files import is_model_file, load, save
     from timedlearn.io._models.libopf import save_libopf
+    from timedlearn.io._onnx import save_onnx
 
 __all__ = [
     "DataWarning",
@@ -29,6 +30,7 @@ __all__ = [
     "read_table",
     "save",
     "save_libopf",
+    "save_onnx",
     "write_dataset",
     "write_table",
 ]
@@ -42,6 +44,7 @@ _HOMES = {
     "io._libopf": ("libopf_accuracy", "libopf_scorer"),
     "io._models.files": ("is_model_file", "load", "save"),
     "io._models.libopf": ("save_libopf",),
+    "io._onnx": ("save_onnx",),
 }
 
 
