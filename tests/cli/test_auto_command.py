@@ -92,3 +92,18 @@ def test_numbers_that_are_classes_all_the_same(run):
     Path("a.csv").write_text("size,code\n" + "".join(f"{n}.5,{n}\n" for n in prices))
     result = json.loads(run(f"auto a.csv --force-classes --json {QUICK} --candidates lsvm"))
     assert result["classes"][-1] == 841
+
+
+def test_export_takes_hashed_spellings_from_the_training_file(run):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    shops = np.arange(1200) % 120
+    table = pd.DataFrame({"shop": [f"s{n}" for n in shops], "size": np.arange(1200) % 7 + 0.5})
+    table.assign(kind=(shops % 2) & (table["size"] > 2)).to_csv("a.csv", index=False)
+    run(f"auto a.csv -o model.npz --cv random {QUICK} --candidates lsvm")
+    run("export model.npz out.onnx", status=1)
+    assert "training file as DATA" in run.err
+    for line, status in (("", 0), ("", 1), ("-o model.onnx", 0), ("-o model.npz", 1)):
+        run(f"export model.npz a.csv {line}", status)
+    session = onnxruntime.InferenceSession("model.onnx")
+    _, found = session.run(None, {name: table[name].to_numpy() for name in table})
+    np.testing.assert_allclose(found, load("model.npz").predict_proba(table), atol=1e-4)
