@@ -16,7 +16,7 @@ from timedlearn import (
     NetworkClassifier,
     RandomTreesClassifier,
 )
-from timedlearn._table import Calendar
+from timedlearn._table import Calendar, spell
 from timedlearn._task import Rule
 from timedlearn.auto import Crosses, Member, Model, Pairs
 from timedlearn.io import DataWarning, save_onnx
@@ -80,13 +80,14 @@ def later_orders():
 
 
 def feed(session, table):
-    def values(column):
+    def values(column, kind):
         if column.dtype.kind == "M":
             return ((column - pd.Timestamp(0)) / pd.Timedelta(1, "s")).to_numpy(float)
-        is_number = column.dtype.kind in "biuf"
-        return column.to_numpy(float) if is_number else column.to_numpy(object, na_value="")
+        if kind == "tensor(string)":
+            return np.array(["" if pd.isna(cell) else spell(cell) for cell in column], object)
+        return column.to_numpy(float)
 
-    return {each.name: values(table[each.name]) for each in session.get_inputs()}
+    return {each.name: values(table[each.name], each.type) for each in session.get_inputs()}
 
 
 def assert_same_answers(model, path, table, X=None):
