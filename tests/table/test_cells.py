@@ -79,6 +79,14 @@ def test_categories_match_by_value_in_every_library():
         np.testing.assert_array_equal(schema.read(schema.match(frame)).values[:, 0], [2, 0, NAN])
 
 
+def test_rows_are_taken_across_chunks():
+    chunks = pa.chunked_array([["a", None], [], ["c", "a", "b"], ["d"]], pa.string())
+    table, rows = pa.table({"x": chunks}), np.array([5, 0, 4, 1, 2, 0])
+    for X in (table, table.to_pandas(types_mapper=pd.ArrowDtype)):
+        words, codes = Cells(X).words(0, rows)
+        assert (words, codes.tolist()) == (["a", "b", "c", "d"], [3, 0, 1, -1, 2, 0])
+
+
 def test_rare_types_are_read():
     frame = pl.DataFrame(
         {

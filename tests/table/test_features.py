@@ -49,6 +49,12 @@ def test_texts_are_scored_as_the_counts_of_their_words_are():
     np.testing.assert_allclose(encoding.transform(table)[:, :1], expected, atol=1e-6)
 
 
+def test_long_texts_are_cut_short_only_if_time_is():
+    frame = pd.DataFrame({"text": [f"a word {n} " * 200 for n in range(40)]})
+    lengths = [fitted(frame, seconds=s)[1].parts[0].longest for s in (0, 1e6, np.inf)]
+    assert lengths == [200, 20_000, 20_000]
+
+
 def test_many_values_become_smoothed_means_of_the_target():
     shops = np.arange(N) % 151
     labels = (np.random.default_rng(0).random(N) < shops / 151).astype(int)

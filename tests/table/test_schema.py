@@ -65,6 +65,8 @@ def later(schema, cells):
         ("a", [f"March {n % 28 + 1}, 2021" for n in SHUFFLED], "date"),
         ("a", ["20-45-11", "40-47-84"], "category"),
         ("a", pd.date_range("2020-01-01", periods=N, tz="Asia/Tokyo"), "date"),
+        ("a", pd.period_range("2000-01", periods=99, freq="M"), "date"),
+        ("a", ["1B", "2B", "3B"] * 9, "category"),
         ("a", [None] * N, "ignored"),
         ("a", [None] * N + ["$5"], "number"),
     ],
@@ -183,8 +185,8 @@ def test_slips_of_case_are_one_value_unless_the_column_is_categorical():
 
 
 def test_summaries_are_typical_and_hold_no_cell():
-    values = np.random.default_rng(0).lognormal(size=(25, 2)) * [1, 1e6]
-    frame = pd.DataFrame(values, columns=["a", "b"]).assign(flag=np.arange(25) % 2)
+    values = np.random.default_rng(0).lognormal(size=(24, 2)) * [1, 1e6]
+    frame = pd.DataFrame(values, columns=["a", "b"]).assign(flag=np.arange(24) % 2)
     typical = Schema.infer(Cells(frame)).typical().values
     assert not np.isin(typical[:, :2], values).any()
     np.testing.assert_allclose(np.median(typical[:, :2], axis=0), np.median(values, 0), rtol=0.05)

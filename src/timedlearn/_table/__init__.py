@@ -11,7 +11,6 @@ from timedlearn._table.model import (
     EXPECTED_FAILED_CHECKS,
     Predictor,
     TableModelMixin,
-    reasons,
     training_cells,
 )
 from timedlearn._table.numerals import are_amounts, parse_number, proven_marks
@@ -99,7 +98,6 @@ __all__ = [
     "quoted",
     "read_dates",
     "read_kinds",
-    "reasons",
     "same_spellings",
     "shapes",
     "spell",

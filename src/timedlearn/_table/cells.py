@@ -38,6 +38,7 @@ _STORAGE = {
     "m": "duration",
     "M": "date",
     "S": "bytes",
+    "c": "complex",
     "category": "category",
 }
 
@@ -230,7 +231,7 @@ class Cells:
             values = np.asarray(cells.categories.take(used[used >= 0]), object)
             return values, np.where(used < 0, -1, np.cumsum(used >= 0) - 1)[codes]
         if isinstance(self.X, pd.DataFrame):
-            return _factorized(cells[rows])
+            return _factorized(_taken(cells, rows))
         return _foreign_distinct(cells, rows, self.storage(column))
 
     def categories(self, column: int) -> list[str] | None:
@@ -301,6 +302,7 @@ class Cells:
         if self._is_uniform:
             return [_STORAGE.get(self._dtypes[0].kind, "object")] * len(self._dtypes)
         kinds = (dtype.kind if dtype.kind != "O" else dtype.name for dtype in self._dtypes)
+        kinds = ("M" if kind.startswith("period") else kind for kind in kinds)
         return [_STORAGE.get(kind, "object") for kind in kinds]
 
     @cached_property
@@ -317,7 +319,9 @@ class Cells:
             if isinstance(self.X, pd.DataFrame):
                 series = self.X[label] if isinstance(label, str) else self.X.iloc[:, place]
                 cells = series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
-                if str(series.dtype) == "string_view[pyarrow]":
+                if isinstance(series.dtype, pd.PeriodDtype):
+                    cells = series.dt.to_timestamp().to_numpy()
+                elif isinstance(series.dtype, pd.ArrowDtype) and "string_view" in series.dtype.name:
                     cells = series.array.astype("large_string[pyarrow]")
             else:
                 cells = _with_kernels(self._frame.get_column(label))
@@ -374,6 +378,26 @@ def _as_table(X: Any) -> Any:
     return X
 
 
+def _taken(cells: Any, rows: Rows) -> Any:
+    """Take rows a chunk at a time, since pyarrow would first join all of a column's chunks."""
+    is_pandas = isinstance(cells, pd.arrays.ArrowExtensionArray)
+    whole = cells.__arrow_array__() if is_pandas else getattr(cells, "to_native", bool)()
+    if isinstance(rows, slice) or getattr(whole, "num_chunks", 1) < 2 or not len(rows):
+        return cells if rows is ALL else cells[rows]
+    import narwhals.stable.v2 as nw
+    import pyarrow as pa
+
+    order, starts = np.argsort(rows), np.cumsum([0, *map(len, whole.chunks)])
+    parts = np.split(rows[order], np.searchsorted(rows[order], starts[1:-1]))
+    pieces = [whole.chunk(n).take(part - starts[n]) for n, part in enumerate(parts) if len(part)]
+    taken = pa.chunked_array(pieces).take(np.argsort(order))
+    return (
+        pd.arrays.ArrowExtensionArray(taken)
+        if is_pandas
+        else nw.from_native(taken, series_only=True)
+    )
+
+
 def _factorized(cells: Any) -> tuple[Any, NDArray[Any]]:
     try:
         codes, distinct = pd.factorize(cells.astype(float) if cells.dtype == np.float32 else cells)
@@ -417,7 +441,7 @@ def _foreign_values(series: Any, rows: Rows, storage: str) -> NDArray[Any]:
 def _foreign_distinct(series: Any, rows: Rows, storage: str) -> tuple[Any, NDArray[Any]]:
     import narwhals.stable.v2 as nw
 
-    series = series if rows is ALL else series[rows]
+    series = _taken(series, rows)
     if not len(series) or (storage != "category" and series.dtype != nw.String):
         return _factorized(np.fromiter(series.to_list(), object, len(series)))
     series = series.cast(nw.String).fill_null("")  # no Python string is made for each row

@@ -312,8 +312,8 @@ class Date(Quantity):
     def value(self, cell: Any) -> float:
         if _is_null(cell):
             return math.nan
-        if isinstance(cell, np.datetime64):
-            cell = pd.Timestamp(cell)
+        if isinstance(cell, np.datetime64 | pd.Period):
+            cell = cell.start_time if isinstance(cell, pd.Period) else pd.Timestamp(cell)
         if isinstance(cell, dt.datetime):
             offset = cell.utcoffset()
             days = cell.toordinal() - dates.EPOCH.toordinal()

@@ -53,7 +53,7 @@ _SPELLINGS = [
     )
 ]
 _LONGEST = 60  # characters; free text is not searched
-_DIGITS_TO_ONES = str.maketrans("0123456789", "1" * 10)
+_DIGITS_TO_ONES = bytes.maketrans(b"0123456789", b"1" * 10)
 _ZONE_STEP = 900  # seconds; clocks change on the quarter of an hour
 
 
@@ -134,12 +134,14 @@ class _Spelling(NamedTuple):
 
 
 def _spelling(word: str) -> _Spelling | None:
-    return _matched(word.translate(_DIGITS_TO_ONES)) if 5 < len(word) <= _LONGEST else None
+    if not 5 < len(word) <= _LONGEST:
+        return None
+    return _matched(word.encode(errors="replace").translate(_DIGITS_TO_ONES))
 
 
 @lru_cache(maxsize=1024)
-def _matched(shape: str) -> _Spelling | None:
-    match = next(filter(None, (pattern.fullmatch(shape) for pattern in _SPELLINGS)), None)
+def _matched(shape: bytes) -> _Spelling | None:
+    match = next(filter(None, (pattern.fullmatch(shape.decode()) for pattern in _SPELLINGS)), None)
     if match is None:
         return None
     texts = {name: text.lower() for name, text in match.groupdict().items() if text}
@@ -176,13 +178,20 @@ def _moment(spelling: _Spelling, number: Callable[[int, int], Any]) -> Moment:
 
 
 def _seconds(year: Any, month: Any, day: Any, microseconds: Any, is_valid: Any) -> Any:
-    start = _days_before(year, month)
-    length = _days_before(year, month + 1) - start
-    is_valid = is_valid & (year > 0) & (month > 0) & (month < 13) & (day > 0) & (day <= length)
+    is_one = isinstance(is_valid, bool) and isinstance(year, int)
+    start, length = (_known_month if is_one else _month)(year, month)
+    is_valid = is_valid & (day > 0) & (day <= length)
     seconds = ((start + day - 1) * (DAY * 10**6) + microseconds) / 1e6
-    if isinstance(is_valid, bool):
-        return seconds if is_valid else np.nan
-    return np.where(is_valid, seconds, np.nan)
+    return (seconds if is_valid else np.nan) if is_one else np.where(is_valid, seconds, np.nan)
+
+
+def _month(year: Any, month: Any) -> tuple[Any, Any]:
+    """Return a month's first day since 1970, and its length: 0 if there is no such month."""
+    start, exists = _days_before(year, month), (year > 0) & (month > 0) & (month < 13)
+    return start, (_days_before(year, month + 1) - start) * exists
+
+
+_known_month = lru_cache(maxsize=4096)(_month)
 
 
 def _days_before(year: Any, month: Any) -> Any:

@@ -5,6 +5,7 @@ from the labels do so in `fit`, which also returns the training rows' features, 
 """
 
 import datetime as dt
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
@@ -14,12 +15,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from timedlearn._checks import check_integer, check_stored
-from timedlearn._runtime import checkpoint
+from timedlearn._runtime import Cost, checkpoint, largest
 from timedlearn._table.dates import DAY, EPOCH
 from timedlearn._table.ridge import TokenRidge
 from timedlearn._table.tokens import LONGEST_TEXT, N_BUCKETS, count_words, tokens_of
 
 _CHARACTERS_AT_ONCE = 2**17
+_FIRST_CHARACTERS = 200
 
 
 class Codes:
@@ -83,6 +85,8 @@ class TargetMeans:
         return cls.of(ridge), scores
 
     def transform(self, values: NDArray[Any], texts: list[str]) -> NDArray[Any]:
+        if len(values) == 1:
+            return self.table[None, int(code) + 1 if (code := values.item()) >= 0 else 0]
         return self.table.take(_slots(values), axis=0)
 
     def export(self) -> dict[str, Any]:
@@ -106,6 +110,26 @@ class WordScores:
 
     @classmethod
     def fit(
+        cls, values: NDArray[Any], texts: list[str], labels: Any, folds: Any, seconds: float
+    ) -> tuple[Self, Any]:
+        """Long texts are cut to what takes about `seconds`, as measured on their starts."""
+        lengths = np.array([0, *map(len, texts)])[_slots(values)]
+        if seconds == math.inf or lengths.mean() <= 2 * _FIRST_CHARACTERS:
+            return cls._fit(values, texts, labels, folds, LONGEST_TEXT)
+        cost, size = Cost(), np.minimum(lengths, _FIRST_CHARACTERS).sum()
+        with cost.measuring(size):
+            first = cls._fit(values, texts, labels, folds, _FIRST_CHARACTERS)
+        longest = largest(
+            1, LONGEST_TEXT, lambda n: cost.expect(np.minimum(lengths, n).sum()) <= seconds
+        )
+        return (
+            first
+            if longest < 2 * _FIRST_CHARACTERS
+            else cls._fit(values, texts, labels, folds, longest)
+        )
+
+    @classmethod
+    def _fit(
         cls, values: NDArray[Any], texts: list[str], labels: Any, folds: Any, longest: int
     ) -> tuple[Self, Any]:
         used, rows = np.unique(_slots(values), return_inverse=True)

@@ -1,10 +1,11 @@
 """Shapley values of a probability, by the user's own columns.
 
-A background row is turned into the explained row one column at a time, in a random order and then
-in its reverse, and each column is credited with the change that it brings (Štrumbelj and Kononenko
-2014; antithetic orders as in Mitchell et al. 2022). Invariant: the changes of one order add up to
-the row's probability less the background row's, so their means do too. All rows take the same
-orders. A row costs one answer of the model for each order and column.
+A background row is turned into the explained row one column at a time, in a random order, and each
+column is credited with the change that it brings (Štrumbelj and Kononenko 2014). Every second order
+is the reverse of the one before (Mitchell et al. 2022).
+
+Invariant: the changes of one order add up to the row's probability less the background row's, so
+their means do too. All rows take the same orders. A row costs one answer for each order and column.
 """
 
 from collections.abc import Callable
@@ -20,7 +21,7 @@ from timedlearn._table.schema import Table
 #: A larger background is sampled.
 MOST_BACKGROUND = 100
 
-_LEAST_PAIRS = 32  # of orders; bench/test_in_use.py shows how near that comes to the exact values
+_LEAST_ORDERS = 48  # bench/test_in_use.py shows how near that comes to the exact values
 _PIECE_CELLS = 2**19
 
 
@@ -37,11 +38,12 @@ def shapley_values(
     """
     rows, others, texts = _side_by_side(table, background)
     width = rows.shape[1]
-    others = np.repeat(others, -(-_LEAST_PAIRS // len(others)), axis=0)
-    ranks = np.random.default_rng(0).permuted(np.tile(np.arange(width), (len(others), 1)), axis=1)
-    starts = np.tile(proba(Table(others, texts)), (2, 1))
-    others, ranks = np.tile(others, (2, 1)), np.vstack([ranks, width - 1 - ranks])
-    orders = np.argsort(ranks, axis=1)
+    uses = 1 if len(others) >= _LEAST_ORDERS else 2 * -(-_LEAST_ORDERS // (2 * len(others)))
+    starts = np.repeat(proba(Table(others, texts)), uses, axis=0)
+    others = np.repeat(others, uses, axis=0)
+    orders = np.random.default_rng(0).permuted(np.tile(np.arange(width), (len(others), 1)), axis=1)
+    orders[1::2] = orders[:-1:2, ::-1]
+    ranks = np.argsort(orders, axis=1)
     credit = np.empty(rows.shape)
     step = max(1, _PIECE_CELLS // (width + starts.shape[1]))
     at_once = max(1, step // ranks.size)

@@ -5,6 +5,7 @@ view for other models.
 """
 
 import itertools
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +18,6 @@ from timedlearn._table.columns import KINDS, MOST_SPELLED
 from timedlearn._table.encodings import PARTS, Calendar, Codes, Part, TargetMeans, WordScores
 from timedlearn._table.ridge import TokenRidge
 from timedlearn._table.schema import Schema, Table
-from timedlearn._table.tokens import LONGEST_TEXT
 
 #: A sparse matrix has at least so many of its columns as features, whatever the time.
 LEAST_SPARSE_COLUMNS = 256
@@ -80,11 +80,12 @@ class Encoding:
         labels: NDArray[Any],
         folds: NDArray[Any],
         most_cells: int = 2**23,
-        longest_text: int = LONGEST_TEXT,
+        seconds: float = math.inf,
     ) -> tuple[Self, NDArray[Any]]:
         """Learn from labelled rows, and return their features too. `folds` are `TokenRidge`'s.
 
-        Of a sparse table, the fullest columns are made dense, up to about `most_cells`.
+        Of a sparse table, the fullest columns are made dense, up to about `most_cells`. Long
+        texts are cut short if they would take more than about `seconds`.
         """
         is_number = np.ones(schema.n_columns, bool)
         is_number[[j for j, column in schema.special.items() if column.kind != "number"]] = False
@@ -95,7 +96,7 @@ class Encoding:
             checkpoint()
             if column.kind == "text":
                 parts[j], known[j] = WordScores.fit(
-                    table.values[:, j], table.texts[j], labels, folds, longest_text
+                    table.values[:, j], table.texts[j], labels, folds, seconds / len(table.texts)
                 )
             elif n_codes[j] > MOST_SPELLED:
                 parts[j], known[j] = TargetMeans.fit(table.values[:, j], n_codes[j], labels, folds)
@@ -135,6 +136,7 @@ class Encoding:
             max(1, _PIECE_CELLS // max(1, len(self.sources))),
         )
         is_dense = isinstance(cells, np.ndarray)
+        is_row = is_dense and len(cells) == 1
         is_same = len(self.numbers) == cells.shape[1] == len(self.sources)
         if (
             is_dense
@@ -147,7 +149,8 @@ class Encoding:
             if start:
                 checkpoint()
             piece = cells[start : start + step]
-            piece = piece if is_same else piece[:, self.sources]
+            if not is_same:
+                piece = piece.take(self.sources, axis=1) if is_row else piece[:, self.sources]
             values[start : start + step] = piece if is_dense else piece.toarray()
         for j in self._computed:
             checkpoint()

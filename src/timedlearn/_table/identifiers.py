@@ -49,7 +49,7 @@ def of_numbers(
 ) -> Column | None:
     """Return what a column of whole numbers is, if no quantity, given some rows in their order."""
     known, is_named = values[~np.isnan(values)], NAMES_AN_ID.search(name)
-    if not (np.isfinite(known).all() and (known % 1 == 0).all()):
+    if not ((np.abs(known) < 1e30).all() and (known % 1 == 0).all()):
         return None
     if (n_distinct := len(np.unique(known))) < len(known):
         return Category(is_numeric=True) if is_named and n_distinct > 2 else None

@@ -86,6 +86,8 @@ class Inference:
         category = Category(ignore_case=False if is_as_spelled else self.ignore_case)
         if kind in ("ignored", "text", "category"):
             return {"ignored": IGNORED, "text": Text(), "category": category}[kind]
+        if storage == "complex":
+            raise ValueError(f"{cells.title(j)} holds complex numbers, which are not supported.")
         if storage in ("number", "duration", "date"):
             return Date(zone=cells.zone(j)) if (kind or storage) == "date" else NUMBER
         listed = cells.categories(j) if cells.is_declared(j) and not kind else None

@@ -191,21 +191,6 @@ class TableModelMixin:
         return tags
 
 
-def reasons(model: Any, X: Any, most: int = 3) -> list[list[str]]:
-    """Put in words the columns that did most for each row's predicted class, the greatest first."""
-    credit = model.explain(X).to_numpy()[:, :-1]
-    schema = model.schema_
-    cells, leading = schema.match(X), np.argsort(-credit, axis=1, kind="stable")[:, :most]
-    words = {j: cells.words(j) for j in np.unique(leading).tolist() if cells.has(j)}
-
-    def reason(row: int, j: int) -> str:
-        code = words[j].codes[row]
-        cell = "is missing" if code < 0 else f"= {_short(words[j].words[code])}"
-        return f"{schema.names[j]} {cell} ({credit[row, j]:+.2f})"
-
-    return [[reason(row, j) for j in own if j in words] for row, own in enumerate(leading.tolist())]
-
-
 def _read_quickly(schema: Schema, X: Any) -> Table | None:
     """Read a few usual rows one cell at a time, which spares the fixed cost of each column."""
     kind = type(X)
@@ -230,11 +215,6 @@ def _read_quickly(schema: Schema, X: Any) -> Table | None:
         return None
     rows, keys = X.to_numpy(object).reshape(-1, len(keys)).tolist(), keys.tolist()
     return schema.read_records(dict(zip(keys, row, strict=True)) for row in rows)
-
-
-def _short(word: str) -> str:
-    word = " ".join(word.removesuffix(" 00:00:00").split())
-    return word if len(word) <= 40 else f"{word[:37]}..."
 
 
 def _pieces(n_rows: int, predictor: Predictor) -> Iterator[Rows]:

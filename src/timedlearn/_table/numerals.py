@@ -47,7 +47,7 @@ def _pattern(mark: str, other: str) -> re.Pattern[str]:
 
 
 #: For the point and for the comma: what a number looks like, and how Python would write it.
-_MARKS = [
+_POINT, _COMMA = [
     (_pattern(mark, other), str.maketrans(f"{mark}\u2212", ".-", other + _GROUPING))
     for mark, other in (".,", ",.")
 ]
@@ -82,10 +82,7 @@ def parse_number(word: str) -> Numeral | None:
     number, unit, power = (
         (word, "", 0) if word[0].isdigit() and word[-1].isdigit() else _split(word)
     )
-    point, comma = (
-        _scaled(number.translate(table), power) if pattern.fullmatch(number) else math.nan
-        for pattern, table in _MARKS
-    )
+    point, comma = _value(number, power, *_POINT), _value(number, power, *_COMMA)
     return None if math.isnan(point) and math.isnan(comma) else Numeral(point, comma, unit)
 
 
@@ -147,12 +144,15 @@ def _split(word: str) -> tuple[str, str, int]:
         number = "0"
     elif number.endswith("-"):
         number = f"-{number[:-1]}"
-    if match := _MULTIPLE.fullmatch(number):
+    if number[-1:].isalpha() and (match := _MULTIPLE.fullmatch(number)):
         number, power = match[1], _POWERS[match[2]]
     return number, "lb" if unit == "lbs" else unit, power - 2 * (unit == "%")
 
 
-def _scaled(number: str, power: int) -> float:
+def _value(number: str, power: int, pattern: re.Pattern[str], to_python: dict[int, Any]) -> float:
+    if not pattern.fullmatch(number):
+        return math.nan
+    number = number.translate(to_python)
     if power and number.lstrip("+-").replace(".", "").isdigit():
         return float(f"{number}e{power}")  # rounded once, not twice
     return float(number) * 10.0**power

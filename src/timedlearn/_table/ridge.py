@@ -48,7 +48,8 @@ class TokenRidge:
         rarity = np.append(np.log(2 + n_rows / frequency[tokens]), 0).astype(np.float32)
         model = cls(counts.shape[1], tokens, rarity, np.empty(0))
         checkpoint()
-        rows = model._weighed(counts)
+        rows = model._weighed(counts).copy()
+        rows.eliminate_zeros()  # most pairs of words occur once, and are not kept
         checkpoint()
 
         learns = (folds[:, None] != np.arange(max(1, folds.max() + 1))) & (folds[:, None] >= 0)

@@ -35,6 +35,7 @@ from timedlearn._table.identifiers import NAMES_AN_ID
 from timedlearn._table.inference import Inference
 from timedlearn._table.messages import listed, quoted
 from timedlearn._table.numerals import parse_number
+from timedlearn._table.tokens import LONGEST_TEXT
 from timedlearn._table.vocabulary import HashedVocabulary
 from timedlearn._table.words import MISSING_CATEGORY, positions, spell, tidy
 
@@ -453,7 +454,7 @@ class Schema:
                 for place, piece in cells.pieces(rows, _PIECE_TEXTS):
                     words, codes = cells.words(j, piece, self.missing)
                     values[place, j] = np.where(codes < 0, np.nan, codes + len(texts[j]))
-                    texts[j] += words
+                    texts[j] += [word[:LONGEST_TEXT] for word in words]
             else:
                 values[:, j] = self.column(cells, j, rows)
         return Table(values, texts)

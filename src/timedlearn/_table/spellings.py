@@ -16,6 +16,7 @@ from timedlearn._table.messages import quoted
 from timedlearn._table.numerals import CLOCK, Numeral, parse_number
 
 _PADDED = re.compile(r"0\d+")  # as postcodes are
+_LETTERED = re.compile(r"\d+[A-Z]")  # as seats are: 2B is no two billion
 _PROBES = 16  # words, of which one must parse before all are tried
 
 
@@ -70,6 +71,8 @@ def as_number(
         if (are_whole and is_padded) or (
             cells.is_declared(j) and (are_whole or len(counts) <= FEW_VALUES)
         ):
+            return None
+        if len(counts) <= FEW_VALUES and all(map(_LETTERED.fullmatch, counts)):
             return None
         are_sizes = len(signs) > 1 and any(sign.isalpha() for sign in signs)  # 500 g, 1 kg
         if are_sizes or (strays and _are_codes(len(numerals), are_whole, strays, counts.total())):

@@ -17,7 +17,7 @@ from timedlearn._table.columns import Category, Column, Date, Number, Text
 from timedlearn._table.dates import DAY
 
 #: The most values for a column; each stands for an equal share of the rows.
-SIZE = 32
+SIZE = 24
 
 _MOST_ROWS, _MOST_CELLS = 500, 2**16
 _YEAR, _NEAR_YEARS = 365 * DAY, 10
