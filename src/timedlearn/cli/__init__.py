@@ -6,6 +6,7 @@ to standard error. A user's mistake is a ValueError or an OSError, and ends as o
 """
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -42,6 +43,7 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command with `argv`, by default the process's arguments; return its exit status."""
+    owns_process = argv is None
     argv = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # so that labels survive a pipe in any locale
         encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
@@ -51,6 +53,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.showwarning = _show_warning
             warnings.simplefilter("ignore", DeprecationWarning)  # nothing a user could act on
             args = _parser(argv).parse_args(argv)
+            if owns_process:
+                _import_libraries()
             status = args.run(args)
         sys.stdout.flush()
     except SystemExit as stop:
@@ -86,6 +90,17 @@ def _parser(argv: list[str]) -> argparse.ArgumentParser:
             module.configure(command)
             command.set_defaults(run=module.run)
     return parser
+
+
+def _import_libraries() -> None:
+    """Keep the garbage collector off their objects, which would take a tenth of a short run."""
+    gc.disable()
+    try:
+        for name in ("pandas", "sklearn.metrics"):
+            import_module(name)
+        gc.freeze()
+    finally:
+        gc.enable()
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
