@@ -22,6 +22,7 @@ from bench.support import best_time, halves, table
 from tests.support import ROOT, shared_folder
 from timedlearn import NearestMatrixClassifier, PairwiseClassifier, SVMClassifier
 from timedlearn._runtime.threads import thread_count
+from timedlearn._task import rank_within_group
 from timedlearn.pairwise import _aggregations
 from timedlearn.pairwise._fitness import Fitness
 from timedlearn.pairwise._sample import Sample
@@ -76,7 +77,7 @@ def one_fold(learner, X, y, X_test, y_test):
 
 @pytest.mark.parametrize("learner", ["svm", "tree", "3nn"])
 def test_keel(benchmark, record, learner):
-    """Targets: 45% of classifiers and 80% of matrices go, within 0.5 points of weighted voting."""
+    """Targets: 45% of classifiers go, within 0.3 points of voting, and 1.5 on each large set."""
     names = sorted(path.stem for path in (shared_folder() / "data" / "keel").glob("*.npz"))
 
     def run():
@@ -94,9 +95,15 @@ def test_keel(benchmark, record, learner):
     )
     methods = ("nmc", *_aggregations.NAMES)
     for name, figures in zip(names, results, strict=True):
-        weighted = figures[methods.index("weighted"), 0]
+        voting = figures[methods.index("vote_weighted"), 0]
         cells = dict(zip(columns, figures[0], strict=True))
-        record(f"NMC on each KEEL set, {learner}", set=name, weighted=weighted, **cells)
+        record(
+            f"NMC on each KEEL set, {learner}",
+            set=name,
+            rows=len(keel(name)[1]),
+            voting=voting,
+            **cells,
+        )
     for method, figures in zip(methods, results.swapaxes(0, 1), strict=True):
         cells = dict(zip(columns, figures.mean(axis=0), strict=True))
         if method != "nmc":
@@ -212,6 +219,37 @@ def test_letter_prediction(benchmark, record, learner, limit):
         "for one row": one_row[1] / one_row[0],
     }
     record("Letter against OneVsOneClassifier (target 1.7)", learner=learner, limit=limit, **cells)
+
+
+def few_of_each(X, y, count):
+    """Return the first `count` rows of each class, and up to 3,000 of the others."""
+    is_first = rank_within_group(np.unique(y, return_inverse=True)[1]) < count
+    return X[is_first], y[is_first], X[~is_first][:3000], y[~is_first][:3000]
+
+
+def test_many_small_classes(benchmark, record):
+    """Floors: 45% of the classifiers go, within 0.3 points of voting, and 1.5 on each set.
+
+    No constant was chosen on these samples.
+    """
+    sets = {"100 blobs of 30": hundred_classes()}
+    for seed, (m, count, width, spread) in enumerate(
+        [(15, 12, 6, 3), (15, 12, 12, 5), (15, 12, 30, 9), (30, 25, 10, 4)], 100
+    ):
+        X, y = make_blobs(3000, width, centers=m, cluster_std=spread, random_state=seed)
+        sets[f"{m} blobs of {count}, {width} features"] = few_of_each(X, y, count)
+    sets["penbased, 15 a class"] = few_of_each(*keel("penbased"), 15)
+    sets["letter, 25 a class"] = few_of_each(*table("letter"), 25)
+
+    def run():
+        for name, (X, y, *test) in sets.items():
+            voting = PairwiseClassifier().fit(X, y)
+            pruned = NearestMatrixClassifier(random_state=0).fit(X, y)
+            cells = {"voting": voting.score(*test), "pruned": pruned.score(*test)}
+            cells["% classifiers dropped"] = 100 * (1 - len(pruned.pairs_) / len(voting.pairs_))
+            record("NMC on many small classes", set=name, **cells)
+
+    benchmark.pedantic(run, rounds=1)
 
 
 def hundred_classes():

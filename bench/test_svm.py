@@ -1,9 +1,10 @@
 """SVMClassifier against scikit-learn and scikit-learn-intelex, on the same rows, C and gamma."""
 
 import functools
-import os
 import subprocess
 import sys
+import time
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from sklearn.svm import SVC, LinearSVC
 
 from bench.support import best_time, settled_time, table
 from tests.support import ROOT, shared_folder
-from timedlearn import SVMClassifier
+from timedlearn import Deadline, DeadlineExceeded, SVMClassifier
 
 SETS = ("cod-rna", "ijcnn1", "adult", "letter")
 
@@ -90,11 +91,11 @@ def words(n_rows=50_000, n_words=100_000, length=60):
 
 @pytest.mark.parametrize("name", [*SETS, "words"])
 def test_linear(benchmark, record, name):
-    """Floor: level with LinearSVC on up to 100,000 rows, with 99.5% equal labels."""
+    """Floor: 4 times LinearSVC's speed on up to 100,000 rows, with 99.5% equal labels."""
     X, y = words() if name == "words" else (part[:100_000] for part in rows_of(name))
     ours, peer = SVMClassifier(kernel="linear"), LinearSVC()
     benchmark.pedantic(ours.fit, (X, y), rounds=1)
-    seconds = [best_time(functools.partial(model.fit, X, y), 2) for model in (ours, peer)]
+    seconds = [best_time(functools.partial(model.fit, X, y), 3) for model in (ours, peer)]
     equal = np.mean(ours.predict(X) == peer.predict(X))
     assert equal >= 0.995
     cells = {
@@ -106,38 +107,26 @@ def test_linear(benchmark, record, name):
     record("Linear SVM", set=name, rows=len(y), **cells)
 
 
-GRID_RUN = """
-import sys, time, numpy as np
-from timedlearn.classifiers import preset
-X, y = np.load(sys.argv[1]).values()
-start = time.perf_counter()
-model = preset("ksvm").fit(X, y)
-print(time.perf_counter() - start, *np.log2(list(model.best_params_.values())))
-"""
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_a_deadline_on_five_million_rows(benchmark, record, kernel):
+    """Floor: the fit ends within 20 ms of the deadline."""
+    X = np.random.default_rng(0).random((5_000_000, 8), dtype=np.float32)
+    y = (X[:, 0] + X[:, 1] * X[:, 2] > 0.8).astype(int)
 
+    def lateness(seconds):
+        start = time.perf_counter()
+        with suppress(DeadlineExceeded), Deadline(seconds):
+            SVMClassifier(kernel=kernel).fit(X, y)
+        return 1e3 * (time.perf_counter() - start - seconds)
 
-@pytest.mark.parametrize("name", SETS)
-def test_grid(benchmark, record, name, tmp_path):
-    """Floor: 6 times the speed of release 0.1.0's preset, which TIMEDLEARN_BASELINE names."""
-    X, y = rows_of(name)
-    np.savez(tmp_path / "rows.npz", X[:1500], y[:1500])
-
-    def run(**changes):
-        command = [sys.executable, "-c", GRID_RUN, tmp_path / "rows.npz"]
-        seconds, *point = subprocess.check_output(command, env=os.environ | changes).split()
-        return float(seconds), b", ".join(point).decode()
-
-    ours, point = benchmark.pedantic(run, rounds=1)
-    cells = {"fit s": ours, "log2 of C, gamma": point}
-    if release := os.environ.get("TIMEDLEARN_BASELINE"):
-        theirs, cells["its choice"] = run(PYTHONPATH=os.path.join(release, "src"))
-        cells["x release 0.1.0"] = theirs / ours
-    record("The paper's grid, 5 folds, 1,500 rows", set=name, **cells)
+    late = benchmark.pedantic(lambda: list(map(lateness, np.linspace(0.02, 1.1, 9))), rounds=1)
+    cells = {"median ms": float(np.median(late)), "worst ms": max(late)}
+    record("SVMs: return after a deadline, 5 million rows", kernel=kernel, **cells)
 
 
 MEMORY_RUN = """
 import sys, time, numpy as np
-from timedlearn import SVMClassifier
+from timedlearn import Deadline, DeadlineExceeded, SVMClassifier
 def megabytes(key):
     return int(open("/proc/self/status").read().split(key)[1].split()[0]) / 1024
 X, y = np.load(sys.argv[1]).values()
