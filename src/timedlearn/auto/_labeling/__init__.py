@@ -1,0 +1,1 @@
+"""Teach a table label by label."""
