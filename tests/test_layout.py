@@ -50,7 +50,7 @@ def faults(package, text):
     for name in imports_of(text):
         _, other, *inside = name.split(".")
         if other in timedlearn._HOMES:
-            other, inside = timedlearn._HOMES[other], [other]
+            other, inside = timedlearn._HOMES[other].split(".")[0], []
         if other in (package, "__version__"):
             continue
         if LEVEL[other] >= LEVEL[package]:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from timedlearn._runtime import DeadlineExceeded as DeadlineExceeded
     from timedlearn._runtime import runtime_info as runtime_info
     from timedlearn.auto import AutoClassifier as AutoClassifier
+    from timedlearn.auto._labeling import Labeler as Labeler
     from timedlearn.comparison import compare as compare
     from timedlearn.io import load as load
     from timedlearn.io import read_dataset as read_dataset
@@ -40,6 +41,7 @@ _HOMES = {
     "DeadlineExceeded": "_runtime",
     "KNNClassifier": "neighbors",
     "KNNGraphOPFClassifier": "opf",
+    "Labeler": "auto._labeling",
     "NearestMatrixClassifier": "pairwise",
     "Neighbors": "neighbors",
     "NetworkClassifier": "network",

@@ -160,8 +160,6 @@ class SVMClassifier(AnyLabelsMixin, BaseEstimator):
         """Fit sooner, for a caller that reads margins only: the probabilities are a guess."""
         return self._fit(X, y, sample_weight, calibrate=False)
 
-    _smooth_scores = property(lambda self: self.class_margins)
-
     def _fit(self, X: Any, y: Any, sample_weight: Any = None, *, calibrate: bool) -> Self:
         Cs, gammas, threads = self._checked_parameters()
         with drafting(self) as draft:

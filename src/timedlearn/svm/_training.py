@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from timedlearn._runtime import pieces
-from timedlearn._task import N_FOLDS, deal
-from timedlearn._task.merging import merge_hashed
+from timedlearn._task import N_FOLDS, deal, merge_hashed
 
 Floats = NDArray[np.float64]
 Folds = NDArray[np.int8]

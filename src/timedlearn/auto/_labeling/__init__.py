@@ -1,1 +1,5 @@
 """Teach a table label by label."""
+
+from timedlearn.auto._labeling.labeler import Labeler
+
+__all__ = ["Labeler"]

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.stats import binomtest
 from sklearn.exceptions import NotFittedError
 from threadpoolctl import ThreadpoolController
 
 from timedlearn._checks import check_integer, check_labels, check_seconds, check_seed, check_stored
 from timedlearn._runtime import Floats, Timer, checkpoint, pauses_shortened, pieces, thread_count
 from timedlearn._table import Cells, Schema
-from timedlearn._task import wilson_interval
 from timedlearn.auto._labeling import choice
 from timedlearn.auto._labeling.model import Model, within
 from timedlearn.auto._labeling.points import Embedding, Points
@@ -64,7 +64,8 @@ class Labeler:
         Each row's label, or None.
     scores_ : dict
         ``n_labels`` and ``n_checked``: the random suggestions that the score rests on. From ten of
-        them on, also ``accuracy``, its 95% ``interval``, and ``uncertainty``, half of that.
+        them on, also ``accuracy``, its 95% ``interval``, and ``uncertainty``, the distance to its
+        farther end.
 
     Examples
     --------
@@ -119,10 +120,10 @@ class Labeler:
         rows = rows[max(0, min(len(rows) // 3, len(rows) - _LEAST_CHECKS)) :]  # early models erred
         scores: dict[str, Any] = {"n_labels": int(np.sum(model.codes >= 0)), "n_checked": len(rows)}
         if len(rows) >= _LEAST_CHECKS:
-            accuracy = float(np.mean([guesses[r] == model.classes[model.codes[r]] for r in rows]))
-            low, high = wilson_interval(accuracy, len(rows))
-            scores |= {"accuracy": accuracy, "interval": (low, high)}
-            scores["uncertainty"] = (high - low) / 2
+            hits = sum(bool(guesses[row] == model.classes[model.codes[row]]) for row in rows)
+            low, high = map(float, binomtest(hits, len(rows)).proportion_ci(method="wilson"))
+            scores |= {"accuracy": hits / len(rows), "interval": (low, high)}
+            scores["uncertainty"] = max(high - scores["accuracy"], scores["accuracy"] - low)
         return scores
 
     def update(self, labels: Any) -> Self:
@@ -147,7 +148,9 @@ class Labeler:
             guesses = state.guesses
             if checked and len(state.model.classes):
                 answers = state.model.proba(self._pool.take(checked), 1).argmax(axis=1)
-                guesses = guesses | dict(zip(checked, state.model.classes[answers].tolist()))
+                guesses = guesses | dict(
+                    zip(checked, state.model.classes[answers].tolist(), strict=True)
+                )
             model = state.model.updated(classes, codes, timer, self._seed, threads)
             checkpoint()
             self._state = _State(model, state.drawn - set(checked), guesses)
@@ -185,7 +188,9 @@ class Labeler:
             chosen = free[:0]
             if n > len(drawn):
                 proba, labelled = np.vstack(answers), dense[model.ridge.rows]
-                chosen = free[choice.uncertain(dense[free[: len(proba)]], proba, n - len(drawn), labelled)]
+                chosen = free[
+                    choice.uncertain(dense[free[: len(proba)]], proba, n - len(drawn), labelled)
+                ]
             self._state = replace(state, drawn=state.drawn | set(drawn))
             return np.append(chosen, np.array(drawn, np.intp))
 
@@ -256,7 +261,9 @@ class Labeler:
         typical = self._typical[codes[self._typical] < 0][:n]
         others = free[~np.isin(free, typical)][: max(512, n)]
         taken = dense[np.append(self._state.model.ridge.rows, typical)]
-        spread = choice.unlike_each_other(dense[others], np.ones(len(others)), n - len(typical), taken)
+        spread = choice.unlike_each_other(
+            dense[others], np.ones(len(others)), n - len(typical), taken
+        )
         return np.append(typical, others[spread])
 
     @contextmanager

@@ -143,7 +143,7 @@ def within(timer: Timer, count: int, first: int, most: int) -> Iterator[slice]:
         with cost.measuring(size):
             yield slice(done, done + size)
         done += size
-        size = cost.within(0.8 * timer.remaining(), most)
+        size = cost.within(0.8 * timer.remaining(), min(most, 4 * size))
         size *= size >= first // 2
 
 

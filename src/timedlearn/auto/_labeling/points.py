@@ -22,8 +22,8 @@ from timedlearn._table import (
     Scaler,
     Schema,
     Table,
+    count_words,
 )
-from timedlearn._table.tokens import count_words
 
 _SAMPLE = 20_000  # rows, from which the weights and the directions come
 _MOST_TOKENS = 2**15
@@ -92,9 +92,13 @@ class Embedding:
         for part in pieces(len(table), self.width):
             rows = table.take(part)
             if self.scaler:
-                dense[part, :first] = self.scaler.transform(_features(self.schema, self.is_wide, rows))[:, :first]
+                dense[part, :first] = self.scaler.transform(
+                    _features(self.schema, self.is_wide, rows)
+                )[:, :first]
             if len(self.idf):
-                tokens.append(_unit(_counts(self.schema, self.is_wide, rows)[:, self.vocabulary] * self.idf))
+                tokens.append(
+                    _unit(_counts(self.schema, self.is_wide, rows)[:, self.vocabulary] * self.idf)
+                )
                 topics = tokens[-1] @ self.directions
                 lengths = np.linalg.norm(topics, axis=1, keepdims=True).clip(1e-6)
                 dense[part, first:] = topics / lengths * self._weight_of_tokens()
@@ -153,7 +157,9 @@ def _counts(schema: Schema, is_wide: bool, table: Table) -> sparse.csr_array:
         parts.append(sparse.csr_array(entries, (len(table), schema.n_categories[j])))
     counts = sparse.csr_array(sparse.hstack(parts, "csr"), dtype=np.float64)
     counts.sum_duplicates()
-    counts.data = np.nan_to_num(np.copysign(np.log1p(abs(counts.data)), counts.data), False, 0, 0, 0)
+    counts.data = np.nan_to_num(
+        np.copysign(np.log1p(abs(counts.data)), counts.data), False, 0, 0, 0
+    )
     return counts
 
 

@@ -14,6 +14,7 @@ _CLASSES = {
     "BoostedTreesClassifier": "timedlearn",
     "KNNClassifier": "timedlearn",
     "KNNGraphOPFClassifier": "timedlearn",
+    "Labeler": "timedlearn",
     "NearestMatrixClassifier": "timedlearn",
     "Neighbors": "timedlearn",
     "NetworkClassifier": "timedlearn",
