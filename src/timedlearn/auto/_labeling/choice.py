@@ -14,17 +14,17 @@ _SAME = 0.998  # a likeness that rounding cannot tell from 1
 
 
 def typical_rows(dense: Singles, order: NDArray[np.intp], threads: int) -> NDArray[np.intp]:
-    """Cluster the first rows of `order`; return the middle row of each cluster, largest first."""
+    """Cluster the first rows of `order`; return their middle rows, large and far apart first."""
     rows = order[:_CLUSTERED_ROWS]
     if len(rows) < 3:
         return rows
     clustering = OPFClustering(_CLUSTER_NEIGHBOURS, metric="euclidean", n_jobs=threads)
     clusters = clustering.fit(dense[rows]).labels_
-    middles = []
-    for cluster in np.argsort(-np.bincount(clusters), kind="stable"):
+    middles, sizes = np.zeros(clusters.max() + 1, np.intp), np.bincount(clusters)
+    for cluster in range(len(middles)):
         own = rows[clusters == cluster]
-        middles.append(own[np.square(dense[own] - dense[own].mean(axis=0)).sum(axis=1).argmin()])
-    return np.array(middles)
+        middles[cluster] = own[np.square(dense[own] - dense[own].mean(axis=0)).sum(axis=1).argmin()]
+    return middles[unlike_each_other(dense[middles], np.sqrt(sizes), len(middles), dense[:0])]
 
 
 def unlike_each_other(dense: Singles, worth: Floats, count: int, taken: Singles) -> list[int]:

@@ -1,4 +1,4 @@
-"""The model of some labels: the mean of a kernel model and of random trees, which go on growing.
+"""The model of some labels: a kernel model blended with random trees, which go on growing.
 
 Added labels keep the last model's work. The kernel model takes them in, and a few new trees join
 those that have seen nearly all of the labels. So answers change only where the labels say so.
@@ -19,6 +19,7 @@ from timedlearn.auto._labeling.ridge import MOST_ROWS, Ridge
 from timedlearn.trees import RandomTrees, TreeModel, TreeTable
 
 _TREES, _NEW_TREES = 256, 32
+_FOREST_WEIGHT = 0.5  # to the kernel model's 1; tables did as well with 1, and texts worse
 _SEEN_SHARE = 0.85  # of the labels, below which a tree is retired
 _TREE_SHARE = 0.4  # of the time, which the kernel model leaves
 _BLOCK = 128  # rows that enter the kernel model together
@@ -93,7 +94,8 @@ class Model:
             answers[part] = self._calibrated(self.ridge.scores(points.take(part)))
         n_trees = sum(map(_size, self.forest))
         for trees in self.forest:
-            answers += trees.model.predict_proba(points.dense, threads) * (_size(trees) / n_trees)
+            share = _FOREST_WEIGHT * _size(trees) / n_trees
+            answers += share * trees.model.predict_proba(points.dense, threads)
         return answers / answers.sum(axis=1, keepdims=True)
 
     def left_out_proba(self) -> tuple[NDArray[np.intp], Floats]:
