@@ -3,6 +3,7 @@
 Names load on first use, so importing the package costs nothing that a program does not need.
 """
 
+import gc
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -66,7 +67,13 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'timedlearn' has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(f"timedlearn.{_HOMES[name]}"), name)
+    was_collecting = gc.isenabled()
+    gc.disable()  # importing scikit-learn makes no garbage, and looking for some takes 0.15 s
+    try:
+        value = globals()[name] = getattr(import_module(f"timedlearn.{_HOMES[name]}"), name)
+    finally:
+        if was_collecting:
+            gc.enable()
     return value
 
 

@@ -15,6 +15,7 @@ from scipy import sparse
 _ARRAY_CELLS = 2**16
 _OBJECT_CELLS = 2**10  # of a frame or of text, which are read one value at a time
 _OBJECT_COLUMNS = 16
+_CHARACTERS = 1000  # of a cell
 _LABELS = 2**14
 _PIECE = 4096  # bytes; for more, zlib would hand the GIL to any busy thread
 
@@ -60,9 +61,24 @@ def _sample_bytes(X: Any) -> bytes:
     columns = _spaced(range(width), _OBJECT_COLUMNS)
     rows = _spaced(range(X.shape[0]), _OBJECT_CELLS // len(columns))
     cells = (slice(None, None, rows.step), slice(None, None, columns.step))
-    if hasattr(X, "iloc") or isinstance(X, np.ndarray):
-        return repr(np.asarray(getattr(X, "iloc", X)[cells]).tolist()).encode()
-    return repr(nw.from_native(X)[:, list(columns)][list(rows)].rows()).encode()
+    if hasattr(X, "iloc"):
+        sample = X.iloc[cells].copy(deep=False)
+        for j, dtype in enumerate(sample.dtypes):
+            if len(getattr(dtype, "categories", ())) > _OBJECT_CELLS:  # all would be converted
+                own = sample.iloc[:, j].array
+                values = own.categories.take(own.codes).astype(object)
+                sample.isetitem(j, np.where(own.codes < 0, np.nan, values))
+        return _spelled(np.asarray(sample).tolist())
+    if isinstance(X, np.ndarray):
+        return _spelled(X[cells].tolist())
+    return _spelled(nw.from_native(X)[:, list(columns)][list(rows)].rows())
+
+
+def _spelled(rows: list[Any]) -> bytes:
+    def short(cell: Any) -> Any:
+        return cell[:_CHARACTERS] if type(cell) is str else cell
+
+    return repr([type(row)(map(short, row)) for row in rows]).encode()
 
 
 def _spaced(values: Any, count: int) -> Any:

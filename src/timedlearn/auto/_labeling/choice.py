@@ -8,7 +8,7 @@ from timedlearn.auto._labeling.ridge import Singles, likeness
 from timedlearn.opf import OPFClustering
 
 _CLUSTERED_ROWS = 2000
-_CLUSTER_NEIGHBOURS = 15  # few, since a class in two clusters costs less than two classes in one
+_CLUSTER_NEIGHBOURS = 30  # few, since a class in two clusters costs less than two classes in one
 _SHORTLIST = 5  # times the rows that are wanted
 _SAME = 0.998  # a likeness that rounding cannot tell from 1
 
