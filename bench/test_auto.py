@@ -1,11 +1,13 @@
 """AutoClassifier beside LightGBM with a timer: scores, honesty, punctuality and prediction time.
 
-`bench.plot_auto` sums up and draws the results of `test_twelve_tables`.
+`bench.arena` measures it on TabArena's tables.
 """
 
 import subprocess
 import sys
+import threading
 import time
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
@@ -17,11 +19,11 @@ from bench.support import best_time
 from bench.tables import TWELVE, lightgbm_with_timer, load
 from tests.auto.tables import customers
 from tests.support import ROOT, shared_folder
-from timedlearn import AutoClassifier
+from timedlearn import AutoClassifier, Deadline
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-LIMITS = (0.1, 0.3, 1, 3, 10)
+LIMITS = (0.1, 1, 10)
 
 
 def measure(fit, X_test, y_test):
@@ -64,21 +66,20 @@ def test_twelve_tables(benchmark, record, limit, name):
 
 
 def test_keel(benchmark, record):
-    """Small tables. The settings were chosen on every second one, beginning with the first."""
+    """Small tables."""
     names = sorted(path.stem for path in (shared_folder() / "data" / "keel").glob("*.npz"))
     results = benchmark.pedantic(lambda: [both(name, 1) for name in names], rounds=1)
-    for part, some in (("tuned on", results[::2]), ("others", results[1::2])):
-        ours, theirs = (pd.DataFrame([each[key] for each in some]) for key in ("ours", "LightGBM"))
-        for model, table in (("ours", ours), ("LightGBM", theirs)):
-            means = table[["f1", "accuracy", "auc"]].mean().to_dict()
-            means["log loss"] = float(np.exp(np.log(table["log loss"]).mean()))
-            record("KEEL at 1 s", sets=part, model=model, **means)
-        counts = {
-            "within 0.01 of LightGBM, or ahead": int((ours.f1 > theirs.f1 - 0.01).sum()),
-            "within the uncertainty": int((abs(ours.f1 - ours.shown) <= ours.uncertainty).sum()),
-            "mean of shown - true": float((ours.shown - ours.f1).mean()),
-        }
-        record("KEEL sets, of 13", sets=part, **counts)
+    ours, theirs = (pd.DataFrame([each[key] for each in results]) for key in ("ours", "LightGBM"))
+    for model, table in (("ours", ours), ("LightGBM", theirs)):
+        means = table[["f1", "accuracy", "auc"]].mean().to_dict()
+        means["log loss"] = float(np.exp(np.log(table["log loss"]).mean()))
+        record("KEEL at 1 s", model=model, **means)
+    counts = {
+        "within 0.01 of LightGBM, or ahead": int((ours.f1 > theirs.f1 - 0.01).sum()),
+        "within the uncertainty": int((abs(ours.f1 - ours.shown) <= ours.uncertainty).sum()),
+        "mean of shown - true": float((ours.shown - ours.f1).mean()),
+    }
+    record("KEEL sets, of 26", **counts)
 
 
 def is_on_time(model):
@@ -92,8 +93,95 @@ def test_punctuality(benchmark, record, limit, repeats):
         lambda: [AutoClassifier(time_limit=limit).fit(*table) for table in tables], rounds=1
     )
     counts = {"runs": len(models), "on time": sum(map(is_on_time, models))}
-    counts["with only the baseline"] = sum(not model.history_ for model in models)
+    counts["with only the baseline"] = sum(not model.blend_.members for model in models)
     record("Punctuality", limit=limit, **counts, longest=max(model.elapsed_ for model in models))
+
+
+def macro_f1(model, name):
+    X, y = load(name)[2:]
+    return f1_score(y, model.predict(X), average="macro")
+
+
+@contextmanager
+def busy_thread():
+    is_over = []
+
+    def spin():
+        while not is_over:
+            pass
+
+    thread = threading.Thread(target=spin)
+    thread.start()
+    try:
+        yield
+    finally:
+        is_over.append(True)
+        thread.join()
+
+
+@pytest.mark.parametrize("limit", [0.1, 0.2, 1])
+def test_beside_a_busy_thread(benchmark, record, limit):
+    """The floor is 0.03 below what half the limit gives on a quiet machine."""
+
+    def fit_all(seconds):
+        return [AutoClassifier(time_limit=seconds).fit(*load(name)[:2]) for name in TWELVE]
+
+    quiet = benchmark.pedantic(fit_all, (limit / 2,), rounds=1)
+    with busy_thread():
+        busy = fit_all(limit)
+    scores = [list(map(macro_f1, models, TWELVE)) for models in (busy, quiet)]
+    falls = pd.Series(np.subtract(*scores[::-1]), TWELVE)
+    figures = {"on time": sum(map(is_on_time, busy)), "longest": max(m.elapsed_ for m in busy)}
+    figures |= {"f1": np.mean(scores[0]), "quiet, in half the time": np.mean(scores[1])}
+    figures["largest fall"] = f"{falls.max():.3f}, {falls.idxmax()}"
+    record("Beside a busy thread, 12 tables", limit=limit, **figures)
+
+
+@pytest.mark.parametrize("limit", [0.1, 60, None])
+def test_an_early_cancel(benchmark, record, limit):
+    X, y = load("covertype")[:2]
+
+    def fit():
+        with Deadline() as deadline:
+            threading.Timer(0.1, deadline.cancel).start()
+            return AutoClassifier(time_limit=limit).fit(X, y)
+
+    model = benchmark.pedantic(fit, rounds=1)
+    figures = {"took": model.elapsed_, "f1": macro_f1(model, "covertype")}
+    record("Covertype, cancelled after 0.1 s", limit=limit, **figures)
+
+
+@pytest.mark.parametrize("name", ["telco", "more/magic"])
+def test_two_cores_against_one(benchmark, record, name):
+    """With no limit both do the same work. The floor is 1.7."""
+    X, y = load(name)[:2]
+
+    def seconds(n_jobs):
+        return (
+            AutoClassifier(time_limit=None, max_iter=12, n_jobs=n_jobs, random_state=0)
+            .fit(X, y)
+            .elapsed_
+        )
+
+    one, two = benchmark.pedantic(lambda: (seconds(1), seconds(2)), rounds=1)
+    record("Two cores against one", table=name, one=one, two=two, ratio=one / two)
+
+
+@pytest.mark.parametrize(("name", "limit"), [("covertype", 10), ("adult", 10)])
+def test_peak_memory(benchmark, record, name, limit):
+    """The floor is three times the table, and 500 MB."""
+    script = (
+        "import resource, numpy; from bench.tables import load; import timedlearn.auto; "
+        f"X, y = load({name!r})[:2]; before = int(open('/proc/self/statm').read().split()[1]); "
+        f"timedlearn.AutoClassifier(time_limit={limit}).fit(X, y); "
+        "peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024; "
+        "print(numpy.asarray(X).nbytes, peak - before * resource.getpagesize())"
+    )
+    command = [sys.executable, "-c", script]
+    size, more = map(
+        int, benchmark.pedantic(subprocess.check_output, (command,), {"cwd": ROOT}).split()
+    )
+    record("Peak memory, MB", table=name, limit=limit, size=size / 1e6, more=more / 1e6)
 
 
 def test_first_fit_of_a_process(benchmark, record):
@@ -115,34 +203,57 @@ def sloped(n_rows, n_columns):
     return X, (X[:, 0] + 0.3 * X[:, 1] > 0.65).astype(int)
 
 
-def many_classes():
-    rng, y = np.random.default_rng(0), np.arange(20_000) % 1000
-    return rng.normal(size=(1000, 20))[y] + rng.normal(0, 0.5, (20_000, 20)), y
+def many_classes(n_rows):
+    rng, y = np.random.default_rng(0), np.arange(n_rows) % 1000
+    return rng.normal(size=(1000, 20))[y] + rng.normal(0, 0.5, (n_rows, 20)), y
 
 
-def tokens():
-    X = sparse.random(20_000, 50_000, 0.001, "csr", random_state=np.random.default_rng(0))
-    return X, X @ np.random.default_rng(1).normal(size=50_000) > 0
+def tokens(n_rows):
+    rng = np.random.default_rng(0)
+    cells = rng.random(50 * n_rows), rng.integers(50_000, size=50 * n_rows)
+    X = sparse.csr_array((*cells, 50 * np.arange(n_rows + 1)), (n_rows, 50_000))
+    return X, X @ rng.normal(size=50_000) > 0
 
 
+def many_values(n_rows):
+    X, y = sloped(n_rows, 2)
+    codes = np.random.default_rng(0).integers(n_rows // 3, size=n_rows)
+    shop = pd.Categorical.from_codes(codes, [f"shop{n}" for n in range(n_rows // 3)])
+    return pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "shop": shop}), y
+
+
+def long_texts(n_rows):
+    rng, words = np.random.default_rng(0), np.array([f"word{n}" for n in range(5000)])
+    y, bodies = rng.integers(2, size=n_rows), [" ".join(rng.choice(words, 2000)) for _ in range(99)]
+    texts = [f"{'good ' * 9 * label}case {n} {bodies[n % 99]}" for n, label in enumerate(y)]
+    return pd.DataFrame({"text": texts}), y
+
+
+#: Each is made at its usual number of rows, and at ten times that.
 SHAPES = {
-    "5 million x 20": lambda: sloped(5_000_000, 20),
-    "300 x 20,000": lambda: sloped(300, 20_000),
-    "3,000 x 20,000": lambda: sloped(3000, 20_000),
-    "1,000 classes": many_classes,
-    "sparse, 20,000 x 50,000": tokens,
-    "dates, text and ids, 200,000 rows": lambda: customers(200_000),
+    "20 columns": (lambda n_rows: sloped(n_rows, 20), 500_000),
+    "20,000 columns": (lambda n_rows: sloped(n_rows, 20_000), 300),
+    "1,000 classes": (many_classes, 20_000),
+    "sparse, 50,000 columns": (tokens, 20_000),
+    "dates, text and ids": (customers, 20_000),
+    "a category with a third as many values": (many_values, 300_000),
+    "texts of 2,000 words": (long_texts, 1000),
 }
 
 
+@pytest.mark.parametrize("factor", [1, 10])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_shapes(benchmark, record, shape):
-    X, y = SHAPES[shape]()
-
-    def fit_all():
-        return [AutoClassifier(time_limit=limit).fit(X, y) for limit in (0.05, 0.2, 1)]
-
-    for model in benchmark.pedantic(fit_all, rounds=1):
-        figures = {"took": model.elapsed_, "score": model.scores_["score"]}
-        figures["predict, s"] = best_time(lambda model=model: model.predict(X[:20_000]), 1)
-        record("Awkward shapes", shape=shape, limit=model.time_limit, **figures)
+def test_shapes(benchmark, record, shape, factor):
+    make, n_rows = SHAPES[shape]
+    X, y = make(factor * n_rows)
+    limits = (*[0.05] * 4, 0.1, 0.2, 0.2, 1)
+    models = benchmark.pedantic(
+        lambda: [AutoClassifier(time_limit=limit).fit(X, y) for limit in limits], rounds=1
+    )
+    figures = {"fits": len(models), "on time": sum(map(is_on_time, models))}
+    figures["latest, ms"] = 1e3 * max(model.elapsed_ - model.time_limit for model in models)
+    figures["with only the baseline"] = sum(not model.blend_.members for model in models)
+    figures["at 0.2 s"] = f"{models[-2].stop_reason_} after {models[-2].elapsed_:.2f}"
+    figures["score at 1 s"] = models[-1].scores_["score"]
+    figures["predict, s"] = best_time(lambda: models[-1].predict(X[:20_000]), 1)
+    record("Awkward shapes", shape=shape, rows=len(y), **figures)

@@ -20,6 +20,7 @@ from timedlearn.network import Network
 from timedlearn.trees import TreeModel
 
 _PIECE_ROWS, _PIECE_CELLS = 2500, 2**20  # a piece stays in the cache while every member reads it
+_TREES_IN_A_CALL = 250  # for one row, as measured on Adult
 
 #: The same rows as "features", as "crossed" (with the columns of `Crosses`) and as "scaled".
 Views = dict[str, NDArray[Any]]
@@ -54,12 +55,6 @@ class Model:
         return self.predictor.scores(rows).T
 
     @property
-    def n_calls(self) -> int:
-        """The time to answer one row, in calls of a small native model."""
-        own = self.predictor.n_calls if isinstance(self.predictor, Fitted) else 1
-        return own + (self.pairs is not None)
-
-    @property
     def nbytes(self) -> int:
         return self.predictor.nbytes
 
@@ -75,6 +70,16 @@ def mergeable(models: Sequence[Model]) -> list[list[Model]]:
             key = id(model.predictor.binning)
         groups.setdefault(key, []).append(model)
     return list(groups.values())
+
+
+def latency(models: Sequence[Model]) -> float:
+    """Return the time for one row once they are merged, in calls of a small native model."""
+    calls = 0.0
+    for first, *_ in mergeable(models):
+        calls += first.predictor.latency if isinstance(first.predictor, Fitted) else 1
+        calls += (first.pairs is not None) + (first.view == "crossed")
+    trees = [model.predictor for model in models if isinstance(model.predictor, TreeModel)]
+    return calls + sum(len(each.trees) for each in trees) / _TREES_IN_A_CALL
 
 
 def merged(group: list[Model]) -> Model:
@@ -171,10 +176,10 @@ class Blend:
             views["crossed"] = np.concatenate([values, encoded["crosses"]], axis=1)
         if self.scaler is not None:
             views["scaled"] = scaled(self.scaler, values)
-        logits = np.repeat(self.biases[:, None], len(values), axis=1)
+        logits = self.biases[:, None]
         for member in self.members:
-            logits += member.weight * member.scores(views)
-        return softmax(logits)
+            logits = logits + member.weight * member.scores(views)
+        return softmax(np.ascontiguousarray(logits))
 
     def decide(self, proba: NDArray[Any]) -> NDArray[np.intp]:
         return self.rule.decide(proba.T)

@@ -39,7 +39,7 @@ class Fitted:
         return sum(getattr(each, "nbytes", 0) for each in vars(self.estimator).values())
 
     @property
-    def n_calls(self) -> int:
+    def latency(self) -> int:
         """A kernel SVM reads all its vectors and coefficients, even for one row."""
         arrays = (getattr(self.estimator, name, ()) for name in ("support_vectors_", "dual_coef_"))
         least = _FOREIGN_CALLS if self.is_foreign else _OWN_CALLS

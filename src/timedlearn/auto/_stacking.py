@@ -6,7 +6,6 @@ each one's times a weight of zero or more: a logarithmic opinion pool, fitted as
 non-negative least-squares problem. Then members go that gain too little for their time to predict.
 """
 
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -21,13 +20,15 @@ from timedlearn.auto._trial import Result
 
 _MOST_STEPS = 8
 _LEAST_GAIN = 3e-4  # of the loss, for which a member, or a further step, is worth its time
-_OVERSIZE_GAIN = 0.01  # for which a member is worth a blend that takes more bytes than allowed
+# A blend may exceed its allowance of latency, up to a factor, and of bytes, for a member that gains
+# so much of the loss for each whole allowance that it takes. Its time for many rows is firm.
+_GAINS_FOR_EXCESS, _MOST_EXCESS = np.array([0, 0.005, 0.01]), np.array([1, 4, np.inf])
 _FAVOURED = 4  # results, towards whose mean the weights lean when the held-out rows are few
 _RIDGE = 2
 _UNSHARED_CELLS = 2**18  # of a product that BLAS computes on the calling thread
 # The members get this share of the time in which so many rows must be answered.
 _PREDICTED_ROWS, _LEAST_PREDICTION_SECONDS, _PREDICTION_SHARE = 20_000, 0.25, 0.5
-_CALLS, _BYTES = 10, 2.5e6  # after a fit of a second: 0.1 ms for one row, and a file of 2 MB
+_CALLS, _BYTES = 7, 4e6  # after a fit of a second: 0.1 ms for one row, and a file of 2 MB
 _MORE_CALLS = 10  # times as many, if the user asks for members that are slow to call
 
 
@@ -35,7 +36,7 @@ class Allowance(NamedTuple):
     """What a blend may cost to use. A longer fit may give a larger one."""
 
     seconds_per_row: float
-    n_calls: float
+    latency: float
     nbytes: float
 
     @classmethod
@@ -43,19 +44,18 @@ class Allowance(NamedTuple):
         seconds = _PREDICTION_SHARE * max(limit, _LEAST_PREDICTION_SECONDS) * min(threads, 4) ** 0.7
         scale = min(max(limit, 1), 100)
         is_native = not any(each.may_blend and each.is_slow_to_call for each in settings)
-        n_calls = _CALLS * math.sqrt(scale) * (1 if is_native else _MORE_CALLS)
-        return cls(seconds / _PREDICTED_ROWS, n_calls, _BYTES * scale)
+        latency = _CALLS * scale * (1 if is_native else _MORE_CALLS)
+        return cls(seconds / _PREDICTED_ROWS, latency, _BYTES * scale)
 
     def shares(self, results: Sequence[Result]) -> NDArray[Any]:
         """Return the share of each allowance that each result takes."""
-        costs = [(each.seconds_per_row, each.n_calls, each.nbytes) for each in results]
+        costs = [(each.seconds_per_row, each.latency, each.nbytes) for each in results]
         return np.array(costs) / np.array(self)
 
     def has_room(self, members: Sequence[Result], member: Result, n_repeats: int) -> bool:
         """Tell whether one of a blend's members may grow to so many repeats."""
         more = self.shares([member])[0] * (n_repeats / member.n_repeats - 1)
-        more[1] *= member.n_calls > 1  # its repeats would merge too
-        return bool(((self.shares(members).sum(axis=0) + more <= 1) | (more == 0)).all())
+        return bool((self.shares(members).sum(axis=0) + more <= 1).all())
 
 
 class Stack(NamedTuple):
@@ -125,7 +125,9 @@ def _favoured(losses: NDArray[Any], active: NDArray[Any], size: float) -> NDArra
 
 
 def _fits(weights: NDArray[Any], costs: NDArray[Any]) -> bool:
-    return bool(np.count_nonzero(weights) <= 1 or (costs[weights > 0, :2].sum(axis=0) <= 1).all())
+    return bool(
+        np.count_nonzero(weights) <= 1 or (costs[weights > 0].sum(axis=0) <= _MOST_EXCESS).all()
+    )
 
 
 def _derivatives(
@@ -156,11 +158,10 @@ def _thrifty_minimum(
         if len(kept) <= 1:
             return weights
         gains = weights[kept] ** 2 / (2 * np.linalg.inv(hessian[kept][:, kept]).diagonal()) / loss
-        is_exceeded = costs[kept].sum(axis=0) > 1
-        is_idle = gains < _LEAST_GAIN
-        if is_exceeded[2]:
-            is_idle |= gains < _OVERSIZE_GAIN * np.minimum(costs[kept, 2], 1)
-        if not (is_exceeded[:2].any() or is_idle.any()):
+        totals = costs[kept].sum(axis=0)
+        prices = np.minimum(costs[kept], 1) @ (_GAINS_FOR_EXCESS * (totals > 1)) + _LEAST_GAIN
+        if (totals > _MOST_EXCESS).any():
+            prices = costs[kept] @ (totals > _MOST_EXCESS) + 1e-3
+        elif (gains >= prices).all():
             return weights
-        value = gains / ((costs[kept] * (0.1 + is_exceeded)).max(axis=1) + 1e-3)
-        kept = np.delete(kept, np.argmin(np.where(is_idle | is_exceeded[:2].any(), value, np.inf)))
+        kept = np.delete(kept, np.argmin(gains / prices))

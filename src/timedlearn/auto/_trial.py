@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from timedlearn._runtime import Cost, Timer, checkpoint
 from timedlearn._task import Calibration, calibrate, safe_log
-from timedlearn.auto._blend import Member, Model, mergeable, merged, scores_of
+from timedlearn.auto._blend import Member, Model, latency, mergeable, merged, scores_of
 from timedlearn.auto._candidates import Setting
 from timedlearn.auto._data import Data
 from timedlearn.auto._learners import Grant, Learner
@@ -46,7 +46,7 @@ class Result:
     #: To train one repeat, and to answer a row with all, on one thread.
     seconds: float
     seconds_per_row: float
-    n_calls: int
+    latency: float
     nbytes: int
     n_repeats: int = 1
     #: The share of the loss that the last repeat took away.
@@ -81,15 +81,11 @@ class Result:
             loss=loss,
             seconds=repeat.seconds,
             seconds_per_row=self.seconds_per_row * (1 + 1 / self.n_repeats),
-            n_calls=_count_calls(models),
+            latency=latency(models),
             nbytes=self.nbytes + sum(model.nbytes for model in repeat.models),
             n_repeats=self.n_repeats + 1,
             repeat_gain=1 - loss / self.loss,
         )
-
-
-def _count_calls(models: tuple[Model, ...]) -> int:
-    return sum(group[0].n_calls for group in mergeable(models))
 
 
 def _calibrated(
@@ -241,7 +237,7 @@ class Trial:
             effort,
             self.spent,
             n_apart * self._seconds_per_row(answering[0], slowest),
-            _count_calls(answering),
+            latency(answering),
             sum(model.nbytes for model in answering[:n_apart]) + shared_bytes,
         )
 
