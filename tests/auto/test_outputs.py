@@ -104,7 +104,7 @@ def test_the_command_learns_a_raw_file_for_predict_score_and_info(tmp_path, monk
 
     assert main(["predict", "model.npz", "new.csv", "--keep", "customer"]) == 0
     rows = [line.split(",") for line in capsys.readouterr().out.splitlines()[1:]]
-    assert rows == np.column_stack([X.customer, load("model.npz")[-1].predict(X)])[:3].tolist()
+    assert rows == np.column_stack([X.customer, load("model.npz").predict(X)])[:3].tolist()
     assert main(["score", "model.npz", "churn.csv"]) == main(["info", "model.npz"]) == 0
     assert "baseline" in capsys.readouterr().out
 

@@ -192,7 +192,7 @@ class Assessment:
         row |= {"rows": result.rows, "predict_time": result.seconds_per_row * _TIMED_ROWS}
         if not result.setting.may_blend and (gain := self._gain_from(result)):
             row["note"] = (
-                f"holds rows; with keep_rows=True it would lower the log loss by {gain:.0%}"
+                f"holds rows; `keep_rows=True` would lower the log loss by {gain:.0%}"
             )
         return row
 

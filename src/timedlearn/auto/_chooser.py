@@ -149,7 +149,9 @@ class Chooser:
             self.model = {}  # the draft holds the earlier one
         else:
             self.model = self._baseline(NO_TIME)
-            grace = _TINY_SECONDS if math.prod(self.cells.shape) <= _TINY_CELLS else _FIRST_SECONDS
+            is_brief = self.cells.is_numeric or self.whole.limit < _FIRST_SECONDS  # text is slow
+            is_tiny = is_brief and math.prod(self.cells.shape) <= _TINY_CELLS
+            grace = _TINY_SECONDS if is_tiny else _FIRST_SECONDS
             seconds = max(self.timer.remaining(), grace - self.timer.elapsed())
             attempt(Timer(seconds), self._first_race)
         if self.draft.iteration_time_limit and (self.heat or self.earlier):

@@ -28,7 +28,8 @@ WIDE = 256  # features; beyond it the screened ones are worth a try, and generat
 _SCREENED = 128
 _MOST_GENERATED_CELLS = 2**25
 _MOST_CROSSES, _MOST_PAIRS = 256, 32
-_CROSSES_IN_A_SECOND = 64  # a longer limit affords more, in time and in the saved model's size
+# A short race makes fewer crosses, and reads only the start of a long text.
+_CROSSES_IN_A_SECOND, _LETTERS_IN_A_SECOND, _LONGEST_TEXTS = 64, 8000, (400, 20_000)
 
 
 class Unsuited(Exception):
@@ -76,10 +77,11 @@ class Data:
         self.n_classes, self.shares = len(split.prior), split.learned_shares()
         schema, self._table = schema.learn(cells, split.rows)
         labelled = self._table, split.labels, split.encoding_folds
-        self.encoding, values = Encoding.fit(schema, *labelled)
+        longest = int(np.clip(_LETTERS_IN_A_SECOND * seconds, *_LONGEST_TEXTS))
+        self.encoding, values = Encoding.fit(schema, *labelled, longest_text=longest)
         if constant := [j for j in self.constant if j in self.encoding.parts]:
             schema = schema.ignoring(constant)  # or it would keep their one cell
-            self.encoding, values = Encoding.fit(schema, *labelled)
+            self.encoding, values = Encoding.fit(schema, *labelled, longest_text=longest)
         self.schema, sources = schema, self.encoding.sources
         self.features, self.reason, n_categories = None, split.reason, self.encoding.n_categories
         self._stale: list[int] = []
