@@ -32,8 +32,8 @@ from timedlearn.auto._trial import Trial
 
 #: Tables of the shared folder, and the most rows to learn from.
 SHARED = {
-    **{"adult": 16_000, "telco": 3500, "diamonds": 3000, "electricity": 1000, "connect-4": 4000},
-    **{"more/magic": 700, "more/weather": 8000, "more/spambase": 2300, "more/employee": 3000},
+    **{"adult": 16_000, "telco": 3500, "diamonds": 3000, "electricity": 1000, "connect-4": 2000},
+    **{"more/magic": 700, "more/weather": 6000, "more/spambase": 2300, "more/employee": 3000},
     **{"more/grid": 1000, "more/mammography": 5600, "more/polish_companies_bankruptcy": 4000},
     **{"contraceptive": 740, "vehicle": 430, "yeast": 740, "flare": 530},
 }
@@ -46,13 +46,13 @@ FROM_R = {
     "modeldata/cells": ("class", 1000, ["case"]),
     "modeldata/hpc_data": ("class", 2000, []),
     "modeldata/taxi": ("tip", 5000, []),
-    "modeldata/grants_other": ("class", 2500, []),
+    "modeldata/grants_other": ("class", 1500, []),
     "ISLR/OJ": ("Purchase", 500, []),
     "AER/HMDA": ("deny", 1200, []),
     "AER/HealthInsurance": ("insurance", 4400, []),
     "carData/Wells": ("switch", 500, []),
     "carData/Chile": ("vote", 700, []),
-    "lme4/InstEval": ("y", 16_000, []),
+    "lme4/InstEval": ("y", 10_000, []),
 }
 
 
@@ -68,6 +68,7 @@ POOL = [
     _boost(0.12, max_leaves=8, least_gain=0),
     _boost(0.06, column_share=0.5),
     _boost(0.25, max_depth=2, least_gain=0, max_bins=16),
+    _boost(0.15, max_depth=3, max_bins=128, node_share=0.4, least_gain=0),
     _boost(0.12, max_depth=4, column_share=0.5, max_bins=8, row_share=0.6, least_gain=0),
     _boost(0.1, max_leaves=32, column_share=0.5, max_bins=4, **_LOOSE),
     _boost(0.06, max_depth=6, max_leaves=64, split_noise=4, row_share=0.7, least_gain=0),

@@ -24,6 +24,7 @@ from timedlearn.network import (
 from timedlearn.trees import Boosting, RandomTrees
 
 _MOST_ROUNDS, _MOST_TREES = 3000, 300
+_MOST_EPOCHS, _LEAST_STEPS = 128, 2000  # a network can go on gaining a little for ever
 _USUAL_RATE = 0.16
 _MOST_INPUTS = 2048  # a wider table is screened for models that read every column of every row
 
@@ -177,7 +178,9 @@ class _Batches(Learner):
 
     @property
     def is_exhausted(self) -> bool:
-        return self.learner.is_exhausted
+        learner = self.learner
+        most = max(_LEAST_STEPS, _MOST_EPOCHS * learner.steps_per_epoch)
+        return learner.is_exhausted or learner.n_steps >= most
 
     def train(self, effort: int, grant: Grant) -> NDArray[Any]:
         attempt(Timer(grant.seconds), self.learner.train, effort - self.effort, grant.threads)
