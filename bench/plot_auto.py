@@ -21,6 +21,15 @@ NAMED = {
     "AutoGluon 1.5 (extreme, 4h)": ("AutoGluon 1.5, extreme (GPU)", (-6, 0)),
     "TABICLV2 (default)": ("TabICLv2 (GPU)", (-6, 0)),
 }
+TICKS = {
+    "0.1 s": 0.1,
+    "1 s": 1,
+    "10 s": 10,
+    "1 min": 60,
+    "10 min": 600,
+    "1 h": 3600,
+    "10 h": 36_000,
+}
 OURS, THEIRS = "#0b5fb0", "#444444"
 
 
@@ -42,9 +51,7 @@ def draw(results):
         axes.annotate(name, point, offset, textcoords="offset points", color=THEIRS, **style)
     axes.plot(seconds, errors, "o-", color=OURS, label="timedlearn, on two cores")
     axes.set(xscale="log", xlim=(0.05, 1e5), ylim=(0.93, 1.1))
-    axes.set_xticks(
-        [0.1, 1, 10, 60, 600, 3600, 36_000], "0.1 s,1 s,10 s,1 min,10 min,1 h,10 h".split(",")
-    )  # noqa: SIM905
+    axes.set_xticks(list(TICKS.values()), list(TICKS))
     axes.set(xlabel="Median training time", ylabel="Error over default CatBoost's, 15 tables")
     axes.minorticks_off()
     axes.legend(loc="lower left", frameon=False)

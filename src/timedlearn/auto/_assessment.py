@@ -191,9 +191,7 @@ class Assessment:
         row: dict[str, Any] = self._measures(proba, rule.decide(proba))
         row |= {"rows": result.rows, "predict_time": result.seconds_per_row * _TIMED_ROWS}
         if not result.setting.may_blend and (gain := self._gain_from(result)):
-            row["note"] = (
-                f"holds rows; `keep_rows=True` would lower the log loss by {gain:.0%}"
-            )
+            row["note"] = f"holds rows; `keep_rows=True` would lower the log loss by {gain:.0%}"
         return row
 
     def _gain_from(self, result: Result) -> float:

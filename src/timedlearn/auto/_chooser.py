@@ -218,7 +218,8 @@ class Chooser:
         return True
 
     def _begin(self, plan: Plan, budget: Budget, *, is_last: bool) -> Heat | None:
-        timer, data = Timer(None), self.sampler.sample(plan, budget.limit)
+        seconds = budget.limit if is_last else min(budget.limit, _SHORT_RACE_SECONDS)
+        timer, data = Timer(None), self.sampler.sample(plan, seconds)
         obstacle = data.obstacle()
         if self.n_searched < _ROWS_FOR_GIVEAWAYS and (is_last or not self.n_searched):
             self.giveaways, self.n_searched = data.giveaways, len(data.values)

@@ -7,7 +7,7 @@ import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -28,8 +28,9 @@ WIDE = 256  # features; beyond it the screened ones are worth a try, and generat
 _SCREENED = 128
 _MOST_GENERATED_CELLS = 2**25
 _MOST_CROSSES, _MOST_PAIRS = 256, 32
-# A short race makes fewer crosses, and reads only the start of a long text.
-_CROSSES_IN_A_SECOND, _LETTERS_IN_A_SECOND, _LONGEST_TEXTS = 64, 8000, (400, 20_000)
+# For a race of a second. A shorter one makes fewer crosses, and less of a sparse table dense.
+_CROSSES_IN_A_SECOND, _DENSE_CELLS = 64, 2**23
+_TEXT_SHARE = 0.1  # of a race, for reading more than the start of each text
 
 
 class Unsuited(Exception):
@@ -77,11 +78,12 @@ class Data:
         self.n_classes, self.shares = len(split.prior), split.learned_shares()
         schema, self._table = schema.learn(cells, split.rows)
         labelled = self._table, split.labels, split.encoding_folds
-        longest = int(np.clip(_LETTERS_IN_A_SECOND * seconds, *_LONGEST_TEXTS))
-        self.encoding, values = Encoding.fit(schema, *labelled, longest_text=longest)
+        most_cells = int(_DENSE_CELLS * min(seconds, 4))
+        encode = partial(Encoding.fit, most_cells=most_cells, seconds=_TEXT_SHARE * seconds)
+        self.encoding, values = encode(schema, *labelled)
         if constant := [j for j in self.constant if j in self.encoding.parts]:
             schema = schema.ignoring(constant)  # or it would keep their one cell
-            self.encoding, values = Encoding.fit(schema, *labelled, longest_text=longest)
+            self.encoding, values = encode(schema, *labelled)
         self.schema, sources = schema, self.encoding.sources
         self.features, self.reason, n_categories = None, split.reason, self.encoding.n_categories
         self._stale: list[int] = []
