@@ -8,12 +8,14 @@ from sklearn import metrics
 from timedlearn._task import (
     COUNTED,
     HeldOut,
+    Scorer,
     calibrate,
     calibrate_pairs,
     counted_score,
     first_copies,
     merge_copies,
 )
+from timedlearn._task.target import capped_weights
 
 ORACLES = {
     "accuracy": metrics.accuracy_score,
@@ -30,6 +32,21 @@ def test_counted_measures_are_scikit_learns(name):
         labels, predicted = rng.choice([0, 1, 4], 30), rng.choice([0, 1, 2], 30)
         expected = ORACLES[name](labels, predicted, sample_weight=weights)
         assert counted_score(name, predicted, labels, weights) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", ["precision", "recall", "f1", "neg_log_loss"])
+def test_quick_scorers_give_what_scikit_learns_do(name):
+    rng = np.random.default_rng(0)
+    held, proba = (
+        HeldOut(rng.integers(2, size=30), rng.dirichlet([1] * 30)),
+        rng.dirichlet([1, 1], 30).T,
+    )
+    for predicted in (rng.integers(2, size=30), np.ones(30, int)):
+        quick, slow = (
+            Scorer(each, np.array(["a", "b"]), np.array([0.4, 0.6])).score(proba, predicted, held)
+            for each in (name, metrics.get_scorer(name))
+        )
+        assert quick == pytest.approx(slow)
 
 
 @pytest.mark.parametrize(
@@ -85,6 +102,19 @@ def test_copies_are_rows_of_equal_values_and_labels(form):
     seen, keys = {}, np.column_stack([np.nan_to_num(X, nan=9), labels]).tolist()
     expected = [seen.setdefault(tuple(key), row) for row, key in enumerate(keys)]
     assert first_copies(form(X), labels).tolist() == expected
+
+
+@pytest.mark.parametrize("n_heavy", [0, 1, 9, 100])
+def test_no_capped_weight_is_over_the_root_of_the_rows_times_the_mean(n_heavy):
+    weights = np.random.default_rng(0).uniform(1, 2, 900) * np.where(
+        np.arange(900) < n_heavy, 1e9, 1
+    )
+    expected = weights
+    for _ in range(100):
+        expected = np.minimum(expected, 30 * expected.mean())
+    np.testing.assert_allclose(capped_weights(weights, np.zeros(900, int)), expected)
+    by_class = np.where(weights > 2, 1e9, 1)
+    np.testing.assert_allclose(capped_weights(by_class, 1 * (weights > 2)), by_class)
 
 
 def test_merged_rows_depend_neither_on_order_nor_on_repeats_for_weights():

@@ -46,4 +46,5 @@ def lasting_share(proba: NDArray[Any], held: HeldOut, prior: NDArray[Any]) -> fl
         return 1.0
     gain, error = gain_over_baseline(proba, held, prior)
     lasting = _LASTING - _LOST_BY_SHIFT * min(held.shift, _MOST_SHIFT)
-    return lasting * max(0.01, max(gain, 0) ** 2 / (gain**2 + _DOUBT * error**2 + 1e-300))
+    # As in James and Stein's estimate. A little is left, so that the rows keep their order.
+    return lasting * max(0.01, 1 - _DOUBT * (error / gain) ** 2 if gain > 0 else 0)

@@ -19,6 +19,7 @@ from sklearn.metrics import roc_auc_score
 from timedlearn._task.stratified import rank_within_group
 
 COUNTED = ("accuracy", "f1_macro", "balanced_accuracy")
+OF_ONE_CLASS = ("precision", "recall", "f1")
 
 LEAST_LOG = -30.0
 _LEAST_SHARE = math.exp(LEAST_LOG)
@@ -86,6 +87,15 @@ def counted_score(
     if name == "f1_macro":
         sizes = (sizes + np.bincount(predicted, weights, n_classes)) / 2
     return float((hits[sizes > 0] / sizes[sizes > 0]).mean())
+
+
+def class_score(
+    name: str, is_given: NDArray[np.bool_], is_true: NDArray[np.bool_], weights: NDArray[Any]
+) -> float:
+    """Return one of the measures `OF_ONE_CLASS`; 0 if it has no rows to go by."""
+    _, missed, wrong, hits = np.bincount(2 * is_given + is_true, weights, 4)
+    errors = {"precision": wrong, "recall": missed, "f1": (wrong + missed) / 2}[name]
+    return float(hits and hits / (hits + errors))
 
 
 def measures(proba: NDArray[Any], predicted: NDArray[Any], held: HeldOut) -> dict[str, float]:

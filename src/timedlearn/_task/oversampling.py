@@ -28,6 +28,7 @@ TINY = 200  # rows, too few to tell how they repeat
 # Copies for each row of a class. Fewer hardly move a score, or leave too rare a class to be meant.
 _LEAST_COPIES, _LEAST_COPIES_IF_UNEVEN = 0.15, 2
 _TIMES_AS_OFTEN = 4
+_MOST_COPIES_OF_ALL = 6  # if every row comes more often, the table lists all that can occur
 _EVEN = 1.4  # triples over what the pairs predict; draws with replacement give at most 1
 _FINE = 0.2  # two rows agree in a fine column with at most this chance
 _LEAST_SHARE = 0.06  # of the table; in Letter, whose I often repeats, it is 0.02
@@ -97,7 +98,9 @@ class CopyFinder:
         if times.max() == 1:
             return False
         if sizes.sum() <= TINY:
-            return self._by_chance(rows[times > 0]) <= 1e-3
+            distinct = rows[times > 0]
+            is_few = len(rows) <= _MOST_COPIES_OF_ALL * len(distinct)
+            return is_few and self._chance_to_agree(distinct) * len(distinct) ** 2 / 2 <= 1e-3
         labels = self.labels.take(rows)
         seen, pairs, triples = (
             np.bincount(labels, each, len(sizes))
@@ -119,11 +122,14 @@ class CopyFinder:
         is_copied = is_much & (repeated >= np.maximum(5, _TIMES_AS_OFTEN * natural * distinct))
         if is_copied[is_large].mean() >= 1 / 2:
             return True
-        is_all_copied = (is_even & (copies >= 0.7))[is_large].all()
-        return bool(is_all_copied and self._by_chance(rows[times > 0]) <= pairs.sum() / 20)
+        is_all_copied = (
+            is_even[is_large].all() and 0.7 <= copies[is_large].min() <= _MOST_COPIES_OF_ALL
+        )
+        share = pairs.sum() / (len(rows) ** 2 / 2)
+        return bool(is_all_copied and self._chance_to_agree(rows[times > 0]) <= share / 10)
 
-    def _by_chance(self, distinct: Rows) -> float:
-        """Estimate how many pairs of these rows would agree in all their fine columns anyway."""
+    def _chance_to_agree(self, distinct: Rows) -> float:
+        """Estimate the chance that two rows agree in all their fine columns anyway."""
         values = self.inputs.matrix(distinct[:_LEAST_PROBED])
         values = values[:, :_LEAST_PROBED].toarray() if sparse.issparse(values) else values
         ordered = np.sort(values, axis=0)
@@ -131,4 +137,4 @@ class CopyFinder:
         place = np.arange(1, len(values))[:, None]
         earlier_ties = place - np.maximum.accumulate(np.where(is_tied, 0, place), axis=0)
         agreement = (2 * earlier_ties.sum(axis=0) + len(values)) / len(values) ** 2
-        return float(len(distinct) ** 2 / 2 * np.prod(agreement[agreement <= _FINE]))
+        return float(np.prod(agreement[agreement <= _FINE]))

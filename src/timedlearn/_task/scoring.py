@@ -25,7 +25,14 @@ from sklearn.utils.metaestimators import available_if
 from timedlearn._checks import check_labels
 from timedlearn._runtime import Timer
 from timedlearn._task.decision import Rule, expected_gain_rule, macro_f1_rule
-from timedlearn._task.metrics import COUNTED, HeldOut, counted_score, safe_log
+from timedlearn._task.metrics import (
+    COUNTED,
+    OF_ONE_CLASS,
+    HeldOut,
+    class_score,
+    counted_score,
+    safe_log,
+)
 from timedlearn._task.target import find_class
 
 _LOSSES = (
@@ -180,6 +187,11 @@ class Scorer:
         return best, best_score
 
     def _applied(self, answers: "_Answers", held: HeldOut, rows: Any = None) -> float:
+        if self.scoring == "neg_log_loss":
+            return -held.log_loss(answers.proba)
+        if self.scoring in OF_ONE_CLASS and self.positive is not None:
+            is_given, is_true = answers.labels() == self.positive, held.labels == self.positive
+            return class_score(self.scoring, is_given, is_true, held.weights)
         X, weights = np.zeros((len(held.labels), 1)), None
         if self.reads_rows and self.X is not None:
             X = self.X if rows is None else _safe_indexing(self.X, rows)
@@ -232,9 +244,12 @@ class _Answers(ClassifierMixin, BaseEstimator):
     def of_rows(self, rows: NDArray[Any]) -> "_Answers":
         return _Answers(self.classes, self.proba[:, rows], self.predicted[rows], self.asked)
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def labels(self) -> NDArray[Any]:
         self.asked.append("predict")
-        return self.classes_[self.predicted]
+        return self.predicted
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        return self.classes_[self.labels()]
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         return (self.proba / self.proba.sum(axis=0, dtype=np.float64)).T

@@ -18,7 +18,7 @@ from timedlearn._task.metrics import HeldOut
 from timedlearn._task.oversampling import CopyFinder
 from timedlearn._task.split import N_FOLDS, Fold, Split, deal_parts
 from timedlearn._task.stratified import Rows, sample_rare_first
-from timedlearn._task.target import Target, class_shares, unit_weights
+from timedlearn._task.target import Target, capped_weights, class_shares, unit_weights
 
 #: The share of the rows that is held out in time order.
 LATEST = 0.3
@@ -139,7 +139,9 @@ class Splitter:
         )
 
     def _weights(self, rows: Rows) -> NDArray[Any] | None:
-        return None if self.target.weights is None else self.target.weights.take(rows)
+        if self.target.weights is None:
+            return None
+        return capped_weights(self.target.weights.take(rows), self.target.labels.take(rows))
 
     def _sample(self, most: int, rng: np.random.Generator) -> tuple[Rows, Rows]:
         weights = self.target.weights

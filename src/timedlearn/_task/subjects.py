@@ -27,7 +27,7 @@ _MOST_COLUMNS = 8
 _LEAST_SUBJECTS = 8
 _FEW_ROWS = 12
 _SELDOM = 0.2  # as often as by chance, two rows of one subject differ in their labels
-_GLANCE, _WIDEST = 96, 500  # rows and columns
+_GLANCE, _WIDEST = 512, 200  # rows and columns
 
 
 def find_subjects(inputs: Inputs, labels: NDArray[np.int32], most: float) -> int | None:
@@ -64,16 +64,17 @@ def subjects_of(inputs: Inputs, column: int, rows: Rows) -> NDArray[np.intp]:
 
 
 def _whole_numbers(inputs: Inputs, n_rows: int) -> list[int]:
-    """Return the columns of whole numbers that seldom repeat in a glance at the table."""
+    """Return the columns of whole numbers that, at a glance, have few rows for each value."""
     if len(inputs.kinds) > _WIDEST or sparse.issparse(inputs.X):
         return []
-    values = np.sort(
-        inputs.numbers(shuffled(n_rows, 0)[: min(_GLANCE, n_rows // _FEW_ROWS)]),
-        axis=0,
-    )
-    seldom_repeats = (values[1:] != values[:-1]).sum(axis=0) >= len(values) / 2
-    is_whole = (values == np.floor(values.astype(np.float64))).all(axis=0)
-    return [j for j in np.flatnonzero(is_whole & seldom_repeats) if inputs.kinds[j] == "number"]
+    rows = shuffled(n_rows, 0)[: min(_GLANCE, 2 * math.isqrt(n_rows))]
+    values = np.sort(inputs.numbers(rows).astype(np.float64), axis=0)
+    most_ties = min(len(rows) ** 2 / 2 * _FEW_ROWS / n_rows + 3, len(rows) / 2)
+    seldom_repeats = (values[1:] == values[:-1]).sum(axis=0) <= most_ties
+    is_whole = (values == np.floor(values)).all(axis=0)
+    return [
+        j for j in np.flatnonzero(is_whole & seldom_repeats).tolist() if inputs.kinds[j] == "number"
+    ]
 
 
 def _is_a_quantity(subjects: NDArray[np.intp], labels: NDArray[np.int32]) -> bool:

@@ -15,6 +15,7 @@ LARGEST_WEIGHT = 1e30
 
 _FEW_CLASSES = 50  # so few are never taken for a quantity
 _MEDIAN_OF = 1024  # rows
+_LEAST_CAP = 20  # times the mean weight
 
 
 class Target(NamedTuple):
@@ -39,7 +40,8 @@ def read_target(y: Any, n_rows: int, sample_weight: Any = None, class_weight: An
     _refuse_huge("sample_weight", weights)
     if class_weight is not None:
         factors = _class_factors(class_weight, classes, labels, weights)
-        weights = factors.take(labels) if weights is None else factors.take(labels) * weights
+        with np.errstate(over="ignore"):
+            weights = factors.take(labels) if weights is None else factors.take(labels) * weights
         _refuse_huge("class_weight", weights)
         if not weights.any():
             raise ValueError("class_weight and sample_weight leave every row a weight of zero.")
@@ -64,6 +66,27 @@ def unit_weights(weights: NDArray[Any] | None) -> NDArray[np.float64] | None:
     positive = weights if weights.all() else weights[weights > 0]
     typical = np.median(positive[:: 1 + len(positive) // _MEDIAN_OF])
     return weights / max(typical, weights.max() / LARGEST_WEIGHT)
+
+
+def capped_weights(weights: NDArray[Any], labels: NDArray[Any]) -> NDArray[np.float64]:
+    """Cap positive weights at the root of their number times their mean, after Ionides (2008).
+
+    Else a few rows would decide every choice that is made on held-out rows. Each row is measured
+    against its own class, so the weights of classes stay as they are.
+    """
+    root = max(_LEAST_CAP, math.sqrt(len(weights)))
+    if root >= len(weights) or weights.max() <= root * weights.min():
+        return weights
+    sizes = np.maximum(np.bincount(labels), 1)
+    typical = np.exp(np.bincount(labels, np.log(weights)) / sizes).take(labels)
+    n_heavy = math.ceil(root) - 1
+    parted = np.partition(weights / typical, -n_heavy)
+    heavy = np.sort(parted[-n_heavy:])
+    # If the k heaviest are at the cap, it is the sum of the others over (root - k).
+    caps = (parted[:-n_heavy].sum() + np.append(0, heavy.cumsum())) / (
+        root - np.arange(n_heavy, -1, -1)
+    )
+    return np.minimum(weights, caps.min() * typical)
 
 
 def find_class(label: Any, classes: NDArray[Any]) -> int | None:
