@@ -34,7 +34,8 @@ def test_a_random_walk_gets_the_later_rows_score(clock):
     model = chooser().fit(X[:3000], y[:3000])
     assert (model.split_, model.scores_["beats_baseline"]) == ("time", False)
     assert model.scores_["score"] < 0.62
-    assert log_loss(y[3000:], model.predict_proba(X[3000:])) < 1.02 * np.log(2)
+    constant = log_loss(y[3000:], np.full(1000, y[:3000].mean()))
+    assert log_loss(y[3000:], model.predict_proba(X[3000:])) < 1.02 * constant
     assert chooser(cv="random").fit(X[:3000], y[:3000]).scores_["score"] > 0.62
 
 

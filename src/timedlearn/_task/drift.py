@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._task.intervals import gain_over_baseline
+from timedlearn._task.intervals import STEADY, gain_over_baseline
 from timedlearn._task.metrics import HeldOut
 from timedlearn._task.split import Split
 
 _MOST_ROWS = 2048
 # These gave the least log loss on later rows, on the tables that bench/dependent_rows.py tunes on.
 _LASTING, _LOST_BY_SHIFT, _MOST_SHIFT, _DOUBT = 0.95, 0.8, 0.6, 3
+_IF_UNSTEADY = 0.02  # not 0, so that the rows keep their order
 
 
 def stale_columns(
@@ -46,5 +47,6 @@ def lasting_share(proba: NDArray[Any], held: HeldOut, prior: NDArray[Any]) -> fl
         return 1.0
     gain, error = gain_over_baseline(proba, held, prior)
     lasting = _LASTING - _LOST_BY_SHIFT * min(held.shift, _MOST_SHIFT)
-    # As in James and Stein's estimate. A little is left, so that the rows keep their order.
-    return lasting * max(0.01, 1 - _DOUBT * (error / gain) ** 2 if gain > 0 else 0)
+    if not gain > STEADY * error:
+        return lasting * _IF_UNSTEADY
+    return lasting * (1 - _DOUBT * (error / gain) ** 2)  # as in James and Stein's estimate

@@ -18,7 +18,7 @@ from timedlearn._task.scoring import Scorer
 _RESAMPLES, _SLOW_RESAMPLES = 300, 60
 # A log likelihood ratio that a blend seldom gets by chance, and more for each of its members.
 _CONVINCING, _FOR_EACH_MEMBER = 6.0, 0.3
-_STEADY = 2.5  # standard errors
+STEADY = 2.5  # standard errors
 
 
 class Interval(NamedTuple):
@@ -74,7 +74,7 @@ def beats_baseline(proba: NDArray[Any], held: HeldOut, prior: NDArray[Any], n_me
     gain, error = gain_over_baseline(proba, held, prior)
     needed, n_blocks = _CONVINCING + _FOR_EACH_MEMBER * n_members, _blocks(held)[1]
     # A block tells more than one row would, unless its rows are alike.
-    is_steady = n_blocks > 1.5 and gain > _STEADY * error
+    is_steady = n_blocks > 1.5 and gain > STEADY * error
     return bool(gain * (held.size if is_steady else n_blocks) > needed)
 
 

@@ -171,13 +171,15 @@ class Scorer:
         earlier: Rule | None = None,
     ) -> tuple[Rule, float]:
         """Return the best rule that `timer` leaves time to try, and its score."""
+        shares = np.bincount(held.labels, held.weights, len(self.prior))
+        shares = np.where(shares > 0, shares, self.prior)
         if self.is_counted or self.is_accuracy:
-            rule = Rule.by_prior(self.prior, float(self.scoring == "balanced_accuracy"))
+            rule = Rule.by_prior(shares, float(self.scoring == "balanced_accuracy"))
             if self.scoring == "f1_macro":
-                rule = macro_f1_rule(proba, held, self.prior)
+                rule = macro_f1_rule(proba, held, shares)
             return rule, self.score(proba, rule.decide(proba), held, rows)
-        best, best_score = Rule.by_prior(self.prior), np.nan
-        for rule in self._rules(earlier):
+        best, best_score = Rule.by_prior(shares), np.nan
+        for rule in self._rules(shares, earlier):
             answers = _Answers(self.classes, proba, rule.decide(proba), [])
             score = self._applied(answers, held, rows)
             if score > best_score or np.isnan(best_score):
@@ -200,12 +202,12 @@ class Scorer:
         positive = None if self.positive is None else self.classes[self.positive]
         return score_model(self._scorer, answers, X, self.classes[held.labels], weights, positive)
 
-    def _rules(self, earlier: Rule | None) -> Iterator[Rule]:
+    def _rules(self, shares: NDArray[Any], earlier: Rule | None) -> Iterator[Rule]:
         if self._cost_rule:  # for calibrated probabilities a search could only add noise
             yield self._cost_rule
             return
         yield from [earlier] if earlier else []
-        yield from (Rule.by_prior(self.prior, power) for power in _POWERS)
+        yield from (Rule.by_prior(shares, power) for power in _POWERS)
         if len(self.classes) == 2:
             yield from map(Rule.by_threshold, _THRESHOLDS)
 
