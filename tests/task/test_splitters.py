@@ -58,6 +58,12 @@ def test_a_sample_keeps_the_rare_classes_and_the_true_shares():
     np.testing.assert_allclose(np.bincount(split.held_out.labels, split.held_out.weights), shares)
 
 
+def test_tempering_takes_the_root_of_the_classes_weights_and_keeps_the_prior():
+    target = read_target(np.arange(100) < 10, 100, class_weight="balanced")
+    split = choose_splitter("random", np.eye(100), None, target).split(100, 100, True, 0).tempered()
+    np.testing.assert_allclose([split.learned_shares(), split.prior], [[0.75, 0.25], [0.5, 0.5]])
+
+
 def test_a_repeat_deals_the_rows_anew():
     X, target = table(2)
     split = choose_splitter("random", X, None, target).split(N, N, True, 0)
