@@ -31,8 +31,7 @@ from timedlearn.network._model import Network
 _FEW_ROWS, _UNJUDGED_STEPS = 200, 400  # so few rows have none to spare, and get so many steps
 _MOST_HELD = 5000
 _FIRST_ROWS, _FIRST_CELLS, _GROWTH = 1024, 2**15, 16
-_MOST_CELLS = 2**28  # that are read, which bounds the memory
-_READING_SHARE = 1 / 4  # of the time left
+_MOST_CELLS, _SPARSE_CELLS = 2**28, 2**23  # that are read, and made dense: these bound the memory
 _FIRST_STEPS, _FIRST_PRODUCTS, _STEPS_ON_A_SAMPLE = 16, 2**25, 64
 
 
@@ -69,9 +68,11 @@ class _Sample:
         target: Target,
         options: Options,
         n_rows: int,
-        earlier: Fitted | None = None,
+        seconds: float,
+        earlier: Fitted | None,
     ) -> None:
         order = shuffled(cells.shape[0], options.seed, target.weights)
+        is_first = n_rows <= _FIRST_ROWS and n_rows < len(order)
         held, is_small = order[:0], len(order) < _FEW_ROWS
         if options.early_stopping and not is_small:
             held, order = hold_out(target.labels, order, min(n_rows // 10, _MOST_HELD))
@@ -82,7 +83,14 @@ class _Sample:
             kept, weights = merge_copies(table.values, labels, weights)
             table, labels = table.take(kept), labels[kept]
         folds = np.concatenate([np.full(len(held), -1), deal(labels[len(held) :], N_FOLDS)])
-        self.encoding, self.values = Encoding.fit(schema, table, labels, folds)
+        self.encoding, self.values = Encoding.fit(
+            schema,
+            table,
+            labels,
+            folds,
+            _FIRST_CELLS if is_first else _SPARSE_CELLS,
+            seconds=seconds,
+        )
         is_used = np.append(np.array(self.encoding.kinds) != "ignored", True)  # -1 is all columns
         self.schema = schema.keeping(
             {*np.flatnonzero(is_used[:-1]), *self.encoding.sources[self.encoding.learned()]} - {-1}
@@ -142,14 +150,16 @@ class NetworkFit:
         learner, last = self._sample.learner, self._last_step()
         if is_first and learner.n_steps:  # the earlier fit's model
             return Step(self._best, None)
-        is_ready = self._training.is_measured and learner.n_steps >= min(_STEPS_ON_A_SAMPLE, last)
-        if is_ready and (n_rows := self._more_rows()):
-            self._sample = self._read(n_rows)
-            return Step(self._best, None)
-        if learner.n_steps >= last:
-            return Finished("max_iter")
-        if self._training.is_measured and self._has_converged():
-            return Finished("converged")
+        reason = "max_iter" if learner.n_steps >= last else None
+        if self._training.is_measured:
+            reason = reason or ("converged" if self._has_converged() else None)
+            is_ready = reason or learner.n_steps >= _STEPS_ON_A_SAMPLE
+            if is_ready and (n_rows := self._more_rows(2 / 3 if reason else 1 / 4)):
+                self._sample = self._read(n_rows)
+                return Step(self._best, None)
+        if reason:
+            is_short = reason == "converged" and self._sample.n_rows < self._most_rows
+            return Finished("time_limit" if is_short else reason)
         n_steps = min(max(_FIRST_STEPS, learner.n_steps // 8), last - learner.n_steps)
         if not self._training.is_measured:
             products = learner.batch * self._best.network.n_weights
@@ -175,14 +185,14 @@ class NetworkFit:
 
     def _read(self, n_rows: int, earlier: Fitted | None = None) -> _Sample:
         with self._reading.measuring(n_rows):
-            return _Sample(*self._source, n_rows, earlier)
+            return _Sample(*self._source, n_rows, self._timer.remaining() / 10, earlier)
 
-    def _more_rows(self) -> int:
-        """Return the size of the next sample, or 0 if this one is the last."""
+    def _more_rows(self, share: float) -> int:
+        """Return the size of a next sample that this share of the time left can read, or 0."""
         n_rows, seconds = self._sample.n_rows, self._timer.remaining()
         most = self._most_rows if self._most_rows < 2 * _GROWTH * n_rows else _GROWTH * n_rows
         if seconds < math.inf:
-            most = self._reading.within(_READING_SHARE * seconds, most)
+            most = self._reading.within(share * seconds, most)
             most = self._training.within(seconds, most)
         return most if most >= min(2 * n_rows, self._most_rows) > n_rows else 0
 
