@@ -4,6 +4,9 @@
  * rows counts the trees in its scores, so a round may be stopped anywhere and begun again, and rows
  * may be added between rounds. */
 
+enum { MOST_CLARITY = 4 };
+enum { MOST_SHARDED = 1 << 23 }; /* bins in a sample; a shard of more could not be stopped in time */
+
 /* Add all but the last tree to rows that lack them, in steps short enough to be stopped. */
 KERNEL int catch_up(tl_round *round, tl_scored *rows) {
     const ptrdiff_t n_blocks = tl_count_blocks(rows->table.n_rows), wanted = round->booster->n_trees - 1;
@@ -23,7 +26,7 @@ KERNEL void record_loss(tl_round *round) {
     tl_booster *booster = round->booster;
     const ptrdiff_t n_rows = booster->held.table.n_rows, n_blocks = tl_count_blocks(n_rows);
     double loss = 0;
-    tl_share(round->team, measure_loss, round, n_blocks, 0);
+    share_blocks(round, measure_loss, &booster->held.table, 0);
     for (ptrdiff_t block = 0; block < n_blocks; block++) loss += round->held_losses[block];
     booster->losses[booster->n_trees] = loss;
     if (booster->best < 0 || !n_rows || loss < booster->losses[booster->best] - 1e-6 * (double)n_rows) {
@@ -41,10 +44,12 @@ INLINE void merge_bins(tree_column *column, ptrdiff_t max_bins, uint64_t *random
     column->shift = tl_below(tl_random(random), column->step);
     column->reciprocal = (uint16_t)(65536 / column->step + 1);
     const uint8_t last = (uint8_t)(column->source->n_bins - 1);
+    column->n_outer = (uint8_t)TL_MIN(max_bins / 16, 4);
+    column->n_inner = (uint8_t)(last - 2 * column->n_outer);
     column->n_bins = 1 + (column->step == 1 ? last : merged_bin(column, last));
 }
 
-/* Draw the tree's columns, in their own order, and deal them into groups. */
+/* Draw the tree's columns, in their own order. */
 KERNEL void choose_columns(tl_round *round, uint64_t *random) {
     const tl_booster *booster = round->booster;
     const tl_boost_settings *settings = &booster->settings;
@@ -64,10 +69,24 @@ KERNEL void choose_columns(tl_round *round, uint64_t *random) {
         merge_bins(column, settings->max_bins, random);
         round->n_cells += column->n_bins;
     }
-    const int n_seats = TL_MIN(round->team->n_seats, 4);
-    const ptrdiff_t n_groups = ((round->n_columns - 1) / (GROUP * n_seats) + 1) * n_seats;
-    round->group_size = (round->n_columns - 1) / n_groups + 1;
-    round->n_groups = (round->n_columns - 1) / round->group_size + 1;
+}
+
+/* Choose between shards of rows and groups of columns. Two shards begin to win where three bins are
+ * summed for each that passes between cores, as measured on ten tables. */
+INLINE void plan_sharing(tl_round *round) {
+    const ptrdiff_t n_seats = round->team->n_seats, n_columns = round->n_columns;
+    const double summed = (double)round->capacity * (double)n_columns;
+    const double passed = (double)round->max_leaves * (double)round->n_cells * sqrt(round->n_lanes);
+    const ptrdiff_t most = TL_MIN(TL_MIN(n_seats, MOST_SHARDS), tl_count_blocks(round->booster->train.table.n_rows));
+    round->n_shards = (int)TL_MAX(1, TL_MIN((double)most, summed / (1.5 * passed)));
+    if (summed > MOST_SHARDED) round->n_shards = 1;
+    const ptrdiff_t n_searchers = TL_MIN(n_seats, 4);
+    const ptrdiff_t n_searches = ((n_columns - 1) / (GROUP * n_searchers) + 1) * n_searchers;
+    const ptrdiff_t n_groups = round->n_shards > 1 ? (n_columns - 1) / GROUP + 1 : n_searches;
+    round->search_size = (n_columns - 1) / n_searches + 1;
+    round->n_searches = (n_columns - 1) / round->search_size + 1;
+    round->group_size = (n_columns - 1) / n_groups + 1;
+    round->n_groups = (n_columns - 1) / round->group_size + 1;
 }
 
 /* Deal the classes evenly into the lanes, at random. */
@@ -81,18 +100,22 @@ KERNEL void choose_lanes(tl_round *round, uint64_t *random) {
 }
 
 KERNEL int reserve_tree(tl_round *round) {
-    const ptrdiff_t n_scores = round->booster->n_scores, max_leaves = round->booster->settings.max_leaves;
+    const ptrdiff_t n_scores = round->booster->n_scores, max_leaves = round->max_leaves;
     const size_t capacity = (size_t)round->capacity, size = ((size_t)round->n_cells * round->n_lanes + 7) / 8 * 8;
     pair *histograms = reserve_aligned(round->buffers + HISTOGRAMS, max_leaves * size * sizeof(pair));
     if (!histograms) return 0;
     for (round->n_unused = 0; round->n_unused < max_leaves; round->n_unused++)
         round->unused_histograms[round->n_unused] = histograms + (max_leaves - 1 - round->n_unused) * size;
-    return RESERVE(round, cells, CELLS, capacity * round->n_lanes) &&
+    round->histogram_size = (ptrdiff_t)size;
+    round->most_divisions = max_leaves / 4 + 1;
+    const size_t n_partials = round->n_shards > 1 ? (size_t)round->n_shards * round->most_divisions : 0;
+    return RESERVE(round, partials, PARTIALS, n_partials * size) &&
+           RESERVE(round, cells, CELLS, capacity * round->n_lanes) &&
            RESERVE(round, all_pairs, ALL_PAIRS, n_scores > MOST_LANES ? capacity * n_scores : 0) &&
            RESERVE(round, represented, REPRESENTED, capacity) &&
            RESERVE(round, bins, BINS, capacity * round->n_groups * GROUP) &&
            RESERVE(round, order, ORDER, capacity + AHEAD) && RESERVE(round, spare, SPARE, capacity) &&
-           RESERVE(round, proposals, PROPOSALS, (max_leaves + 1) * round->n_groups);
+           RESERVE(round, proposals, PROPOSALS, 2 * round->most_divisions * round->n_searches);
 }
 
 /* Put the sample in the first leaf, and measure how much of a gain is chance. */
@@ -104,20 +127,17 @@ KERNEL void plant_root(tl_round *round) {
     root->histogram = round->unused_histograms[--round->n_unused];
     for (ptrdiff_t block = 0; block < tl_count_blocks(booster->train.table.n_rows); block++) {
         const block_sums sums = round->blocks[block];
-        int32_t *restrict rows = round->order + root->count;
-        for (int32_t i = 0; i < (int32_t)sums.count; i++) rows[i] = (int32_t)sums.start + i;
         for (int k = 0; k < round->n_lanes; k++) root->total[k] += sums.total[k];
         root->count += sums.count;
         squares += (double)sums.squares;
         hessian -= (double)sums.outlying;
     }
-    memset(round->order + root->count, 0, AHEAD * sizeof(int32_t));
     for (int k = 0; k < round->n_lanes; k++) hessian += hessian_of(root->total[k]);
     const double n_free = (double)TL_MIN(TL_MAX(booster->n_classes - 1, 1), MOST_LANES);
     round->noise = (float)(squares / hessian);
-    round->l2 = (float)(1 + booster->settings.l2 * round->scale + booster->settings.noise_l2 * round->noise);
+    round->l2 = (float)(1 + booster->settings.l2 * round->scale + booster->settings.noise_l2 * round->caution * round->noise);
     round->least_gain = (float)(1e-6 * hessian / (double)(root->count + 1) +
-                                booster->settings.least_gain * sqrt(n_free) * round->noise);
+                                booster->settings.least_gain * round->caution * sqrt(n_free) * round->noise);
     for (int k = 0; k < round->n_lanes; k++)
         round->smoothing[k] = (float)(booster->settings.path_smoothing * hessian_of(root->total[k]) /
                                       (double)booster->train.table.n_rows);
@@ -125,17 +145,29 @@ KERNEL void plant_root(tl_round *round) {
     find_step(round, root);
 }
 
+/* The less of the held-out loss is left, the less of the labels is noise: so trees may be larger,
+ * and need less caution. */
+INLINE void adapt(tl_round *round) {
+    const tl_booster *booster = round->booster;
+    const double loss = booster->losses[booster->n_trees], clear = booster->settings.clear_loss;
+    const double clarity = clear > loss ? clear / TL_MAX(loss, clear / MOST_CLARITY) : 1;
+    const double leaves = (double)booster->settings.max_leaves * sqrt(clarity);
+    round->max_leaves = (ptrdiff_t)TL_MIN(leaves, (double)booster->settings.most_leaves);
+    round->caution = 1 / (clarity * clarity);
+}
+
 KERNEL int add_round(tl_round *round) {
     tl_booster *booster = round->booster;
-    const ptrdiff_t n_blocks = tl_count_blocks(booster->train.table.n_rows);
     uint64_t random = tl_stream(booster->seed, booster->n_trees);
     round->seed = tl_random(&random);
-    if (tl_share(round->team, measure_errors, round, n_blocks, 1)) return TL_STOPPED;
+    if (share_blocks(round, measure_errors, &booster->train.table, 1)) return TL_STOPPED;
     plan_sample(round);
     choose_columns(round, &random);
     choose_lanes(round, &random);
+    adapt(round);
+    plan_sharing(round);
     if (!reserve_tree(round)) return TL_NO_MEMORY;
-    if (tl_share(round->team, sample_block, round, n_blocks, 1)) return TL_STOPPED;
+    if (share_blocks(round, sample_block, &booster->train.table, 1)) return TL_STOPPED;
     plant_root(round);
     const int outcome = grow_tree(round);
     if (outcome) return outcome;

@@ -61,8 +61,8 @@ cdef extern from "trees.h" nogil:
     ctypedef struct tl_boost_settings:
         double learning_rate, l2, noise_l2, largest_step, least_gain, category_penalty, column_share
         double category_smoothing, split_noise, path_smoothing, least_leaf, outlying_weight
-        double node_share
-        Py_ssize_t max_leaves, max_depth, sample_size, max_bins, max_cells
+        double node_share, clear_loss
+        Py_ssize_t most_leaves, max_leaves, max_depth, sample_size, max_bins, max_cells
 
     ctypedef struct tl_booster:
         const tl_column* columns

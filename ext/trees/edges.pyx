@@ -16,6 +16,7 @@ from libc.stdlib cimport qsort
 cdef enum:
     MOST_BINS = 255  # beside bin 0
     NEIGHBOURS = 16  # a gap as wide as so many beside it comes by chance once in 65,536 times
+    GAP_EDGES = 16  # in a gap of a quarter of the range, so that a random cut often falls there
     BUNDLES_TRIED = 64
     TELLING_CLASHES = 4  # that chance would give; none in place of so many shows a real exclusion
 
@@ -74,18 +75,22 @@ cdef Py_ssize_t cut(const double* distinct, const int64_t* counts, Py_ssize_t si
                     Py_ssize_t bin_rows, Py_ssize_t most, double* edges) noexcept:
     """Cut after every `bin_rows` rows, around any value that has as many, and in wide gaps, beyond
     which may lie a rare class. Give up at `most` edges."""
-    cdef Py_ssize_t i, n_edges = 0, rows = 0, n_gaps = 0
-    cdef bint is_due
+    cdef Py_ssize_t i, part, n_parts, n_edges = 0, rows = 0, n_gaps = 0
+    cdef double gap, spread = distinct[size - 1] - distinct[0]
     for i in range(size - 1):
         rows += counts[i]
-        is_due = rows >= bin_rows or counts[i + 1] >= bin_rows
-        if not is_due and n_gaps < most // 4 and is_wide_gap(distinct, size, i):
-            is_due, n_gaps = True, n_gaps + 1
-        if is_due:
-            edges[n_edges] = between(distinct[i], distinct[i + 1])
+        gap, n_parts = distinct[i + 1] - distinct[i], rows >= bin_rows or counts[i + 1] >= bin_rows
+        if n_gaps < most // 4 and is_wide_gap(distinct, size, i):
+            n_parts = GAP_EDGES if spread / 4 < gap < INFINITY else 1
+            n_gaps += 1
+        for part in range(n_parts):
+            edges[n_edges] = between(
+                distinct[i] + gap / n_parts * part if part else distinct[i],
+                distinct[i] + gap / n_parts * (part + 1) if part + 1 < n_parts else distinct[i + 1],
+            )
             n_edges, rows = n_edges + 1, 0
             if n_edges == most:
-                break
+                return most
     return n_edges
 
 
@@ -121,7 +126,8 @@ def find_edges(job, const floating[::1] ordered, const int64_t[::1] starts, Py_s
     """
     cdef Worker worker = join(job)
     cdef Py_ssize_t n_features = len(least_rows)
-    sizes = np.minimum(np.diff(starts) + 2, MOST_BINS)
+    sizes = np.diff(starts)
+    sizes = np.minimum(sizes + 2 + 4 * GAP_EDGES * (sizes >= NEIGHBOURS), MOST_BINS)
     all_edges, all_facts = np.empty(sizes.sum() + 1), np.zeros((5, n_features), np.int64)
     all_usual = np.zeros(n_features)
     cdef double[::1] edges = all_edges, usual = all_usual, distinct = np.zeros(n_rows + 1)

@@ -1,17 +1,17 @@
-/* Sum a leaf's cells by bin, and find its best split, for one group of columns.
+/* Sum a leaf's cells by bin, and find its best split, for a few columns at a time.
  *
  * A split's gain is Newton's, G^2 / (H + l2) for both sides less the leaf's own, summed over lanes.
  * The sums on the passing side of every candidate are listed first, so that one flat loop of vector
  * arithmetic scores them all. */
 
-INLINE void fill_columns(const tl_round *round, const leaf *node, ptrdiff_t group, int n_lanes,
-                         int n_columns) {
+INLINE void fill_columns(const tl_round *round, span rows, pair *histogram, ptrdiff_t group,
+                         int n_lanes, int n_columns) {
     const uint8_t *bins = round->bins + group * round->capacity * GROUP;
     const pair *cells = round->cells;
     pair *sums[GROUP];
     for (int j = 0; j < n_columns; j++)
-        sums[j] = node->histogram + round->columns[group * round->group_size + j].first_cell * n_lanes;
-    for (const int32_t *row = round->order + node->start, *end = row + node->count; row < end; row++) {
+        sums[j] = histogram + round->columns[group * round->group_size + j].first_cell * n_lanes;
+    for (const int32_t *row = round->order + rows.start, *end = row + rows.count; row < end; row++) {
         uint64_t own;
         memcpy(&own, bins + (ptrdiff_t)*row * GROUP, GROUP);
         const pair *cell = cells + (ptrdiff_t)*row * n_lanes;
@@ -31,17 +31,38 @@ INLINE void fill_columns(const tl_round *round, const leaf *node, ptrdiff_t grou
     }
 }
 
-INLINE void fill(const tl_round *round, const leaf *node, ptrdiff_t group, int n_lanes) {
+INLINE void fill_lanes(const tl_round *round, span rows, pair *histogram, ptrdiff_t group, int n_lanes) {
     switch (columns_in_group(round, group)) {
-    case 1: fill_columns(round, node, group, n_lanes, 1); break;
-    case 2: fill_columns(round, node, group, n_lanes, 2); break;
-    case 3: fill_columns(round, node, group, n_lanes, 3); break;
-    case 4: fill_columns(round, node, group, n_lanes, 4); break;
-    case 5: fill_columns(round, node, group, n_lanes, 5); break;
-    case 6: fill_columns(round, node, group, n_lanes, 6); break;
-    case 7: fill_columns(round, node, group, n_lanes, 7); break;
-    default: fill_columns(round, node, group, n_lanes, GROUP);
+    case 1: fill_columns(round, rows, histogram, group, n_lanes, 1); break;
+    case 2: fill_columns(round, rows, histogram, group, n_lanes, 2); break;
+    case 3: fill_columns(round, rows, histogram, group, n_lanes, 3); break;
+    case 4: fill_columns(round, rows, histogram, group, n_lanes, 4); break;
+    case 5: fill_columns(round, rows, histogram, group, n_lanes, 5); break;
+    case 6: fill_columns(round, rows, histogram, group, n_lanes, 6); break;
+    case 7: fill_columns(round, rows, histogram, group, n_lanes, 7); break;
+    default: fill_columns(round, rows, histogram, group, n_lanes, GROUP);
     }
+}
+
+/* Where the cells of a column begin, which for the one after the last is where they all end. */
+INLINE ptrdiff_t place_of(const tl_round *round, ptrdiff_t column) {
+    return (column < round->n_columns ? round->columns[column].first_cell : round->n_cells) * round->n_lanes;
+}
+
+/* Sum some rows into one group's part of a histogram. */
+KERNEL void fill(const tl_round *round, span rows, pair *histogram, ptrdiff_t group) {
+    const ptrdiff_t start = place_of(round, group * round->group_size);
+    memset(histogram + start, 0, (place_of(round, (group + 1) * round->group_size) - start) * sizeof(pair));
+    if (round->n_lanes == 1)
+        fill_lanes(round, rows, histogram, group, 1);
+    else if (round->n_lanes == 4)
+        fill_lanes(round, rows, histogram, group, 4);
+    else
+        fill_lanes(round, rows, histogram, group, 8);
+}
+
+INLINE pair *partial_of(const tl_round *round, ptrdiff_t shard, ptrdiff_t number) {
+    return round->partials + (shard * round->most_divisions + number) * round->histogram_size;
 }
 
 /* List the running sums of `count` cells, which begin with `first`. */
@@ -190,7 +211,7 @@ INLINE void forbid_small_sides(scan_space *space, int count, const pair *total, 
 INLINE float merit_of(const tl_round *round, const leaf *node, const tree_column *column, float gain) {
     const tl_boost_settings *settings = &round->booster->settings;
     if (!settings->split_noise && settings->node_share >= 1) return gain;
-    const uint64_t of_leaf = tl_stream(round->seed + (uint64_t)node->depth + 1, node->start);
+    const uint64_t of_leaf = tl_stream(round->seed + (uint64_t)node->depth + 1, node - round->leaves);
     const uint64_t bits = tl_stream(of_leaf, column->number);
     const double drawn = (double)(bits >> 32) / 4294967296., jitter = (double)(uint32_t)bits / 4294967296.;
     const double root = sqrt(gain) + settings->split_noise * sqrt(round->noise) * jitter;
@@ -222,10 +243,10 @@ INLINE void describe(const tree_column *column, const pair *cells, const candida
 }
 
 /* Of equal gains the first wins, so the result does not depend on how columns are grouped. */
-INLINE void propose(const tl_round *round, const leaf *node, ptrdiff_t group, int n_lanes,
+INLINE void propose(const tl_round *round, const leaf *node, ptrdiff_t search, int n_lanes,
                     scan_space *space, proposal *best) {
-    const tree_column *columns = round->columns + group * round->group_size;
-    const int n_columns = columns_in_group(round, group);
+    const tree_column *columns = round->columns + search * round->search_size;
+    const int n_columns = (int)TL_MIN(round->search_size, round->n_columns - search * round->search_size);
     candidates listed[GROUP];
     int count = 0;
     const float least_share = (float)round->booster->settings.least_leaf / (float)(node->count + !node->count);
@@ -253,42 +274,51 @@ INLINE void propose(const tl_round *round, const leaf *node, ptrdiff_t group, in
     if (winner < 0) return;
     int number = listed[winner].first;
     while (space->gains[number] != best->gain) number++;
-    best->column = (int32_t)(group * round->group_size + winner);
+    best->column = (int32_t)(search * round->search_size + winner);
     memcpy(best->passing, space->passing + number * n_lanes, n_lanes * sizeof(pair));
     describe(columns + winner, node->histogram + columns[winner].first_cell * n_lanes,
              listed + winner, number - listed[winner].first, n_lanes, best);
 }
 
-/* The smaller child sums its rows. The larger holds its parent's histogram, and subtracts. */
-INLINE void examine_lanes(const tl_round *round, ptrdiff_t task, int seat, int n_lanes) {
-    const ptrdiff_t group = task / round->n_divisions, number = task % round->n_divisions;
-    const leaf *own = round->divisions[number].own, *other = round->divisions[number].other;
-    const leaf *smaller = other && other->count < own->count ? other : own;
-    const tree_column *first = round->columns + group * round->group_size;
-    const tree_column *last = first + columns_in_group(round, group) - 1;
-    const ptrdiff_t start = first->first_cell * n_lanes, end = (last->first_cell + last->n_bins) * n_lanes;
-    proposal *proposals = round->proposals + 2 * number * round->n_groups + group;
-
-    proposals[0].gain = proposals[0].merit = 0;
-    if (other) proposals[round->n_groups].gain = proposals[round->n_groups].merit = 0;
-    if (own->depth >= round->booster->settings.max_depth) return;
-    memset(smaller->histogram + start, 0, (end - start) * sizeof(pair));
-    fill(round, smaller, group, n_lanes);
-    if (other) {
-        pair *restrict rest = (smaller == own ? other : own)->histogram;
-        const pair *restrict part = smaller->histogram;
-        for (ptrdiff_t i = start; i < end; i++) rest[i] -= part[i];
-    }
-    for (int side = 0; side < (other ? 2 : 1); side++)
-        propose(round, side ? other : own, group, n_lanes, round->scans + seat, proposals + side * round->n_groups);
+INLINE proposal *proposal_of(const tl_round *round, ptrdiff_t search, ptrdiff_t number, int side) {
+    return round->proposals + (search * round->most_divisions + number) * 2 + side;
 }
 
+/* The smaller child sums its rows. The larger holds its parent's histogram, and subtracts. */
 KERNEL void examine(void *context, ptrdiff_t task, int seat) {
     const tl_round *round = context;
-    if (round->n_lanes == 1)
-        examine_lanes(round, task, seat, 1);
-    else if (round->n_lanes == 4)
-        examine_lanes(round, task, seat, 4);
-    else
-        examine_lanes(round, task, seat, 8);
+    const ptrdiff_t search = task / round->n_divisions, number = task % round->n_divisions;
+    const division cut = round->divisions[number];
+    for (int side = 0; side < 2; side++) proposal_of(round, search, number, side)->merit = 0;
+    if (!cut.smaller) return;
+
+    const ptrdiff_t start = place_of(round, search * round->search_size);
+    const ptrdiff_t end = place_of(round, (search + 1) * round->search_size);
+    pair *restrict part = cut.smaller->histogram;
+    for (int side = 0; side < (cut.other ? 2 : 1); side++) prefetch(side ? cut.other : cut.own, offsetof(leaf, best));
+    for (int shard = 0; round->n_shards > 1 && shard < round->n_shards; shard++)
+        prefetch(partial_of(round, shard, number) + start, TL_MIN(end - start, 256) * sizeof(pair));
+    if (round->n_shards == 1) {
+        fill(round, span_of(round, 0, cut.smaller), part, search);
+    } else {
+        memcpy(part + start, partial_of(round, 0, number) + start, (end - start) * sizeof(pair));
+        for (int shard = 1; shard < round->n_shards; shard++) {
+            const pair *restrict partial = partial_of(round, shard, number);
+            for (ptrdiff_t i = start; i < end; i++) part[i] += partial[i];
+        }
+    }
+    if (cut.other) {
+        pair *restrict rest = (cut.smaller == cut.own ? cut.other : cut.own)->histogram;
+        for (ptrdiff_t i = start; i < end; i++) rest[i] -= part[i];
+    }
+    for (int side = 0; side < (cut.other ? 2 : 1); side++) {
+        const leaf *node = side ? cut.other : cut.own;
+        proposal *best = proposal_of(round, search, number, side);
+        if (round->n_lanes == 1)
+            propose(round, node, search, 1, round->scans + seat, best);
+        else if (round->n_lanes == 4)
+            propose(round, node, search, 4, round->scans + seat, best);
+        else
+            propose(round, node, search, 8, round->scans + seat, best);
+    }
 }

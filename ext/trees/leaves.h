@@ -34,8 +34,10 @@ INLINE int32_t descend(const tl_split *split, const tl_set *sets, uint8_t bin, i
     const int32_t test = split->test, is_set = test >> 31; /* all ones or all zeros */
     int32_t passes = tl_in_range(test, bin);
     if (has_sets) {
+        /* A range reads a word of its own split instead, which is in the cache and is ignored. */
+        const ptrdiff_t to_set = (const char *)sets - (const char *)split + 32 * (ptrdiff_t)(~test & is_set);
         uint32_t word;
-        memcpy(&word, sets[~test & is_set].bits + (bin >> 5) * 4, 4);
+        memcpy(&word, (const char *)split + ((to_set + (bin >> 5) * 4) & is_set), 4);
         passes ^= (passes ^ (int32_t)(word >> (bin & 31) & 1)) & is_set;
     }
     return split->child[1 - passes];
@@ -94,21 +96,25 @@ INLINE void add_values(const tl_tree *tree, const int32_t *leaves, int count, fl
         add_rows(values, leaves, count, scores, n_scores);
 }
 
-/* One row walks many trees at once, as many rows do one tree. */
+enum { TOGETHER = 64 }; /* trees that one row walks at once, as many rows do one tree */
+
 INLINE void add_to_one_row(const tl_tree *const *trees, int n_trees, const uint8_t *bins,
                            ptrdiff_t stride, float *scores, ptrdiff_t n_scores) {
-    int32_t walking[TL_BLOCK], nodes[TL_BLOCK];
-    for (int i = 0; i < n_trees; i++) walking[i] = i, nodes[i] = 0;
+    const tl_set *sets[TOGETHER];
+    int32_t walking[TOGETHER], nodes[TOGETHER], has_sets = 0;
+    for (int i = 0; i < n_trees; i++) {
+        walking[i] = i, nodes[i] = 0, sets[i] = tl_sets_of(trees[i]);
+        has_sets |= trees[i]->n_sets;
+    }
     for (int n_walking = n_trees, kept; n_walking; n_walking = kept) {
         kept = 0;
         for (int i = 0; i < n_walking; i++) {
             const int32_t number = walking[i];
-            const tl_tree *tree = trees[number];
-            const tl_split *split = tl_splits_of(tree) + nodes[number];
-            const uint8_t bin = bins[split->column * stride];
-            nodes[number] = descend(split, tl_sets_of(tree), bin, tree->n_sets);
+            const tl_split *splits = tl_splits_of(trees[number]), *split = splits + nodes[number];
+            const int32_t child = descend(split, sets[number], bins[split->column * stride], has_sets);
+            nodes[number] = child;
             walking[kept] = number;
-            kept += nodes[number] >= 0;
+            kept += child >= 0;
         }
     }
     for (int i = 0; i < n_trees; i++) {
@@ -122,8 +128,8 @@ KERNEL void add_trees(const tl_tree *const *trees, ptrdiff_t n_trees, const uint
     const int count = (int)n_rows;
     if (count < 8) {
         for (int row = 0; row < count; row++)
-            for (ptrdiff_t first = 0; first < n_trees; first += TL_BLOCK)
-                add_to_one_row(trees + first, (int)TL_MIN(TL_BLOCK, n_trees - first), bins + row,
+            for (ptrdiff_t first = 0; first < n_trees; first += TOGETHER)
+                add_to_one_row(trees + first, (int)TL_MIN(TOGETHER, n_trees - first), bins + row,
                                stride, scores + row * n_scores, n_scores);
         return;
     }

@@ -32,7 +32,7 @@ typedef struct {
     uint64_t random;
     int32_t *order, *spare;
     int32_t *columns;     /* all, shuffled as they are drawn */
-    float *class_weights; /* the mean weight of each class's rows */
+    float *class_weights; /* of each class's rows; a harmonic mean, which one heavy row cannot move */
     class_part *parts;
 
     ptrdiff_t *offsets; /* of the rows of the sample, or of the tile, in the table */

@@ -195,11 +195,11 @@ KERNEL void draw_rows(grower *g, pending *root, double *weights, int32_t *places
     if (!count) count = 1;
     for (ptrdiff_t i = 0; i < count; i++) places[table->labels[g->spare[i]]]++;
     for (ptrdiff_t i = 0; table->weights && i < count; i++)
-        weights[table->labels[g->spare[i]]] += weight_in_tree(table, g->spare[i]);
+        weights[table->labels[g->spare[i]]] += 1 / weight_in_tree(table, g->spare[i]);
     for (int32_t label = 0, start = 0; label < g->forest->n_classes; label++) {
         const int32_t size = places[label];
         if (size) root->runs[root->n_runs++] = (class_run){label, size};
-        g->class_weights[label] = table->weights && size ? (float)(weights[label] / size) : 1;
+        g->class_weights[label] = table->weights && size ? (float)(size / weights[label]) : 1;
         places[label] = start;
         start += size;
     }

@@ -54,6 +54,8 @@ typedef struct {
     double least_leaf;         /* rows, as judged by their share of their parent's Hessian */
     double outlying_weight;    /* a heavier row says nothing of the gain that chance gives */
     double column_share, node_share; /* of the columns for a tree, and of those for a split */
+    double clear_loss;     /* a summed held-out loss, below which trees grow bolder; 0 for never */
+    ptrdiff_t most_leaves; /* that they may then have */
     ptrdiff_t max_leaves, max_depth, sample_size, max_bins;
     ptrdiff_t max_cells; /* in one histogram, which leaves columns out of a tree if need be */
 } tl_boost_settings;

@@ -14,7 +14,7 @@ from declarations cimport *
 from job cimport Worker, claim, join, pace
 from libc.math cimport INFINITY
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
-from libc.stdlib cimport free
+from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
 BLOCK = TL_BLOCK
@@ -187,6 +187,28 @@ cdef class Binner:
                     )
 
 
+def gather(job, const uint8_t[:, :, ::1] source, const int64_t[::1] rows,
+           uint8_t[:, :, ::1] blocks):
+    """Copy some rows of a binned table into `blocks`; the job's items are the columns."""
+    cdef Worker worker = join(job)
+    cdef const int64_t[::1] offsets = (
+        np.floor_divide(rows, TL_BLOCK) * (source.strides[0] - TL_BLOCK) + rows
+    )
+    cdef Py_ssize_t start, stop, column, block, i
+    cdef const uint8_t* bins
+    cdef const int64_t* own
+    cdef uint8_t* copies
+    with nogil:
+        while claim(&worker, &start, &stop):
+            for column in range(start, stop):
+                bins = &source[0, column, 0]
+                for block in range(blocks.shape[0]):
+                    own, copies = &offsets[block * TL_BLOCK], &blocks[block, column, 0]
+                    memset(copies, 0, TL_BLOCK)
+                    for i in range(min(TL_BLOCK, rows.shape[0] - block * TL_BLOCK)):
+                        copies[i] = bins[own[i]]
+
+
 cdef float* round_edges(tl_feature* feature, float* rounded) noexcept:
     """Write a number's edges as float32, and return where the next feature's go."""
     cdef int i, n_edges = feature.n_slots - 2, size = n_edges // 16 * 16 + 16
@@ -257,7 +279,7 @@ cdef class Scorer:
         return 0
 
     cdef int answer(self, Worker* worker, const tl_matrix* X, Py_ssize_t stride, uint8_t* bins,
-                    float* scores, double* spare, void* answers, bint are_raw) except -1 nogil:
+                    float* scores, void* spare, void* answers, bint are_raw) except -1 nogil:
         cdef Py_ssize_t start, stop, row, block
         cdef Py_ssize_t block_bytes = self.binner.binning.n_columns * stride
         while claim(worker, &start, &stop):
@@ -267,7 +289,7 @@ cdef class Scorer:
                 row = start + block * TL_BLOCK
                 self.binner.fill(
                     worker, X, NULL, row, min(TL_BLOCK, stop - row), bins + block * block_bytes,
-                    stride, spare,
+                    stride, <double*> spare,
                 )
             self.add(worker, bins, stride, block_bytes, stop - start, scores)
             if are_raw:
@@ -280,9 +302,18 @@ cdef class Scorer:
                 )
         return 0
 
-    def predict(self, job, X, result, bint are_raw, bint is_brief):
-        """Fill in the probabilities, or raw scores, of the rows of X, which are the job's items."""
-        cdef Worker worker = join(job)
+    def predict(self, job, X, result, bint are_raw):
+        """Fill in the probabilities, or raw scores, of the rows of X, which are the job's items.
+
+        Work that is too brief to share, to cancel or to give up the GIL for needs no job.
+        """
+        cdef int64_t[2] unshared = [0, 0]
+        cdef Worker worker
+        if job is None:
+            memset(&worker, 0, sizeof(Worker))
+            worker.shared, worker.size, worker.grain = unshared, len(result), TL_BLOCK
+        else:
+            worker = join(job)
         cdef tl_matrix matrix = matrix_of(X)
         cdef void* answers = address(result)
         cdef Py_ssize_t count = min(worker.size, worker.grain)
@@ -290,15 +321,19 @@ cdef class Scorer:
         cdef Py_ssize_t spare_bytes = self.binner.binning.n_placed * sizeof(double)
         cdef Py_ssize_t score_bytes = count * self.n_scores * sizeof(float)
         cdef Py_ssize_t bin_bytes = tl_count_blocks(count) * self.binner.binning.n_columns * stride
-        memory = np.empty(spare_bytes + score_bytes + bin_bytes, "B")
-        cdef uint8_t* spare = <uint8_t*> address(memory)
+        cdef uint8_t* spare = <uint8_t*> malloc(spare_bytes + score_bytes + bin_bytes + 1)
+        if spare == NULL:
+            raise MemoryError()
         cdef float* scores = <float*> (spare + spare_bytes)
         cdef uint8_t* bins = spare + spare_bytes + score_bytes
-        if is_brief:  # not worth giving up the GIL
-            self.answer(&worker, &matrix, stride, bins, scores, <double*> spare, answers, are_raw)
-        else:
-            with nogil:
-                self.answer(&worker, &matrix, stride, bins, scores, <double*> spare, answers, are_raw)
+        try:
+            if job is None:
+                self.answer(&worker, &matrix, stride, bins, scores, spare, answers, are_raw)
+            else:
+                with nogil:
+                    self.answer(&worker, &matrix, stride, bins, scores, spare, answers, are_raw)
+        finally:
+            free(spare)
 
     def add_to(self, job, const uint8_t[:, :, ::1] blocks, float[:, ::1] scores):
         """Add the trees' values to the scores of binned rows; the job's items are the blocks."""

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import pickle
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import timedlearn
 from tests.trees.oracles import mixed_table
 from timedlearn import BoostedTreesClassifier, RandomTreesClassifier
+from timedlearn._table import EXPECTED_FAILED_CHECKS
 from timedlearn.classifiers import preset
 from timedlearn.trees import TreeModel
 
@@ -32,7 +34,8 @@ def shops(n_rows=1200, n_shops=3, seed=0):
     return pd.DataFrame({**columns, "member": rng.random(n_rows) < 0.5}), shop * 7919 % 11 % 2
 
 
-@parametrize_with_checks(SMALL)
+@parametrize_with_checks(SMALL, expected_failed_checks=lambda _: EXPECTED_FAILED_CHECKS)
+@pytest.mark.filterwarnings("ignore:The model has no trees")
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -57,6 +60,7 @@ def test_thousands_of_categories_are_all_learned(model):
     assert model.fit(X[:25_000], y[:25_000]).score(X[25_000:], y[25_000:]) > 0.97
 
 
+@pytest.mark.filterwarnings("ignore:Column 'kind'")
 @pytest.mark.parametrize("commonest", [0, 1])
 @pytest.mark.parametrize("n_rows", [100, 5000])
 def test_what_training_never_saw_takes_the_larger_side(model, commonest, n_rows):
@@ -94,10 +98,26 @@ def test_weights_move_the_answers(model):
     assert min(weighted, balanced.mean()) > 1.4 * plain
 
 
-def test_swapped_columns_are_named(model):
+def test_columns_are_found_by_name_and_a_dict_is_a_row(model):
     X, y = shops()
-    with pytest.raises(ValueError, match="age"):
-        model.fit(X, y).predict(X[["shop", "member", "age"]])
+    expected = model.fit(X, y).predict_proba(X)
+    np.testing.assert_array_equal(model.predict_proba(X[["shop", "member", "age"]]), expected)
+    np.testing.assert_array_equal(model.predict_proba(X.iloc[3].to_dict()), expected[3:4])
+    assert model.explain(X[:5]).drop(columns="base").abs().sum().idxmax() == "shop"
+    with pytest.raises(ValueError, match="shop"):
+        model.predict(X[["member", "age"]])
+
+
+def test_dates_and_amounts_are_read_as_from_a_file(model):
+    days = pd.date_range("2020-01-01", periods=12).strftime("%d/%m/%Y")
+    X = pd.DataFrame({"day": np.tile(days, 25), "paid": [f"${1000 + 7 * n:,}" for n in range(300)]})
+    y = (np.arange(300) % 12 > 5) & (np.arange(300) > 99)
+    X, y = X.sample(frac=1, random_state=0), pd.Series(y).sample(frac=1, random_state=0)
+    with pytest.raises(ValueError, match="day_first"):
+        model.fit(X, y)
+    model.set_params(day_first=True).fit(X, y)
+    rows = [{"day": "2020-01-11", "paid": 2900}, {"day": "02/01/2020", "paid": "$2,900"}]
+    assert model.predict(rows).tolist() == [True, False]
 
 
 def test_a_class_of_one_row_is_known(model):
@@ -115,6 +135,49 @@ def test_a_rare_flag_that_the_sample_misses_is_found(model):
     model.set_params(**{"max_iter": 20} if "max_iter" in model.get_params() else {})
     queries = np.column_stack([rng.random((50, 2)), np.zeros(50), np.ones(50)])
     assert (model.fit(X, y).predict(queries) == 2).mean() > 0.9
+
+
+@pytest.mark.parametrize("n_rare", [100, 25])
+def test_a_rare_tail_is_kept_apart(model, n_rare):
+    rng = np.random.default_rng(0)
+    X, rare = rng.normal(size=(150_000, 2)), rng.choice(150_000, n_rare, replace=False)
+    y = (X[:, 1] > 0).astype(int)
+    X[rare, 0], y[rare] = X[rare, 0] + 500, 2
+    queries = np.column_stack([np.tile([3, 4, 500], 20), rng.normal(size=60)])
+    is_right = (model.fit(X, y).predict(queries) == 2) == (queries[:, 0] > 9)
+    assert is_right.mean() >= (1 if isinstance(model, BoostedTreesClassifier) else 0.9)
+
+
+@pytest.mark.parametrize("heavy", [1e4, 1e20])
+def test_one_very_heavy_row_leaves_the_others_their_say(model, heavy):
+    X, y, _ = mixed_table(3000, 5)
+    plain = model.fit(X[:2000], y[:2000]).score(X[2000:], y[2000:])
+    for row in (0, 1, 2):
+        model.fit(X[:2000], y[:2000], np.where(np.arange(2000) == row, heavy, 1))
+        assert model.score(X[2000:], y[2000:]) > plain - 0.06
+        assert model.predict(X[row : row + 1]) == y[row]
+
+
+def test_weights_that_would_overflow_are_refused(model):
+    with pytest.raises(ValueError, match="overflow"):
+        model.fit([[0], [1]], [0, 1], [1e306, 1e306])
+
+
+def test_files_and_pickles_hold_no_cells(model, tmp_path):
+    rng = np.random.default_rng(0)
+    person = rng.integers(0, 150, 3000)
+    X = pd.DataFrame({"mail": [f"planted{n}@mail.org" for n in person], "pay": rng.random(3000)})
+    y = (person % 2 == 0) | (X["pay"] > 0.5)
+    X = X.assign(idle="plantedword", level=987654.321)
+    timedlearn.save(model.fit(X, y), tmp_path / "model.npz")
+    with zipfile.ZipFile(tmp_path / "model.npz") as archive:
+        saved = b"".join(map(archive.read, archive.namelist()))
+    for content in (saved, pickle.dumps(model)):
+        assert b"planted" not in content
+        assert not any(
+            np.float64(cell).tobytes() in content for cell in [*X["pay"][::5], 987654.321]
+        )
+    assert timedlearn.load(tmp_path / "model.npz").score(X, y) == model.score(X, y) > 0.95
 
 
 def test_timestamps_a_second_apart_are_told_apart(model):
@@ -195,7 +258,7 @@ def test_saving_and_pickling_keep_the_answers(model, tmp_path):
 )
 def test_a_stored_index_that_is_wrong_is_refused(model, name, place, value):
     X, y, _ = mixed_table(300)
-    state = model.fit(X.round(), y)._fitted.trees.export()
+    state = model.fit(X.round(), y).trees_.export()
     TreeModel.restore(state, 8, 3)
     state[name] = state[name].copy()
     state[name][place] = value

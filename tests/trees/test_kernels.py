@@ -14,7 +14,6 @@ from timedlearn.trees import (
     TreeModel,
     TreeTable,
     grow_on_bytes,
-    spread_order,
 )
 
 EXACT = {"sample_size": 10**6, "max_bins": 255, "column_share": 1.0, "largest_step": 100.0}
@@ -53,6 +52,31 @@ def test_bins_are_exact_for_dense_and_sparse_rows(name):
             np.testing.assert_array_equal(
                 binned(TreeTable(form, labels, 1, binning=binning)), expected
             )
+
+
+def test_a_subset_has_the_bins_of_its_rows():
+    X, y, n_categories = oracles.mixed_table(1700)
+    table, rng = TreeTable(X, y, 3, n_categories=n_categories), np.random.default_rng(0)
+    order, places = rng.permutation(1700), rng.integers(0, 1025, 1100)
+    copied, binned = table.rows(order).subset(places), table.rows(order[places])
+    for rows in (copied, binned):
+        rows.ensure(600, 1), rows.ensure(1100, 2)
+    width = table.binning.n_columns
+    np.testing.assert_array_equal(copied.bins[:, :width], binned.bins[:, :width])
+    np.testing.assert_array_equal(copied.labels, binned.labels)
+
+
+@pytest.mark.parametrize("max_bins", [4, 16, 64])
+def test_a_split_of_merged_bins_parts_the_rows_that_it_counted(max_bins):
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, [250, 70, 6], (3000, 3))
+    y = (rng.random(3000) < 0.3 + 0.6 * np.isin(X[:, 0], [0, 1, 2, 5, 120, 244, 248])) * 1
+    settings = EXACT | {"max_bins": max_bins, "max_leaves": 30, "max_iter": 1}
+    model = grown(Boosting, X, y, **settings).model()
+    parts = TreeArrays.of(model.trees, 1)
+    leaves, p = oracles.leaves_of(parts, oracles.bins_of(model.binning, X)), y.mean()
+    steps = np.bincount(leaves, y - p) / (np.bincount(leaves) * p * (1 - p) + 0.5)
+    np.testing.assert_allclose(parts.values[:, 0], 0.3 * steps, rtol=2**-8, atol=2e-4)
 
 
 def test_one_hot_groups_take_a_column_each_and_lose_nothing():
@@ -163,14 +187,6 @@ def test_threads_and_instruction_sets_give_the_same_bits(kind, n_classes, monkey
         model = grown(kind, X, y, n_categories, weights, 500, threads=threads, **size).model()
         results.add((model.trees, model.predict_proba(X[:700], threads).tobytes()))
     assert len(results) == 1
-
-
-@pytest.mark.parametrize("n_rows", [1, 2, 30, 1024, 9973])
-def test_the_order_is_a_shuffle_whose_front_is_spread(n_rows):
-    order = spread_order(n_rows, 5)
-    assert sorted(order[:]) == list(range(n_rows))
-    assert np.diff(np.sort(order[:30]), prepend=0).max() <= 1 + n_rows / 10
-    assert order.after(1, order[:1])[:].tolist() == order[:].tolist()
 
 
 def test_trees_on_bytes_give_each_row_the_shares_of_its_equals():

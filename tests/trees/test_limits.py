@@ -46,12 +46,30 @@ def test_a_short_limit_learns_from_part_of_a_large_table(count, clock, monkeypat
     assert model.score(X[:2000], y[:2000]) > 0.45
 
 
-def test_no_time_at_all_gives_the_class_shares(count):
-    X, y = pd.DataFrame({"word": list("abcd") * 100}), np.arange(400) % 4 == 0
+@pytest.mark.parametrize("n_rows", [400, 40_000])
+def test_no_time_at_all_still_gives_trees(count, n_rows):
+    X, y = pd.DataFrame({"word": list("abcd") * (n_rows // 4)}), np.arange(n_rows) % 2
     with pytest.warns(deadline.DeadlineWarning):
         model = make(count, 10, time_limit=1e-9).fit(X, y)
+    assert (model.stop_reason_, model.score(X[:8], y[:8])) == ("time_limit", 1)
+    assert model.history_[-1]["rows"] <= 2048
+
+
+def test_a_fit_that_is_cancelled_at_once_has_trees(count):
+    X, y, _ = mixed_table(60_000)
+    with Deadline() as scope:
+        scope.cancel()
+        model = make(count, 10).fit(X, y)
+    assert model.stop_reason_ == "cancelled"
+    assert model.score(X[:1000], y[:1000]) > 0.5
+
+
+def test_a_model_without_trees_warns():
+    y = np.arange(400) % 4 == 0
+    with pytest.warns(UserWarning, match="no trees.*held-out"):
+        model = BoostedTreesClassifier().fit(np.ones((400, 1)), y, None, [[1]] * 4, y[:4])
     assert (model.n_iter_, model.feature_importances_.tolist()) == (0, [0])
-    np.testing.assert_allclose(model.predict_proba(X[:1]), [[0.75, 0.25]])
+    np.testing.assert_allclose(model.predict_proba([[1]]), [[0.75, 0.25]], atol=1e-5)
 
 
 def test_a_callback_sees_each_round_and_can_stop_or_cancel(count):

@@ -10,7 +10,6 @@ from timedlearn.trees._estimators import BoostedTreesClassifier, RandomTreesClas
 from timedlearn.trees._forest import RandomTrees
 from timedlearn.trees._model import TreeModel
 from timedlearn.trees._nodes import Nodes
-from timedlearn.trees._order import spread_order
 from timedlearn.trees._storage import TreeArrays
 from timedlearn.trees._table import BinnedRows, TreeTable
 
@@ -26,5 +25,4 @@ __all__ = [
     "TreeModel",
     "TreeTable",
     "grow_on_bytes",
-    "spread_order",
 ]

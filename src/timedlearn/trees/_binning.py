@@ -57,12 +57,18 @@ class Binning:
         starts = self.starts[-(-np.arange(n_features + 1) // spacing)]
         return Binning(starts, self.edges, self.slots, is_category)
 
-    def keeping(self, is_tested: NDArray[np.bool_]) -> tuple["Binning", NDArray[np.intp]]:
-        """Forget the features that write to no tested column; return each column's new number."""
+    def writers(self, is_tested: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Mark the features that write to some columns."""
         sizes = np.diff(self.starts)
-        features, columns = np.repeat(np.arange(len(sizes)), sizes), self.slots // BINS
-        is_used = np.bincount(features, is_tested[columns], len(sizes)) > 0
-        kept = is_used[features]
+        features = np.repeat(np.arange(len(sizes)), sizes)
+        return np.bincount(features, is_tested[self.slots // BINS], len(sizes)) > 0
+
+    def without(self, features: Any) -> tuple["Binning", NDArray[np.intp]]:
+        """Forget some features, and the columns that they leave empty; renumber the others."""
+        sizes, columns = np.diff(self.starts), self.slots // BINS
+        is_used = np.ones(len(sizes), bool)
+        is_used[np.asarray(features, np.intp)] = False
+        kept = np.repeat(is_used, sizes)
         is_left = np.bincount(columns[kept], minlength=self.n_columns) > 0
         numbers = np.where(is_left, np.cumsum(is_left) - 1, 0)
         slots = (numbers[columns[kept]] * BINS + self.slots[kept] % BINS).astype(np.int32)

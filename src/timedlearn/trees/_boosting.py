@@ -6,6 +6,7 @@ converged. Without a limit no choice depends on the clock, so one seed gives one
 """
 
 import math
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from timedlearn._runtime import threads as team
 from timedlearn.trees._grower import Grower
 from timedlearn.trees._model import TreeModel, log_odds
 from timedlearn.trees._native import _trees
-from timedlearn.trees._settings import learning_rate, tree_settings
+from timedlearn.trees._settings import CLEAR_SHARE, MOST_LEAVES, learning_rate, tree_settings
 from timedlearn.trees._table import FIRST_VALUES, BinnedRows, values_per_row
 
 _FIRST_ROWS = 8192
@@ -24,6 +25,7 @@ _FIRST_SHARE = 1 / 30  # of a time limit, that binning the first rows may take
 _ROUNDS_WORTH_WIDENING = 25
 _PATIENCE, _LAST_PATIENCE = 8, 15  # rounds without a better loss that make a stall
 _BRISK_RATE = 0.08  # below which a given rate needs more patience
+_CAUTIONS = {"noise_l2", "least_gain"}  # settings that do not adapt if either is given
 _NEVER = 2**31 - 1
 _SHARED_WORK = 2**16  # rows times columns times scores, from which threads pay
 
@@ -61,6 +63,8 @@ class Boosting(Grower):
         self._booster: _trees.Booster | None = None
         self._n_stalls = int("learning_rate" in self._given)  # a given rate is never halved
         self._since = self.n_iter  # the round of the last change of rows or rate
+        self._rates: list[float] = []  # of each round
+        self._ending, self._clear_loss = "max_iter", 0.0
         self._given_patience = patience
         self._cost = Cost(fixed=True)  # of a round, by rows
 
@@ -68,7 +72,7 @@ class Boosting(Grower):
     def finished(self) -> str | None:
         if self.train.table.n_classes == 1 or (self.early_stopping and self._n_stalls > 1):
             return "converged"
-        return "max_iter" if self.n_iter >= self.max_iter else None
+        return self._ending if self.n_iter >= self.max_iter else None
 
     def model(self, n_trees: int | None = None) -> TreeModel:
         """Return the best model so far, or that of the first `n_trees`."""
@@ -95,6 +99,18 @@ class Boosting(Grower):
         """Return that loss after each number of trees from 0; it is 0 for an `earlier` model's."""
         weight = len(self.held) if self.held.weights is None else float(self.held.weights.sum())
         return self._started().losses[: self.n_iter + 1] / (weight or 1)
+
+    def again(self, train: BinnedRows) -> "Boosting":
+        again = Boosting(
+            train,
+            train.table.rows(train.order[:0]),
+            seed=self._seed,
+            threads=self.threads,
+            max_iter=self._n_kept(),
+            **{"learning_rate": fmean(self._rates[: self._n_kept()] or [0.0])} | self._given,
+        )
+        again._ending = self.finished or "time_limit"
+        return again
 
     def record(self) -> dict[str, float]:
         loss = {"loss": self.held_out_loss()} if len(self.held) else {}
@@ -151,10 +167,18 @@ class Boosting(Grower):
         if self._booster is None:
             table = self.train.table
             self.held.ensure(len(self.held), self.threads)
+            self._clear_loss = CLEAR_SHARE * self._base_loss()
             model = (self._base, table.n_classes, self._seed, self._trees, table.slopes())
             self._booster = _trees.Booster(table.binning.native, self.train, self.held, *model)
             self._trees = self._booster.trees
         return self._booster
+
+    def _base_loss(self) -> float:
+        """Return the held rows' summed loss without any tree."""
+        shares = self.model(0).native.normalise(self._base[None])[0]
+        return float(
+            -np.bincount(self.held.labels, self.held.weights, len(shares)) @ np.log(shares)
+        )
 
     def _settings(self, timer: deadline.Timer) -> dict[str, Any]:
         table = self.train.table
@@ -163,6 +187,8 @@ class Boosting(Grower):
         shape = (self.n_rows, table.n_classes, len(self._base))
         settings = tree_settings(*shape, is_tiny=table.weights_are_counts)
         settings["outlying_weight"] = table.outlying_weight * 1.001  # past float32's rounding
+        settings["most_leaves"] = self._given.get("max_leaves", MOST_LEAVES)
+        settings["clear_loss"] = 0.0 if self._given.keys() & _CAUTIONS else self._clear_loss
         if "row_share" in self._given:
             settings["sample_size"] = math.ceil(self._given["row_share"] * self.n_rows)
         return settings | {"learning_rate": rate / 2 ** min(self._n_stalls, 2)} | self._given
@@ -173,8 +199,10 @@ class Boosting(Grower):
         work = self.n_rows * self.train.table.binning.n_columns * len(self._base)
         threads = min(self.threads, team.usable_cores()) if work >= _SHARED_WORK else 1
         limits = (n_trees, timer.remaining(), self._patience(), self._since)
-        booster.prepare(self._settings(timer), self.n_rows, *limits, threads)
+        settings = self._settings(timer)
+        booster.prepare(settings, self.n_rows, *limits, threads)
         start = deadline.now()
         team.run(booster.run, threads, 1, threads, on_stop=booster.dismiss)
+        self._rates += [settings["learning_rate"]] * (self.n_iter - len(self._rates))
         if self.n_iter > before:
             self._cost.observe(self.n_rows, (deadline.now() - start) / (self.n_iter - before))

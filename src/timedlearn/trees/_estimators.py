@@ -1,24 +1,23 @@
 """The two tree classifiers."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from timedlearn._checks import check_choice, check_flag, check_integer, check_number, check_size
 from timedlearn._runtime import thread_count
+from timedlearn._table import Schema
+from timedlearn._task import Target
 from timedlearn.trees._base import TreesClassifier
 from timedlearn.trees._boosting import Boosting
-from timedlearn.trees._fitting import FEW_ROWS
 from timedlearn.trees._forest import RandomTrees
+from timedlearn.trees._holding import Judging, Validation
 from timedlearn.trees._model import TreeModel
-from timedlearn.trees._order import Rows, SpreadOrder
-from timedlearn.trees._settings import MOST_LEAVES
-from timedlearn.trees._table import TreeTable, values_per_row
+from timedlearn.trees._settings import HIGHEST_RATE, MOST_LEAVES
+from timedlearn.trees._table import BinnedRows
 
-_MOST_HELD = 10_000
-_HELD_VALUES_A_SECOND = 1e6  # of the time limit
-_LEAST_OF_A_HELD_CLASS = 10  # rows; a smaller class keeps all of them to learn from
 _UNJUDGED_ROUNDS = 100  # of early stopping on a table with no rows to spare
 
 
@@ -41,10 +40,16 @@ class BoostedTreesClassifier(TreesClassifier):
     max_leaves : int or "auto", default="auto"
         From 2 to 256. "auto" grows with the rows. A tree stops sooner if no split beats chance.
     early_stopping : bool, default=True
-        Hold out a tenth of the rows, 10,000 at most, and keep the rounds that do best on them. A
-        table of under 200 rows has none to spare, and stops after 100 rounds.
+        Keep the rounds that do best on `X_val`, or else on a tenth of the rows, 10,000 at most.
+        Those are the latest rows or whole groups if the table shows a time order or groups. A table
+        of under 200 rows has none to spare, and stops after 100 rounds.
+    monotonic_cst : array-like of shape (n_features,), dict or None, default=None
+        For each column, or for some by name: 1 if the probability of ``classes_[1]`` may only rise
+        with it, -1 if it may only fall, and 0 for no constraint. It needs two classes.
     class_weight : dict, "balanced" or None, default=None
         Multiplies the sample weights.
+    day_first : bool or None, default=None
+        Whether a date such as "03/04/2022" begins with its day, if no other date shows that.
     warm_start : bool, default=False
         Let the next `fit`, on the same rows, add rounds to this one's.
     callback : callable or None, default=None
@@ -83,7 +88,9 @@ class BoostedTreesClassifier(TreesClassifier):
         learning_rate: float | str = "auto",
         max_leaves: int | str = "auto",
         early_stopping: bool = True,
+        monotonic_cst: Any = None,
         class_weight: Any = None,
+        day_first: bool | None = None,
         warm_start: bool = False,
         callback: Callable[[Any], Any] | None = None,
         n_jobs: int | None = None,
@@ -94,11 +101,40 @@ class BoostedTreesClassifier(TreesClassifier):
         self.learning_rate = learning_rate
         self.max_leaves = max_leaves
         self.early_stopping = early_stopping
+        self.monotonic_cst = monotonic_cst
         self.class_weight = class_weight
+        self.day_first = day_first
         self.warm_start = warm_start
         self.callback = callback
         self.n_jobs = n_jobs
         self.random_state = random_state
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        X_val: Any = None,
+        y_val: ArrayLike | None = None,
+    ) -> Self:
+        """Grow trees until they are finished or the time is up.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            It may have gaps. A frame's columns may hold numbers, categories and dates.
+        y : array-like of shape (n_samples,)
+            The labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Rows of weight 0 are left out.
+        X_val, y_val : like X and y, default=None
+            The rows to judge the rounds by. All of X is then learned from.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, y, sample_weight, X_val, y_val)
 
     def _check_parameters(self) -> None:
         check_integer("max_iter", self.max_iter)
@@ -113,43 +149,56 @@ class BoostedTreesClassifier(TreesClassifier):
             check_integer("max_leaves", self.max_leaves, least=2)
             check_number("max_leaves", self.max_leaves, least=2, most=MOST_LEAVES)
 
+    def _judging(self, schema: Schema, target: Target, *validation: Any) -> Judging:
+        if any(part is not None for part in validation):
+            return Judging(given=Validation.of(validation[0], validation[1], schema, target))
+        # Holding out the latest rows ends in learning them too, after which they cannot judge.
+        return (
+            Judging("random" if self.warm_start else "auto") if self.early_stopping else Judging()
+        )
+
+    def _monotonic(self, schema: Schema, target: Target) -> NDArray[np.int8] | None:
+        given = self.monotonic_cst
+        if given is None:
+            return None
+        if isinstance(given, Mapping):
+            labels = schema.labels
+            if strangers := [name for name in given if name not in labels]:
+                raise ValueError(f"monotonic_cst names {strangers[0]!r}, which is no column of X.")
+            given = [given.get(label, 0) for label in labels]
+        signs = np.asarray(given)
+        if signs.shape != (schema.n_columns,) or not np.isin(signs, (-1, 0, 1)).all():
+            raise ValueError(
+                f"monotonic_cst must give -1, 0 or 1 for each of the {schema.n_columns} columns, "
+                f"or be a dict of those by name; got {self.monotonic_cst!r}."
+            )
+        if target.n_classes > 2 and signs.any():
+            raise ValueError(f"monotonic_cst needs two classes, but y has {target.n_classes}.")
+        for column in np.flatnonzero(signs * schema.n_categories)[:1]:
+            name = schema.labels[column]
+            raise ValueError(f"monotonic_cst constrains {name!r}, whose categories have no order.")
+        return signs.astype(np.int8) if signs.any() else None
+
     def _grower(
-        self, table: TreeTable, order: SpreadOrder, seconds: float | None, earlier: TreeModel | None
+        self, train: BinnedRows, held: BinnedRows, earlier: TreeModel | None, is_pilot: bool = False
     ) -> Boosting:
-        held, max_iter = order[:0], self.max_iter
-        if self.early_stopping and len(order) >= FEW_ROWS:
-            held, order = _hold_out(table, order, seconds)
+        max_iter = self.max_iter
         if self.early_stopping and not len(held):
             max_iter = min(max_iter, _UNJUDGED_ROUNDS + (len(earlier.trees) if earlier else 0))
         return Boosting(
-            table.rows(order),
-            table.rows(held),
+            train,
+            held,
             seed=self._seed,
-            threads=thread_count(self.n_jobs),
+            threads=1 if is_pilot else thread_count(self.n_jobs),
             max_iter=max_iter,
-            learning_rate=self.learning_rate,
+            learning_rate=HIGHEST_RATE if is_pilot else self.learning_rate,
             max_leaves=self.max_leaves,
-            seconds=seconds,
+            early_stopping=self.early_stopping,
             earlier=earlier,
         )
 
     def _set_limits(self, grower: Boosting) -> None:
         grower.threads, grower.max_iter = thread_count(self.n_jobs), self.max_iter
-
-
-def _hold_out(
-    table: TreeTable, order: SpreadOrder, seconds: float | None
-) -> tuple[Rows, SpreadOrder]:
-    """Return the rows to judge by, and the rest. A short limit reads only some of the former."""
-    size = min(len(order) // 10, _MOST_HELD)
-    counts = np.bincount(table.labels[order[: min(10 * size, 2**14)]], minlength=table.n_classes)
-    held = order[:size]
-    is_rare = counts[table.labels[held]] < _LEAST_OF_A_HELD_CLASS
-    if seconds is not None:
-        values = values_per_row(table.X) + table.n_classes
-        size_read = max(128, int(_HELD_VALUES_A_SECOND * seconds / values))
-        return held[~is_rare][:size_read], order.after(size, held[is_rare])
-    return held[~is_rare], order.after(size, held[is_rare])
 
 
 class RandomTreesClassifier(TreesClassifier):
@@ -170,8 +219,10 @@ class RandomTreesClassifier(TreesClassifier):
         The fewest rows in a leaf; a large node judges this by a sample. More give smaller trees,
         and better probabilities if the labels are noisy.
     class_weight : dict, "balanced" or None, default=None
-        Multiplies the sample weights. A row that weighs less than the mean is left out of that
+        Multiplies the sample weights. A row that weighs less than is usual is left out of that
         share of the trees.
+    day_first : bool or None, default=None
+        Whether a date such as "03/04/2022" begins with its day, if no other date shows that.
     warm_start : bool, default=False
         Let the next `fit`, on the same rows, add trees to this one's.
     callback : callable or None, default=None
@@ -211,6 +262,7 @@ class RandomTreesClassifier(TreesClassifier):
         max_features: float | str = "sqrt",
         min_samples_leaf: int = 1,
         class_weight: Any = None,
+        day_first: bool | None = None,
         warm_start: bool = False,
         callback: Callable[[Any], Any] | None = None,
         n_jobs: int | None = None,
@@ -221,10 +273,29 @@ class RandomTreesClassifier(TreesClassifier):
         self.max_features = max_features
         self.min_samples_leaf = min_samples_leaf
         self.class_weight = class_weight
+        self.day_first = day_first
         self.warm_start = warm_start
         self.callback = callback
         self.n_jobs = n_jobs
         self.random_state = random_state
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Grow trees until they are finished or the time is up.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            It may have gaps. A frame's columns may hold numbers, categories and dates.
+        y : array-like of shape (n_samples,)
+            The labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Rows of weight 0 are left out.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, y, sample_weight)
 
     def _check_parameters(self) -> None:
         check_integer("n_trees", self.n_trees)
@@ -232,16 +303,15 @@ class RandomTreesClassifier(TreesClassifier):
         check_size("max_features", self.max_features, word="sqrt")
 
     def _grower(
-        self, table: TreeTable, order: SpreadOrder, seconds: float | None, earlier: TreeModel | None
+        self, train: BinnedRows, held: BinnedRows, earlier: TreeModel | None, is_pilot: bool = False
     ) -> RandomTrees:
         return RandomTrees(
-            table.rows(order),
+            train,
             seed=self._seed,
-            threads=thread_count(self.n_jobs),
+            threads=1 if is_pilot else thread_count(self.n_jobs),
             n_trees=self.n_trees,
             min_samples_leaf=self.min_samples_leaf,
             max_features=self.max_features,
-            seconds=seconds,
             earlier=earlier,
         )
 

@@ -1,30 +1,38 @@
 """A fit of either tree model, as the driver's learner.
 
-The first step answers the class shares and reads no feature. Everything after it can be cancelled:
-reading categories, choosing edges, binning and growing.
+The first step always gives trees. On a large table they come from a pilot fit to a few rows, whose
+time sizes the real one under a limit. All that follows can be cancelled: reading categories,
+choosing edges, binning and growing.
 """
 
 import math
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from timedlearn._runtime import Finished, Step, Timer
-from timedlearn._table import ALL, Columns
-from timedlearn.trees._frames import Categories, EncodedFrame
+from timedlearn._runtime import Cost, Finished, Step, Timer
+from timedlearn._table import ALL, Cells, Schema, Table
+from timedlearn._task import Shuffle, Target, merge_copies, shuffled
+from timedlearn.trees._binning import BINS, MOST_CATEGORIES
 from timedlearn.trees._grower import Grower
+from timedlearn.trees._holding import FEW_ROWS, Division, Judging
 from timedlearn.trees._model import TreeModel
-from timedlearn.trees._order import SpreadOrder, spread_order
-from timedlearn.trees._table import TreeTable, class_shares
+from timedlearn.trees._table import (
+    FIRST_VALUES,
+    BinnedRows,
+    TreeTable,
+    values_per_row,
+    weight_scale,
+)
 
-#: A table with fewer rows is too small to spare any for early stopping.
-FEW_ROWS = 200
-
-_FRAME_CELLS_A_SECOND = 2e6  # of the time limit, that are read to find the categories
-_MOST_FRAME_CELLS = 2**22
+_PILOT_ROWS, _PILOT_ROUNDS = (64, 2048), 4
+_NO_PILOT_VALUES, _NO_TIMED_PILOT_VALUES = 2**19, 2**16
+_MOST_LEARNED_CELLS = 2**22  # that are read to find the categories
+_READING_SHARE = 1 / 8  # of a time limit, for those cells, and for the held-out rows
 _MOST_MERGED_VALUES = 2**16
 _LONGEST_STEP = 0.25  # seconds, and so the most work that a cancellation can lose
 
@@ -33,59 +41,84 @@ class Fitted(NamedTuple):
     """All that predicting needs."""
 
     trees: TreeModel
-    categories: Categories
+    schema: Schema
+
+    def proba(self, table: Table, threads: int) -> NDArray[np.float64]:
+        return self.trees.predict_proba(table.values, threads)
+
+    def pruned(self) -> "Fitted":
+        """Forget the edges and the categories of every column that no split reads."""
+        trees = self.trees.pruned()
+        return Fitted(trees, self.schema.keeping(np.flatnonzero(trees.used_features())))
 
 
+class Maker(Protocol):
+    def __call__(
+        self, train: BinnedRows, held: BinnedRows, earlier: TreeModel | None, is_pilot: bool = False
+    ) -> Grower: ...
+
+
+class Progress(NamedTuple):
+    """A grower, how its rows were read, and any more rows that it is to be grown again on."""
+
+    grower: Grower
+    schema: Schema
+    refit: BinnedRows | None = None
+    is_partial: bool = False  # rows or features were left out for want of time
+
+
+@dataclass(kw_only=True, eq=False)
 class TreeFit:
-    """Grow trees on X, which is an array, a CSR matrix or `Columns`.
+    """Grow trees with the growers that `make` gives, after those of any `earlier` fit.
 
-    ``make(table, order, seconds, earlier)`` returns the grower. A step is one round if
-    `every_round`, and else adds about half to the rounds so far. If there is a `shelf`, the
-    grower is left on it for the next fit, and one that is found there goes on.
+    A step is one round if `every_round`, and else adds about half to the rounds so far. `progress`
+    may be given, from an earlier fit to the same rows.
     """
 
-    def __init__(
-        self,
-        X: Any,
-        labels: NDArray[np.int32],
-        n_classes: int,
-        weights: NDArray[np.float64] | None,
-        *,
-        seed: int,
-        timer: Timer,
-        make: Callable[[TreeTable, SpreadOrder, float | None, TreeModel | None], Grower],
-        earlier: Fitted | None,
-        every_round: bool,
-        shelf: list[Grower] | None,
-    ) -> None:
-        self.X, self.labels, self.n_classes, self.weights = X, labels, n_classes, weights
-        self.seed, self.timer, self.make, self.every_round = seed, timer, make, every_round
-        self.earlier = earlier if earlier and earlier.trees.trees else None
-        among = None if weights is None or weights.all() else np.flatnonzero(weights)
-        self.order = spread_order(len(labels), seed, among)
-        self.categories = self.earlier.categories if self.earlier else Categories({})
-        self.grower: Grower | None = None
-        self.n_shown = len(self.earlier.trees.trees) if self.earlier else 0  # trees, in a step
-        self.shelf, self.has_answered = shelf, False
+    cells: Cells
+    schema: Schema
+    target: Target
+    judging: Judging
+    monotonic: NDArray[np.int8] | None
+    make: Maker
+    seed: int
+    timer: Timer
+    every_round: bool
+    earlier: Fitted | None
+    progress: Progress | None
+
+    def __post_init__(self) -> None:
+        self.order = shuffled(self.cells.shape[0], self.seed, self.target.weights)
+        self.reading, self.fitting = Cost(), Cost()  # of the pilot, by rows
+        self.shown = self.earlier  # the model of the last step
+        self.n_shown = len(self.earlier.trees.trees) if self.earlier else 0  # rounds, by then
+        self.n_steps = 0
+        self.n_awaited = 0  # rounds, before which the grower's model is no better than that one
 
     def advance(self, seconds: float) -> Step | Finished:
-        if not self.has_answered:
-            self.has_answered = True
-            shares = class_shares(self.labels, self.weights, self.n_classes, self.order)
-            return Step(self.earlier or Fitted(TreeModel.of_shares(shares), self.categories), None)
-        if self.grower is None:
-            self.grower = self.shelf[0] if self.shelf else self._start()
-            left = self._seconds()
-            self.grower.seconds = left and left + self.grower.spent
-            if self.shelf is not None and not self.grower.train.table.weights_are_counts:
-                self.shelf[:] = [self.grower]
-        grower = self.grower
-        if grower.finished and grower.n_iter == self.n_shown:
-            return Finished(grower.finished)
-        rounds = 1 if self.every_round else max(2, grower.n_iter // 2)
-        grower.work(min(_LONGEST_STEP, self.timer.remaining()), rounds)
+        self.n_steps += 1
+        if self.n_steps == 1 and (self.earlier or self._is_large()):
+            return self._first_step()
+        progress = self.progress = self.progress or self._start()
+        grower = progress.grower
+        if progress.refit is not None and (
+            grower.finished or grower.spent > max(0.0, self.timer.remaining())
+        ):
+            self.progress, self.n_shown = self._refitting(progress), 0
+            return self.advance(seconds)
+        if self.shown and grower.finished and grower.n_iter == self.n_shown and not self.n_awaited:
+            is_cut = progress.is_partial and grower.finished == "converged"
+            return Finished("time_limit" if is_cut else grower.finished)
+
+        left, share = self._seconds(), 1 if progress.refit is None else 1 / 2
+        grower.seconds = left and (left + grower.spent) * share
+        rounds = 1 if self.every_round else max(4, grower.n_iter)
+        grower.work(min(_LONGEST_STEP, share * self.timer.remaining()), rounds)
         self.n_shown = grower.n_iter
-        return Step(Fitted(grower.model(), self.categories), grower.record())
+        if grower.n_iter < self.n_awaited and not grower.finished:
+            return Step(self.shown, None)
+        self.shown, self.n_awaited = Fitted(grower.model(), progress.schema), 0
+        return Step(self.shown, grower.record())
 
     def attributes(self, model: Fitted) -> Mapping[str, Any]:
         return {"_fitted": model, "n_iter_": len(model.trees.trees)}
@@ -93,53 +126,124 @@ class TreeFit:
     def _seconds(self) -> float | None:
         return None if self.timer.end == math.inf else max(1e-6, self.timer.remaining())
 
-    def _start(self) -> Grower:
-        X = self._encoded(self.X) if isinstance(self.X, Columns) else self.X
-        labels, weights, order = self.labels, self.weights, self.order
-        are_counts = len(order) < FEW_ROWS and len(order) * X.shape[1] <= _MOST_MERGED_VALUES
-        if are_counts:
-            X, labels, weights = _merged(X, labels, weights, order[:])
-            order = spread_order(len(labels), self.seed)
+    def _values_per_row(self) -> int:
+        return values_per_row(self.cells.X) + self.target.n_classes
+
+    def _is_large(self) -> bool:
+        n_values = (len(self.order) + self.judging.n_given) * self._values_per_row()
+        return n_values > (_NO_TIMED_PILOT_VALUES if self._seconds() else _NO_PILOT_VALUES)
+
+    def _first_step(self) -> Step:
+        if self.progress or not self._is_large():
+            return Step(self.earlier, None)
+        rows = self.order[: int(np.clip(FIRST_VALUES // self._values_per_row(), *_PILOT_ROWS))]
+        labels, weights = self.target.labels[rows], self.target.weights
+        with self.fitting.measuring(len(rows)):
+            with self.reading.measuring(len(rows)):
+                schema, values = self._learned(rows)
+            own = Division.whole(values, labels, None if weights is None else weights[rows], 0)
+            table = self._table(own, schema, seconds=0.0)
+            pilot = self.make(table.rows(own.train), table.rows(own.held), None, is_pilot=True)
+            pilot.work(math.inf, _PILOT_ROUNDS)
+        if self.earlier:
+            return Step(self.earlier, None)
+        self.shown = Fitted(pilot.model(), schema)
+        self.n_awaited = 1 if self.every_round else max(1, pilot.n_iter)
+        return Step(
+            self.shown, pilot.record() if self._seconds() and not self.every_round else None
+        )
+
+    def _affordable(self, cost: Cost, share: float) -> float:
+        seconds = self._seconds()
+        return cost.within(share * seconds, 2**40) if seconds and cost.is_measured else math.inf
+
+    def _start(self) -> Progress:
+        schema, X = self._read()
+        labels, weights = self.target.labels, self.target.weights
+        if len(self.order) < FEW_ROWS and len(self.order) * X.shape[1] <= _MOST_MERGED_VALUES:
+            division = _counted(X[self.order[:]], labels, weights, self.order, self.seed)
+        else:
+            most = (
+                self._affordable(self.fitting, 4),
+                self._affordable(self.fitting, _READING_SHARE),
+            )
+            division = self.judging.divide(
+                self.cells, schema, X, self.target, self.order, *most, self.seed
+            )
+        if division.unused and not schema.is_plain:  # so that its new values raise no warning
+            schema = schema.ignoring(division.unused)
         earlier = self.earlier.trees if self.earlier else None
-        table = TreeTable(
-            X,
-            labels,
-            self.n_classes,
-            weights=weights,
-            weights_are_counts=are_counts,
-            n_categories=self.categories.counts(X.shape[1]),
-            sample=order,
-            seconds=self._seconds(),
+        table = self._table(division, schema, self._seconds(), earlier)
+        most_held = self._affordable(self.fitting, _READING_SHARE)
+        held = self.judging.given_rows(table, schema, most_held) or table.rows(division.held)
+        grower = self.make(table.rows(division.train), held, earlier)
+        refit = None if division.refit is None else table.rows(division.refit)
+        return Progress(grower, schema, refit, table.is_partial or division.is_partial)
+
+    def _refitting(self, judged: Progress) -> Progress:
+        """Learn the latest rows too, for as many rounds as did best without them."""
+        assert judged.refit is not None
+        self.n_awaited = len(judged.grower.model().trees) // (1 if judged.grower.finished else 2)
+        return judged._replace(grower=judged.grower.again(judged.refit), refit=None)
+
+    def _table(
+        self,
+        rows: Division,
+        schema: Schema,
+        seconds: float | None,
+        earlier: TreeModel | None = None,
+    ) -> TreeTable:
+        return TreeTable(
+            rows.X,
+            rows.labels,
+            self.target.n_classes,
+            weights=rows.weights,
+            weights_are_counts=rows.weights_are_counts,
+            n_categories=schema.n_categories,
+            monotonic=self.monotonic,
+            unused=rows.unused,
+            sample=rows.train,
+            seconds=seconds,
             binning=earlier.binning if earlier else None,
         )
-        return self.make(table, order, self._seconds(), earlier)
 
-    def _encoded(self, columns: Columns) -> Any:
-        """Return a small frame as an array, and a large one as an `EncodedFrame`."""
-        cells = min(_MOST_FRAME_CELLS, _FRAME_CELLS_A_SECOND * (self._seconds() or math.inf))
-        n_sampled = max(256, int(cells) // columns.n_columns)
-        is_small, codes = columns.n_rows <= 2 * n_sampled, None
-        if not self.earlier and is_small and len(self.order) == columns.n_rows:
-            self.categories, codes = Categories.learn(columns, ALL)
-        elif not self.earlier:
-            self.categories, _ = Categories.learn(columns, self.order[:n_sampled])
-        if is_small:
-            return self.categories.encode(columns, ALL, codes)
-        return EncodedFrame(columns, self.categories)
+    def _learned(self, rows: Any) -> tuple[Schema, Any]:
+        """Return the schema with the categories of some rows, and their values."""
+        if self.earlier:
+            return self.schema, self.schema.read(self.cells, rows).values
+        schema, table = self.schema.learn(self.cells, rows, (BINS, MOST_CATEGORIES))
+        return schema, table.values
+
+    def _read(self) -> tuple[Schema, Any]:
+        """Read a small table whole, and of a large one the rows that a learner asks for."""
+        cells, schema = self.cells, self.schema
+        if schema.is_plain and cells.is_numeric:  # which is read where it lies
+            return self._learned(ALL)
+        most = _MOST_LEARNED_CELLS // cells.shape[1]
+        n_rows = int(max(256, min(most, self._affordable(self.reading, _READING_SHARE))))
+        if cells.shape[0] <= 2 * n_rows and len(self.order) == cells.shape[0]:
+            return self._learned(ALL)
+        if not self.earlier:
+            schema = self._learned(np.sort(self.order[: max(n_rows, FEW_ROWS)]))[0]
+        return schema, schema.rows(cells)
 
 
-def _merged(
-    X: Any, labels: NDArray[np.int32], weights: NDArray[np.float64] | None, rows: NDArray[np.int64]
-) -> tuple[NDArray[np.float64], NDArray[np.int32], NDArray[np.float64]]:
-    """Return each distinct labelled row once, in a fixed order, with its weight as a count.
+def _counted(
+    X: Any,
+    labels: NDArray[np.int32],
+    weights: NDArray[np.float64] | None,
+    order: Shuffle,
+    seed: int,
+) -> Division:
+    """Keep each distinct labelled row of a tiny table once, with its weight as a count.
 
-    On a small table, a weight of 2 and a repeated row thus give the very same model.
+    A weight of 2 and a repeated row thus give the very same model.
     """
-    values = X[rows].toarray() if sparse.issparse(X) else X[rows]
-    both = np.ascontiguousarray(np.column_stack([values, labels[rows]]), np.float64)
-    keys = both.view(f"V{both[0].nbytes}")[:, 0]
-    _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
+    rows = order[:]
     counts = np.ones(len(rows)) if weights is None else weights[rows]
     if (counts != np.floor(counts)).any() or counts.max() > FEW_ROWS:
-        counts = counts / counts.mean()
-    return both[firsts, :-1], labels[rows[firsts]], np.bincount(groups, counts).astype(float)
+        counts = counts / weight_scale(counts)[0]
+    values = np.asarray(X.toarray() if sparse.issparse(X) else X, np.float64)
+    kept, counts = merge_copies(values, labels[rows], counts)
+    division = Division.whole(values[kept], labels[rows[kept]], counts, seed)
+    return division._replace(weights_are_counts=True)

@@ -53,6 +53,10 @@ class Grower(ABC):
     def _add_trees(self, last: float, timer: deadline.Timer) -> bool:
         """Add trees, until there are `last` at most, and tell whether there is time for more."""
 
+    def again(self, train: BinnedRows) -> "Grower":
+        """Return a new grower that goes as far on other rows as this one did best to go."""
+        raise NotImplementedError
+
     def work(self, seconds: float, rounds: float = math.inf) -> None:
         """Add trees for about `seconds`: at least one, and at most `rounds`."""
         timer, last = deadline.Timer(seconds), self.n_iter + rounds

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timedlearn._checks import check_stored
+from timedlearn._runtime import checkpoint
 from timedlearn._runtime import threads as team
 from timedlearn.trees._binning import Binning
 from timedlearn.trees._native import _trees
@@ -95,17 +96,19 @@ class TreeModel:
 
     def pruned(self) -> "TreeModel":
         """Return a model with the same answers, which has no edges of features it never reads."""
-        arrays = self._arrays()
-        binning, numbers = self.binning.keeping(self._tested(arrays))
+        binning, numbers = self.binning.without(np.flatnonzero(~self.used_features()))
         if len(binning.edges) == len(self.binning.edges):
             return self
+        arrays = self._arrays()
         arrays.splits[:, 0] = numbers[arrays.splits[:, 0]]
         kind = (self.n_classes, self.are_votes)
         return TreeModel(binning, arrays.trees(self._n_pure), self.base, *kind, self.saved_gains)
 
     def used_features(self) -> NDArray[np.bool_]:
         """Mark the features that an answer can depend on. A model of shares has none to mark."""
-        return np.diff(self.binning.keeping(self._tested(self._arrays()))[0].starts) > 0
+        splits = self._arrays().splits
+        columns = splits[:, 0][splits[:, 1] != _EVERY_BIN]
+        return self.binning.writers(np.bincount(columns, minlength=self.binning.n_columns) > 0)
 
     def nodes(self) -> Nodes:
         """Describe the trees in plain arrays."""
@@ -122,10 +125,6 @@ class TreeModel:
 
     def _arrays(self) -> TreeArrays:
         return TreeArrays.of(self.trees, len(self.base))
-
-    def _tested(self, arrays: TreeArrays) -> NDArray[np.bool_]:
-        columns = arrays.splits[:, 0][arrays.splits[:, 1] != _EVERY_BIN]
-        return np.bincount(columns, minlength=self.binning.n_columns) > 0
 
     def predict_proba(self, X: Any, threads: int = 1) -> NDArray[np.float64]:
         """Return the probabilities of rows that are encoded as the table's were."""
@@ -149,10 +148,11 @@ class TreeModel:
     def _fill(self, X: Any, result: NDArray[Any], are_raw: bool, threads: int) -> None:
         n_rows = len(result)
         if n_rows * (len(self.trees) + self.binning.n_columns) < _BRIEF_WORK:
-            self.native.predict(team.solo(n_rows, _trees.BLOCK), X, result, are_raw, True)
+            checkpoint()
+            self.native.predict(None, X, result, are_raw)
         else:
             grain = min(self._rows_a_task(), -(-n_rows // (64 * threads)) * 64)
-            team.run(self.native.predict, n_rows, grain, threads, X, result, are_raw, False)
+            team.run(self.native.predict, n_rows, grain, threads, X, result, are_raw)
 
     def _rows_a_task(self) -> int:
         """Random trees are large, so each should meet many rows while it is in the cache."""

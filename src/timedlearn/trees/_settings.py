@@ -7,11 +7,13 @@ classes, and their constants were chosen for the held-out loss and the time to r
 from typing import Any
 
 MOST_LEAVES = 256
+HIGHEST_RATE = 0.5
+#: Of the held-out loss without trees. Below it, labels have shown little noise.
+CLEAR_SHARE = 0.4
 
 _USUAL_ROWS = 20_000  # at which the constants below are the settings
 _RATE, _LEAVES, _SAMPLE = 0.16, 40, 12_000
 _UNJUDGED_RATE = 0.1  # where no rows are held out to show that a step is too long
-_HIGHEST_RATE = 0.5
 _SUM_OF_RATES = 8  # that a fit should reach, if need be by a higher rate, before its time is up
 _HISTOGRAM_PAIRS = 2**17  # a megabyte
 _SAMPLED_PAIRS = 2**23
@@ -20,7 +22,7 @@ _SAMPLED_PAIRS = 2**23
 def learning_rate(n_rows: int, n_rounds: float, *, is_judged: bool) -> float:
     """Choose the first rate for a table of `n_rows` on which `n_rounds` will fit in the time."""
     rate = _RATE * max(1, n_rows / _USUAL_ROWS) ** 0.3 if is_judged else _UNJUDGED_RATE
-    return min(max(rate, _SUM_OF_RATES / max(1, n_rounds)), _HIGHEST_RATE)
+    return min(max(rate, _SUM_OF_RATES / max(1, n_rounds)), HIGHEST_RATE)
 
 
 def tree_settings(n_rows: int, n_classes: int, n_scores: int, *, is_tiny: bool) -> dict[str, Any]:

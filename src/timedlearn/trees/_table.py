@@ -6,7 +6,7 @@ its front, once, however many learners share it.
 
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,11 @@ from scipy import sparse
 
 from timedlearn._runtime import Cost
 from timedlearn._runtime import threads as team
+from timedlearn._task import Shuffle, class_shares, shuffled
 from timedlearn.trees._binning import BINS, Binning, plan
-from timedlearn.trees._native._trees import BLOCK
-from timedlearn.trees._order import Rows, SpreadOrder, spread_order
+from timedlearn.trees._native._trees import BLOCK, gather
+
+Rows = NDArray[np.int64]
 
 #: Values that are copied in one step, where X cannot be read in place.
 COPIED_VALUES = 2**18
@@ -30,6 +32,7 @@ _MOST_SAMPLED_VALUES = 2**21
 _LEAST_SAMPLED_ROWS = 64
 _WIDE = 256  # features
 _PRIOR_ROWS = 2**14
+_MOST_PRIOR_WEIGHT = 100  # times the outlying one, or all other rows would start out hopeless
 _HEAVIEST = 1e6  # times the usual weight; more changes no tree, and could overflow float32
 
 
@@ -70,6 +73,8 @@ class TreeTable:
         For each feature, 0 if it is a number, or else how many codes it has.
     monotonic : array of int or None
         For each feature, the sign that boosting's slope must have, or 0. For two classes.
+    unused : sequence of int
+        Features to leave out.
     sample : shuffled row numbers or None
         The edges come from the first of these.
     seconds : float or None
@@ -89,19 +94,25 @@ class TreeTable:
         weights_are_counts: bool = False,
         n_categories: Any = None,
         monotonic: NDArray[Any] | None = None,
-        sample: Rows | SpreadOrder | None = None,
+        unused: Sequence[int] = (),
+        sample: Rows | Shuffle | None = None,
         seconds: float | None = None,
-        threads: int = 1,
         binning: Binning | None = None,
     ) -> None:
-        self.X, self.labels, self.n_classes, self.threads = X, labels, n_classes, threads
+        self.X, self.labels, self.n_classes = X, labels, n_classes
         self.weights, self.weights_are_counts = weights, weights_are_counts
         self.monotonic, self.weight_unit, self.outlying_weight = monotonic, 1.0, math.inf
-        order = spread_order(X.shape[0], 0) if sample is None else sample
+        order = shuffled(X.shape[0], 0) if sample is None else sample
         if weights is not None and not weights_are_counts:
             self.weight_unit, self.outlying_weight = weight_scale(weights[order[:_PRIOR_ROWS]])
         counts = np.zeros(X.shape[1], np.int64) if n_categories is None else n_categories
-        self.binning = binning or self._planned(order, np.asarray(counts, np.int64), seconds)
+        self.binning, spacing = (
+            (binning, 1) if binning else self._planned(order, np.asarray(counts, np.int64), seconds)
+        )
+        #: Whether features were left out for want of time.
+        self.is_partial = spacing > 1
+        if len(unused):
+            self.binning = self.binning.without(unused)[0]
 
     def slopes(self) -> NDArray[np.int8] | None:
         """Return `monotonic` for the binned columns."""
@@ -114,25 +125,26 @@ class TreeTable:
         return slopes
 
     def _planned(
-        self, order: Rows | SpreadOrder, n_categories: NDArray[np.int64], seconds: float | None
-    ) -> Binning:
+        self, order: Rows | Shuffle, n_categories: NDArray[np.int64], seconds: float | None
+    ) -> tuple[Binning, int]:
         X, cost = self.X, Cost()
         is_alone = np.zeros(X.shape[1], bool) if self.monotonic is None else self.monotonic != 0
 
-        def planned(n_rows: int, spacing: int) -> Binning:
+        def planned(n_rows: int, spacing: int) -> tuple[Binning, int]:
             with cost.measuring(n_rows * values_per_row(X) / spacing):
                 rows = X[order[:n_rows]] if spacing == 1 else X[order[:n_rows]][:, ::spacing]
                 kinds = (n_categories[::spacing], is_alone[::spacing])
-                return plan(rows, *kinds, is_whole=n_rows == len(order)).spaced(spacing, X.shape[1])
+                binning = plan(rows, *kinds, is_whole=n_rows == len(order))
+            return binning.spaced(spacing, X.shape[1]), spacing
 
         best, first = (_sample_shape(X, len(order), values) for values in (math.inf, FIRST_VALUES))
         if seconds is None or (best[0] <= 3 * first[0] and first[1] == 1):
             return planned(*best)
-        binning = planned(*first)
+        rough = planned(*first)
         n_rows, spacing = _sample_shape(X, len(order), cost.within(_EDGES_SHARE * seconds, 2**31))
-        return planned(n_rows, spacing) if n_rows > 2 * first[0] or spacing < first[1] else binning
+        return planned(n_rows, spacing) if n_rows > 2 * first[0] or spacing < first[1] else rough
 
-    def rows(self, order: Rows | SpreadOrder) -> "BinnedRows":
+    def rows(self, order: Rows | Shuffle) -> "BinnedRows":
         """Return some rows, which should be shuffled if a learner is to start on the first."""
         return BinnedRows(self, order)
 
@@ -140,7 +152,7 @@ class TreeTable:
 class BinnedRows:
     """Rows of a table, of which the first `n_binned` are in `bins`, `labels` and `weights`."""
 
-    def __init__(self, table: TreeTable, order: Rows | SpreadOrder) -> None:
+    def __init__(self, table: TreeTable, order: Rows | Shuffle) -> None:
         self.table, self.order, self.n_binned = table, order, 0
         # An odd width keeps the blocks of one column from falling on the same lines of the cache.
         self.bins = np.empty(
@@ -154,29 +166,40 @@ class BinnedRows:
         return len(self.order)
 
     def class_shares(self) -> NDArray[np.float64]:
-        """Estimate each class's share of the weight."""
-        return class_shares(self.table.labels, self.table.weights, self.table.n_classes, self.order)
+        """Estimate each class's share from the first rows. None is 0: the others may have it."""
+        table, rows = self.table, self.order[:_PRIOR_ROWS]
+        most = _MOST_PRIOR_WEIGHT * table.outlying_weight * table.weight_unit
+        weights = None if table.weights is None else np.minimum(table.weights[rows], most)
+        shares = class_shares(table.labels[rows], weights, table.n_classes)
+        shares[shares == 0] = 1 / (4 * len(rows) + 4)
+        return shares / shares.sum()
 
     def ensure(self, count: float, threads: int) -> int:
         """Bin the first `count` rows or so, and return how many: whole blocks, or else all."""
         count = (
             len(self) if count >= len(self) else min(len(self), max(1, int(count) // BLOCK) * BLOCK)
         )
-        table, X = self.table, self.table.X
-        grain = max(1, 2**15 // (BLOCK * values_per_row(X)))
+        table = self.table
         with self._lock:
             for start, stop in self._steps(count):
                 rows = np.ascontiguousarray(self.order[start:stop], np.int64)
-                source = (X, rows) if is_readable(X) else (readable(X[rows]), None)
-                blocks = self.bins[start // BLOCK : -(-stop // BLOCK)]
-                kernel = table.binning.native.bin
-                team.run(kernel, len(blocks), grain, threads, *source, len(rows), blocks)
+                self._fill(self.bins[start // BLOCK : -(-stop // BLOCK)], rows, start, threads)
                 self.labels[start:stop] = table.labels[rows]
                 if self.weights is not None and table.weights is not None:
                     most = _HEAVIEST * table.weight_unit
                     self.weights[start:stop] = table.weights[rows].clip(0, most) / table.weight_unit
                 self.n_binned = stop
         return count
+
+    def subset(self, places: Rows) -> "BinnedRows":
+        """Return some of these rows, whose bins are copied: so folds read each row only once."""
+        return _Subset(self, np.ascontiguousarray(places, np.int64))
+
+    def _fill(self, blocks: NDArray[np.uint8], rows: Rows, start: int, threads: int) -> None:
+        X, kernel = self.table.X, self.table.binning.native.bin
+        source = (X, rows) if is_readable(X) else (readable(X[rows]), None)
+        grain = max(1, 2**15 // (BLOCK * values_per_row(X)))
+        team.run(kernel, len(blocks), grain, threads, *source, len(rows), blocks)
 
     def _steps(self, count: int) -> Iterator[tuple[int, int]]:
         X = self.table.X
@@ -186,14 +209,16 @@ class BinnedRows:
             yield start, min(start + size, count)
 
 
-def class_shares(
-    labels: NDArray[Any], weights: NDArray[Any] | None, n_classes: int, order: Rows | SpreadOrder
-) -> NDArray[np.float64]:
-    """Estimate each class's share from the first rows. None is 0, since the others may have it."""
-    rows = order[:_PRIOR_ROWS]
-    totals = np.bincount(labels[rows], None if weights is None else weights[rows], n_classes)
-    totals = np.where(totals > 0, totals, totals.sum() / (4 * len(rows) + 4) or 1.0)
-    return totals / totals.sum()
+class _Subset(BinnedRows):
+    def __init__(self, whole: BinnedRows, places: Rows) -> None:
+        super().__init__(whole.table, whole.order[:][places])
+        self._whole, self._places = whole, places
+
+    def _fill(self, blocks: NDArray[np.uint8], rows: Rows, start: int, threads: int) -> None:
+        places = self._places[start : start + len(rows)]
+        self._whole.ensure(places.max() + BLOCK, threads)
+        shape = (self.table.binning.n_columns, 1 + 2**17 // len(rows))
+        team.run(gather, *shape, threads, self._whole.bins, places, blocks)
 
 
 def weight_scale(weights: NDArray[Any]) -> tuple[float, float]:

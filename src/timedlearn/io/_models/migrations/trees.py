@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from timedlearn._checks import check_stored
+from timedlearn.io._models.migrations.tables import old_categories
 from timedlearn.io._models.stored import Stored
 from timedlearn.trees import TreeArrays, TreeModel
 
@@ -43,7 +44,8 @@ def _classifier(stored: Stored) -> Any:
         return stored.build()
     shape = (stored.fitted["n_features_in_"], len(stored.fitted["classes_"]))
     trees = tree_model(stored.state["trees"], *shape).export()
-    return replace(stored, state=stored.state | {"trees": trees}).build()
+    schema = old_categories(stored.state["categories"], stored.fitted).export()
+    return replace(stored, state=stored.state | {"trees": trees, "schema": schema}).build()
 
 
 STEPS: dict[str, Callable[[Stored], Any]] = dict.fromkeys(
