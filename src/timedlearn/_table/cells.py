@@ -7,26 +7,33 @@ other than pandas' go through narwhals.
 
 import copy
 import json
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.utils.validation import check_array
 
 from timedlearn._checks import column_names
 from timedlearn._runtime import checkpoint
 from timedlearn._table.dates import Zone, zone_of
+from timedlearn._table.inputs import as_table
+from timedlearn._table.libraries import (
+    ALL,
+    Rows,
+    factorized,
+    foreign_distinct,
+    foreign_storage,
+    foreign_values,
+    taken,
+    with_kernels,
+)
 from timedlearn._table.messages import quoted, warn
 from timedlearn._table.words import MISSING_CATEGORY, positions, spell, tidy
 
-#: Row numbers from 0, in any order, or a slice.
-Rows = NDArray[np.integer[Any]] | slice
-
-ALL = slice(None)
 #: The entry of a frame's `attrs` in which `Schema.frame` notes how the cells were written.
 NOTE = "timedlearn"
 
@@ -98,7 +105,7 @@ class Cells:
         if isinstance(X, Cells):
             vars(self).update(vars(X))
             return
-        self.X, self.source = _as_table(X), source
+        self.X, self.source = as_table(X), source
         self.shape: tuple[int, int] = self.X.shape
         self.is_sparse = sparse.issparse(self.X)
         self.is_matrix = self.is_sparse or isinstance(self.X, np.ndarray)
@@ -192,7 +199,7 @@ class Cells:
             )
         storage, cells = self.storage(column), self._column(column)
         if not isinstance(self.X, pd.DataFrame):
-            return _foreign_values(cells, rows, storage)
+            return foreign_values(cells, rows, storage)
         if isinstance(cells, np.ndarray):
             return cells[rows]
         if storage == "number":
@@ -224,15 +231,15 @@ class Cells:
     def distinct(self, column: int, rows: Rows = ALL) -> tuple[Any, NDArray[Any]]:
         """Return an array of the distinct cells, and each cell's position there; -1 for a null."""
         if self.is_matrix:
-            return _factorized(self.values(column, rows))
+            return factorized(self.values(column, rows))
         cells = self._column(column)
         if isinstance(cells, pd.Categorical):  # of which only the categories in use are touched
             codes, used = pd.factorize(cells.codes[rows])
             values = np.asarray(cells.categories.take(used[used >= 0]), object)
             return values, np.where(used < 0, -1, np.cumsum(used >= 0) - 1)[codes]
         if isinstance(self.X, pd.DataFrame):
-            return _factorized(_taken(cells, rows))
-        return _foreign_distinct(cells, rows, self.storage(column))
+            return factorized(taken(cells, rows))
+        return foreign_distinct(cells, rows, self.storage(column))
 
     def categories(self, column: int) -> list[str] | None:
         """Return the words of a pandas categorical that has few, whether or not they occur."""
@@ -248,7 +255,7 @@ class Cells:
         """Return the cells of a column of any type as text. Null, NaN, "" and "?" are gaps."""
         gaps = {*(self.source.gaps if self.source else MISSING_CATEGORY), *missing}
         if (listed := self.categories(column)) is not None:
-            every = Words([], np.arange(-1, len(listed))).respelled(
+            every = Words([], np.arange(-1, len(listed), dtype=np.int32)).respelled(
                 [None if w in gaps else w for w in listed]
             )
             own = self._column(column).codes[rows] + np.intp(1)
@@ -298,7 +305,7 @@ class Cells:
     @cached_property
     def _storages(self) -> list[str]:
         if not isinstance(self.X, pd.DataFrame):
-            return [_foreign_storage(dtype) for dtype in self._frame.schema.values()]
+            return [foreign_storage(dtype) for dtype in self._frame.schema.values()]
         if self._is_uniform:
             return [_STORAGE.get(self._dtypes[0].kind, "object")] * len(self._dtypes)
         kinds = (dtype.kind if dtype.kind != "O" else dtype.name for dtype in self._dtypes)
@@ -307,8 +314,6 @@ class Cells:
 
     @cached_property
     def _frame(self) -> Any:
-        import narwhals.stable.v2 as nw
-
         return nw.from_native(self.X, eager_only=True)
 
     def _column(self, column: int) -> Any:
@@ -324,127 +329,6 @@ class Cells:
                 elif isinstance(series.dtype, pd.ArrowDtype) and "string_view" in series.dtype.name:
                     cells = series.array.astype("large_string[pyarrow]")
             else:
-                cells = _with_kernels(self._frame.get_column(label))
+                cells = with_kernels(self._frame.get_column(label))
             self._columns[place] = cells
         return self._columns[place]
-
-
-def records_of(X: Any) -> Sequence[Mapping[Any, Any]]:
-    """Return the rows of a dict, or of a list of them; none for anything else."""
-    if isinstance(X, Mapping) and not sparse.issparse(X):  # one sparse format is a dict
-        are_columns = X and all(isinstance(v, list | np.ndarray | pd.Series) for v in X.values())
-        return () if are_columns else [X]
-    is_list = isinstance(X, list | tuple) and all(isinstance(row, Mapping) for row in X)
-    return X if is_list else ()
-
-
-def are_texts(X: Any) -> bool:
-    """Tell whether X is one text, or a list, an array or a series of nothing else but gaps."""
-    if isinstance(X, str):
-        return True
-    if not (isinstance(X, list | tuple) or len(getattr(X, "shape", ())) == 1):
-        return False
-    some = np.fromiter(X[:100] if not isinstance(X, pd.Series) else X.iloc[:100], object)
-    return bool(len(some)) and all(isinstance(cell, str) for cell in some[pd.notna(some)])
-
-
-def _as_table(X: Any) -> Any:
-    """Return a frame of any library, a 2-D array or a CSR matrix, with rows and columns."""
-    if type(X) is np.ndarray and X.ndim == 2:
-        pass
-    elif sparse.issparse(X):
-        X = X.tocsr() if X.ndim == 2 else X.toarray()
-    elif records := records_of(X):
-        X = pd.DataFrame([dict(record) for record in records], dtype=object)
-    elif isinstance(X, Mapping):
-        X = pd.DataFrame(X)
-    elif hasattr(X, "collect_schema") and not hasattr(X, "shape"):
-        raise ValueError("X is a lazy frame. Collect its rows first.")
-    elif are_texts(X):
-        X = X.to_frame() if isinstance(X, pd.Series) else np.array(X, object).reshape(-1, 1)
-    elif (names := column_names(X)) is None:
-        is_mixed = isinstance(X, list | tuple) and any(
-            isinstance(c, str) for c in np.ravel(np.array(X[:1], object))
-        )
-        given, X = X, np.asarray(X, object if is_mixed else None)
-        if X.dtype.kind in "SU" and isinstance(given, list | tuple):
-            X = np.array(given, object)  # keep the numbers of a mixed row
-    elif len(set(map(str, names))) < len(names):
-        raise ValueError("X has several columns of one name.")
-    is_complex = isinstance(X, np.ndarray) and X.dtype.kind == "c"
-    if len(X.shape) != 2 or 0 in X.shape or is_complex:
-        check_array(X, accept_sparse=True, dtype=None, ensure_all_finite=False, input_name="X")
-        raise ValueError(f"X must be a table with rows and columns; its shape is {X.shape}.")
-    return X
-
-
-def _taken(cells: Any, rows: Rows) -> Any:
-    """Take rows a chunk at a time, since pyarrow would first join all of a column's chunks."""
-    is_pandas = isinstance(cells, pd.arrays.ArrowExtensionArray)
-    whole = cells.__arrow_array__() if is_pandas else getattr(cells, "to_native", bool)()
-    if isinstance(rows, slice) or getattr(whole, "num_chunks", 1) < 2 or not len(rows):
-        return cells if rows is ALL else cells[rows]
-    import narwhals.stable.v2 as nw
-    import pyarrow as pa
-
-    order, starts = np.argsort(rows), np.cumsum([0, *map(len, whole.chunks)])
-    parts = np.split(rows[order], np.searchsorted(rows[order], starts[1:-1]))
-    pieces = [whole.chunk(n).take(part - starts[n]) for n, part in enumerate(parts) if len(part)]
-    taken = pa.chunked_array(pieces).take(np.argsort(order))
-    return (
-        pd.arrays.ArrowExtensionArray(taken)
-        if is_pandas
-        else nw.from_native(taken, series_only=True)
-    )
-
-
-def _factorized(cells: Any) -> tuple[Any, NDArray[Any]]:
-    try:
-        codes, distinct = pd.factorize(cells.astype(float) if cells.dtype == np.float32 else cells)
-    except (TypeError, NotImplementedError):  # lists or dicts, which have no hash
-        spelled = [None if gap else str(c) for c, gap in zip(cells, pd.isna(cells), strict=True)]
-        codes, distinct = pd.factorize(np.array(spelled, object))
-    is_plain = isinstance(distinct, np.ndarray) and distinct.dtype.kind not in "mM"
-    return distinct if is_plain else np.asarray(pd.array(distinct), object), codes
-
-
-def _foreign_storage(dtype: Any) -> str:
-    if dtype.is_numeric() or dtype.is_boolean():
-        return "number"
-    storages = {"Datetime": "date", "Date": "date", "Duration": "duration"}
-    storages |= {"Categorical": "category", "Enum": "category"}
-    return storages.get(type(dtype).__name__, "object")
-
-
-def _with_kernels(series: Any) -> Any:
-    """Cast the types on which their own library can neither take rows nor make an array."""
-    import narwhals.stable.v2 as nw
-
-    native = series.to_native()
-    if str(getattr(native, "type", "")) == "string_view":
-        return nw.from_native(native.cast("large_string"), series_only=True)
-    return series.cast(nw.Float64) if series.dtype in (nw.Int128, nw.UInt128) else series
-
-
-def _foreign_values(series: Any, rows: Rows, storage: str) -> NDArray[Any]:
-    series = series if rows is ALL else series[rows]
-    if storage not in ("number", "date", "duration"):
-        return np.fromiter(series.to_list(), object, len(series))
-    values = series.to_numpy()
-    return (
-        np.where(pd.isna(values), np.nan, values).astype(float)
-        if values.dtype == object
-        else values
-    )
-
-
-def _foreign_distinct(series: Any, rows: Rows, storage: str) -> tuple[Any, NDArray[Any]]:
-    import narwhals.stable.v2 as nw
-
-    series = _taken(series, rows)
-    if not len(series) or (storage != "category" and series.dtype != nw.String):
-        return _factorized(np.fromiter(series.to_list(), object, len(series)))
-    series = series.cast(nw.String).fill_null("")  # no Python string is made for each row
-    distinct = series.unique(maintain_order=True).to_list()
-    codes = series.replace_strict(distinct, list(range(len(distinct))), return_dtype=nw.Int32)
-    return np.array(distinct, object), codes.to_numpy()

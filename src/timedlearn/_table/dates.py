@@ -8,7 +8,7 @@ parser gives both: a column chooses. Days are counted as in Hinnant's `days_from
 import datetime as dt
 import re
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -83,9 +83,7 @@ def parse_dates(words: Sequence[str]) -> Moment:
         if spelling := _spelling(each):
             rows = np.flatnonzero(shape == n)
             digits = cells[rows].astype(f"U{len(each)}").view(np.int32).reshape(len(rows), -1) - 48
-            moment = _moment(
-                spelling, lambda a, b, d=digits: d[:, a:b] @ 10 ** np.arange(b - a)[::-1]
-            )  # type: ignore[misc]
+            moment = _moment(spelling, partial(_number_between, digits))
             for field, values in zip(result, moment, strict=True):
                 field[rows] = values
     return Moment(result[0], result[1], result[2], result[3] == 1)
@@ -148,10 +146,14 @@ def _matched(shape: bytes) -> _Spelling | None:
     return _Spelling({name: match.span(name) for name in texts if texts[name].isdigit()}, texts)
 
 
+def _number_between(digits: Any, start: int, stop: int) -> Any:
+    return digits[:, start:stop] @ 10 ** np.arange(stop - start)[::-1]
+
+
 def _moment(spelling: _Spelling, number: Callable[[int, int], Any]) -> Moment:
     """`number` gives the value of the digits between two positions."""
     texts = spelling.texts
-    field = {name: number(*span) for name, span in spelling.spans.items()}.get
+    field: Callable[..., Any] = {name: number(*span) for name, span in spelling.spans.items()}.get
     year, hour, minute, second = (
         field("year"),
         field("hour", 0),

@@ -141,9 +141,8 @@ class WordScores:
         return cls(ridge, longest), _with_lengths(scores, counts.indptr)
 
     def transform(self, values: NDArray[Any], texts: list[str]) -> NDArray[Any]:
-        used, rows = _slots(values), slice(None)
-        if len(used) > 1:
-            used, rows = np.unique(used, return_inverse=True)
+        slots = _slots(values)
+        used, rows = np.unique(slots, return_inverse=True) if len(slots) > 1 else (slots, [0])
         pieces = map(tokens_of, _pieces(used, texts, self.longest))
         parts = [_with_lengths(self.ridge.scores_of_tokens(*piece), piece[1]) for piece in pieces]
         return np.concatenate(parts)[rows]

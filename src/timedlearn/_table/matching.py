@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from timedlearn._table.cells import Cells, are_texts, records_of
+from timedlearn._table.cells import Cells
+from timedlearn._table.inputs import are_texts, records_of
 from timedlearn._table.messages import listed
 from timedlearn._table.vocabulary import Vocabulary
 from timedlearn._table.words import spell

@@ -1,6 +1,6 @@
 """What the classifiers of raw tables share: reading later rows, answering in pieces, explaining."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 
 from timedlearn._checks import check_fitted, check_names
 from timedlearn._runtime import thread_count
-from timedlearn._table.cells import ALL, NOTE, Cells, Rows
+from timedlearn._table.cells import ALL, NOTE, Cells
 from timedlearn._table.explanation import MOST_BACKGROUND, shapley_values
 from timedlearn._table.matching import WidthError
 from timedlearn._table.schema import Schema, Table
@@ -21,7 +21,7 @@ EXPECTED_FAILED_CHECKS = {
     "order, and others are passed over.",
 }
 
-_PIECE_CELLS, _PIECE_TEXTS = 2**22, 2**10
+_PIECE_CELLS, _PIECE_TEXTS, _SPARSE_WIDTH = 2**22, 2**10, 2**12
 _FEW_ROWS, _FEW_CELLS = 64, 400  # are answered sooner than threads wake, or than arrays are made
 
 
@@ -135,25 +135,17 @@ class TableModelMixin:
         def proba(table: Table) -> NDArray[np.float64]:
             return predictor.proba(table, self._threads(len(table)))
 
-        parts, cells = [], None
-        if (few := _read_quickly(schema, X)) is None:
-            cells = later_cells(self, schema, X)
-        for table in (
-            (schema.read(cells, rows) for rows in _pieces(cells.shape[0], predictor))
-            if cells
-            else [few]
-        ):
+        parts = []
+        for table in self._tables(predictor, X)[1]:
             own = proba(table)
             targets = (
                 predictor.choose(own) if label is None else np.full(len(own), classes.index(label))
             )
             answers = own[np.arange(len(own)), targets]
             parts.append(np.column_stack(shapley_values(proba, table, others, targets, answers)))
-        base = next(
-            name
-            for n in range(schema.n_columns + 1)
-            if (name := "base" + "_" * n) not in schema.labels
-        )
+        base = "base"
+        while base in schema.labels:
+            base += "_"
         columns = pd.Index([*schema.labels, base], tupleize_cols=False)
         result = np.vstack(parts)
         has_index = isinstance(X, pd.DataFrame | pd.Series) and len(X) == len(result)
@@ -170,19 +162,27 @@ class TableModelMixin:
     def _threads(self, n_rows: int) -> int:
         return 1 if n_rows <= _FEW_ROWS else thread_count(self.n_jobs)
 
-    def _answered(self, predictor: Predictor, X: Any, then: Callable[[Any], Any]) -> Any:
-        """Return what `then` makes of the probabilities, with bounded memory beyond that."""
+    def _tables(self, predictor: Predictor, X: Any) -> tuple[int, Iterable[Table]]:
+        """Return the number of rows, and the rows in pieces that take bounded memory."""
         schema = predictor.schema
         if (table := _read_quickly(schema, X)) is not None:
-            return then(predictor.proba(table, 1))
-        cells, result = later_cells(self, schema, X), None
-        for rows in _pieces(cells.shape[0], predictor):
-            piece = then(predictor.proba(schema.read(cells, rows), self._threads(cells.shape[0])))
-            if rows is ALL:
+            return len(table), [table]
+        cells = later_cells(self, schema, X)
+        width = min(schema.n_columns, _SPARSE_WIDTH) if cells.is_sparse else schema.n_columns
+        step = max(1, _PIECE_CELLS // (width + 4 * len(predictor.classes)))
+        step = min(step, _PIECE_TEXTS) if schema.positions("text") else step
+        return cells.shape[0], (schema.read(cells, rows) for _, rows in cells.pieces(ALL, step))
+
+    def _answered(self, predictor: Predictor, X: Any, then: Callable[[Any], Any]) -> Any:
+        """Return what `then` makes of each piece's probabilities."""
+        (n_rows, tables), start = self._tables(predictor, X), 0
+        for table in tables:
+            piece = then(predictor.proba(table, self._threads(n_rows)))
+            if len(piece) == n_rows:
                 return piece
-            if result is None:
-                result = np.empty((cells.shape[0], *piece.shape[1:]), piece.dtype)
-            result[rows] = piece
+            if not start:
+                result = np.empty((n_rows, *piece.shape[1:]), piece.dtype)
+            result[start : (start := start + len(piece))] = piece
         return result
 
     def __sklearn_tags__(self) -> Tags:
@@ -200,26 +200,10 @@ def _read_quickly(schema: Schema, X: Any) -> Table | None:
         return Table(X) if X.dtype.kind in "biuf" and 0 < len(X) <= _FEW_ROWS else None
     if kind is list and 0 < len(X) <= _FEW_ROWS and all(type(row) is dict for row in X):
         return schema.read_records(X)
-    if (
-        kind not in (pd.Series, pd.DataFrame)
-        or schema.own_labels is None
-        or (NOTE in X.attrs and schema.dates)
-    ):
+    is_pandas = kind is pd.Series or (kind is pd.DataFrame and schema.special)
+    if not (is_pandas and schema.own_labels and 0 < X.size <= _FEW_CELLS):
         return None
-    keys = X.axes[-1]
-    if (
-        not 0 < X.size <= _FEW_CELLS
-        or not keys.is_unique
-        or (kind is pd.DataFrame and not schema.special)
-    ):
+    if not (keys := X.axes[-1]).is_unique or (NOTE in X.attrs and schema.dates):
         return None
     rows, keys = X.to_numpy(object).reshape(-1, len(keys)).tolist(), keys.tolist()
     return schema.read_records(dict(zip(keys, row, strict=True)) for row in rows)
-
-
-def _pieces(n_rows: int, predictor: Predictor) -> Iterator[Rows]:
-    schema = predictor.schema
-    step = max(1, _PIECE_CELLS // (min(schema.n_columns, 2**12) + 4 * len(predictor.classes)))
-    if n_rows > _PIECE_TEXTS and schema.positions("text"):
-        step = min(step, _PIECE_TEXTS)
-    return iter([ALL]) if n_rows <= step else (slice(n, n + step) for n in range(0, n_rows, step))

@@ -311,10 +311,6 @@ class Schema:
         return self.special.get(column, NUMBER)
 
     @property
-    def columns(self) -> list[Column]:
-        return [self[j] for j in range(self.n_columns)]
-
-    @property
     def kinds(self) -> list[str]:
         kinds = ["number"] * self.n_columns
         for j, column in self.special.items():
