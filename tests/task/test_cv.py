@@ -58,6 +58,14 @@ def test_the_latest_dates_are_held_out_wherever_they_stand(arrange, cv):
     assert model.scores_["score"] < 0.7
 
 
+def test_a_class_that_first_comes_late_is_learned():
+    X, y = noisy(1000)
+    y = np.where((X.index > 800) & (X.x1 > 0.8), "New", y)
+    model = chooser(cv="time").fit(X, y)
+    assert model.scores_["beats_baseline"]
+    assert model.predict_proba(X[y == "New"])[:, 0].mean() > 2 * np.mean(y == "New")
+
+
 def test_time_must_not_be_ambiguous():
     X, y = noisy(100)
     dates = {name: pd.to_datetime(X[name] * 999, unit="D") for name in ("x1", "x2")}

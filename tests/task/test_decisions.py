@@ -27,8 +27,8 @@ def test_the_rarer_class_is_positive_unless_another_is_named(name, pos_label):
         "average_precision": lambda: metrics.average_precision_score(is_positive, proba[:, column]),
         "neg_brier_score": lambda: -metrics.brier_score_loss(is_positive, proba[:, column]),
     }[name]()
-    low, high = model.scores_["interval"]
-    assert low <= on_new_rows <= high <= 1
+    score, uncertainty = model.scores_["score"], model.scores_["uncertainty"]
+    assert on_new_rows == pytest.approx(score, abs=1.5 * uncertainty)
     assert given.tolist() == model.classes_[1 * (proba[:, 1] > model.threshold_)].tolist()
 
 

@@ -1,4 +1,4 @@
-"""What every split must keep apart, however the table is sampled, repeated or widened."""
+"""What every split must keep apart, however the table is sampled or repeated."""
 
 import numpy as np
 import pytest
@@ -29,25 +29,25 @@ def table(seed):
 )
 def test_no_fold_learns_from_what_judges_it(cv, groups, most, use_folds):
     (X, target), groups = table(0), GROUPS[groups]
-    splitter = choose_splitter(cv, X, None, target, groups)
-    first = splitter.split(most, 400, use_folds, 0)
-    for split in (first, splitter.widened(first, 2 * most, 1)):
-        assert target.weights[split.rows].all()
-        assert split.labels.tolist() == target.labels[split.rows].tolist()
-        assert split.held_out.weights.sum() == pytest.approx(1)
-        for folds in (split.folds(), split.folds(1)):
-            assert sorted(np.concatenate([f.held for f in folds])) == list(range(split.n_held))
-            for number, fold in enumerate(folds):
-                train, held = split.rows[fold.train], split.rows[fold.held]
-                assert len(train) == len(set(train) - set(held)) > 0
-                if groups is not None:
-                    assert not set(groups[train]) & set(groups[held])
-                if cv == "time":
-                    assert train.max() < held.min()
-                if not isinstance(cv, str):
-                    given_train, given_test = list(cv.split(X))[number]
-                    assert set(train) <= set(given_train)
-                    assert set(held) <= set(given_test)
+    split = choose_splitter(cv, X, None, target, groups).split(most, 400, use_folds, 0)
+    assert target.weights[split.rows].all()
+    assert split.labels.tolist() == target.labels[split.rows].tolist()
+    assert split.held_out.weights.sum() == pytest.approx(1)
+    for folds in (split.folds(), split.folds(1)):
+        assert sorted(np.concatenate([f.held for f in folds])) == list(range(split.n_held))
+        for number, fold in enumerate(folds):
+            train, held = split.rows[fold.train], split.rows[fold.held]
+            assert len(train) == len(set(train) - set(held)) > 0
+            if len(folds) == 1 or cv == "time":
+                assert set(split.rows[split.encoding_folds >= 0]) <= set(train)
+            if groups is not None:
+                assert not set(groups[train]) & set(groups[held])
+            if cv == "time":
+                assert train.max() < held.min()
+            if not isinstance(cv, str):
+                given_train, given_test = list(cv.split(X))[number]
+                assert set(train) <= set(given_train)
+                assert set(held) <= set(given_test)
 
 
 def test_a_sample_keeps_the_rare_classes_and_the_true_shares():
@@ -72,16 +72,15 @@ def test_a_repeat_deals_the_rows_anew():
 
 
 @pytest.mark.parametrize("most", [1000, 10**5])
-def test_copies_stay_on_one_side_of_a_sampled_or_widened_split(most):
+def test_copies_stay_on_one_side_of_a_sampled_split(most):
     rng = np.random.default_rng(0)
     originals = np.append(np.arange(10_000), rng.integers(500, size=9000))
     X, target = rng.normal(size=(10_000, 2))[originals], read_target(originals < 500, 19_000)
     splitter = choose_splitter("auto", X, None, target)
-    first = splitter.split(most, 400, False, 0)
+    split = splitter.split(most, 400, False, 0)
     assert splitter.is_oversampled()
-    for split in (first, splitter.widened(first, 4 * most, 1)):
-        assert len(set(originals[split.rows])) == len(split.rows)
-        assert split.learned_shares()[1] == pytest.approx(0.5, abs=0.1)
+    assert len(set(originals[split.rows])) == len(split.rows)
+    assert split.learned_shares()[1] == pytest.approx(0.5, abs=0.1)
 
 
 def test_a_lazy_hold_out_parts_the_rows_and_keeps_rare_classes():

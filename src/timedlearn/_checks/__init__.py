@@ -28,7 +28,7 @@ from timedlearn._checks.rows import (
     find_non_finite,
 )
 from timedlearn._checks.stored import check_stored
-from timedlearn._checks.weights import check_weights, weigh_classes
+from timedlearn._checks.weights import check_weights
 
 __all__ = [
     "MAX_DENSE_BYTES",
@@ -63,5 +63,4 @@ __all__ = [
     "images",
     "is_classifier",
     "tags_of",
-    "weigh_classes",
 ]

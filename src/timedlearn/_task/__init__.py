@@ -3,11 +3,11 @@
 from timedlearn._task._native import _copies as copies
 from timedlearn._task.calibration import Calibration, calibrate, calibrate_pairs, softmax
 from timedlearn._task.classifier import AnyLabelsMixin
-from timedlearn._task.cv import check_cv, check_groups, choose_splitter
+from timedlearn._task.cv import check_cv, choose_splitter
 from timedlearn._task.decision import Rule
 from timedlearn._task.drift import lasting_share, stale_columns
 from timedlearn._task.intervals import Interval, beats_baseline, interval
-from timedlearn._task.metrics import COUNTED, LEAST_LOG, HeldOut, counted_score, measures, safe_log
+from timedlearn._task.metrics import COUNTED, HeldOut, counted_score, measures, safe_log
 from timedlearn._task.repeats import Merged, first_copies, hash_rows, merge_copies, merge_hashed
 from timedlearn._task.scoring import Scorer, check_scoring, metric_of, score_model
 from timedlearn._task.split import N_FOLDS, Fold, Split
@@ -21,11 +21,10 @@ from timedlearn._task.stratified import (
     split_rows,
     stratified_order,
 )
-from timedlearn._task.target import Target, class_shares, read_target, unit_weights
+from timedlearn._task.target import Target, class_shares, read_target
 
 __all__ = [
     "COUNTED",
-    "LEAST_LOG",
     "N_FOLDS",
     "AnyLabelsMixin",
     "Calibration",
@@ -43,7 +42,6 @@ __all__ = [
     "calibrate",
     "calibrate_pairs",
     "check_cv",
-    "check_groups",
     "check_scoring",
     "choose_splitter",
     "class_shares",
@@ -68,5 +66,4 @@ __all__ = [
     "split_rows",
     "stale_columns",
     "stratified_order",
-    "unit_weights",
 ]

@@ -38,7 +38,7 @@ def check_cv(cv: Any) -> None:
         )
 
 
-def check_groups(groups: Any, n_rows: int) -> Any:
+def _checked_groups(groups: Any, n_rows: int) -> Any:
     """Return the groups, if any, in a form that can be read by rows. A column is not converted."""
     if groups is None:
         return None
@@ -57,7 +57,7 @@ def choose_splitter(
     """
     check_cv(cv)
     inputs, labels = Inputs(cells, schema), target.labels
-    groups = check_groups(groups, len(labels))
+    groups = _checked_groups(groups, len(labels))
     given = None if groups is None else _reader_of(groups)
     if not isinstance(cv, str):
         pairs = _given_pairs(cv, inputs.X, target, groups)

@@ -82,13 +82,6 @@ class CopyFinder:
         order = np.random.default_rng(seed).permutation(np.argsort(hashes))
         return rows[order], None if weights is None else weights[order]
 
-    def merge_into(self, rows: Rows, weights: Weights, n_kept: int) -> tuple[Rows, Weights]:
-        """Merge the later rows into each other and into the first `n_kept`, which all stay."""
-        firsts = first_equal(self._hashes(rows))
-        firsts[:n_kept] = np.arange(n_kept)
-        totals = np.bincount(firsts, weights).astype(np.float64)
-        return rows[np.flatnonzero(totals)], totals[totals > 0]
-
     def _hashes(self, rows: Rows) -> Hashes:
         hashes = self.inputs.hashes(rows) + self.labels.take(rows).astype(np.uint64)
         return hashes if self.sides is None else hashes + self.sides.take(rows)

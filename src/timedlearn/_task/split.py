@@ -16,6 +16,8 @@ from timedlearn._task.target import class_shares, unit_weights
 
 N_FOLDS = 5
 
+_ENOUGH_HELD = 40  # rows of one class
+
 
 class Fold(NamedTuple):
     """Places among a split's rows. Those to learn from are in random order."""
@@ -42,8 +44,6 @@ class Split:
     encoding_folds: NDArray[np.int8]
     #: The places that the chosen models should learn from in the end, if no fold's will do.
     refit: NDArray[np.intp] | None = None
-    #: Whether rows stand for their copies.
-    is_merged: bool = False
 
     @property
     def n_folds(self) -> int:
@@ -73,7 +73,7 @@ class Split:
         """Leave half of each class's weight, on the log scale, for calibration to apply afterwards.
 
         Models learn rare classes badly both under their full weight and under none. On Poker with
-        balanced classes, the mean balanced accuracy is 0.83, 0.64 and, in between, 0.92.
+        balanced classes, two runs' mean balanced accuracy was 0.83, 0.64 and, in between, 0.92.
         """
         if self.weights is None:
             return self
@@ -95,9 +95,6 @@ class Split:
         if not all(own.any() for own in folds):
             return list(self.first_folds)
         return [Fold(np.concatenate([order[~own], rest]), order[own]) for own in folds]
-
-
-_ENOUGH_HELD = 40  # rows of one class
 
 
 def deal_parts(

@@ -17,7 +17,7 @@ from timedlearn._task.inputs import Inputs
 from timedlearn._task.metrics import HeldOut
 from timedlearn._task.oversampling import CopyFinder
 from timedlearn._task.split import N_FOLDS, Fold, Split, deal_parts
-from timedlearn._task.stratified import Rows, sample_rare_first
+from timedlearn._task.stratified import Rows, rank_within_group, sample_rare_first
 from timedlearn._task.target import Target, capped_weights, class_shares, unit_weights
 
 #: The share of the rows that is held out in time order.
@@ -27,7 +27,9 @@ _HELD_PER_ROOT = 14  # of the rows: 1,400 of 10,000, and 14,000 of a million
 _FEW_GROUPS = 40  # a fifth of fewer would say little about how groups differ
 _FORWARD_STEPS = 3
 _BLOCKS_OF_TIME = 10
+_SORTED_ROWS = 4096  # from which the cuts in time are read
 _MOST_REWEIGHTING = 2
+_MERGED = " Rows are repeated as by oversampling, so copies stay on one side."
 
 
 class Assignment(NamedTuple):
@@ -54,46 +56,30 @@ class Splitter:
 
     def split(self, most: int, most_held: float, use_folds: bool, seed: int) -> Split:
         """Split about `most` rows. Unless they are cut into folds, hold out up to `most_held`."""
-        target = self.target
-        rows, fair = self._sample(most, np.random.default_rng(seed))
-        prior = class_shares(target.labels.take(fair), self._weights(fair), target.n_classes)
-        weights, reason = self._weights(rows), self.reason
-        n_copies = len(rows)
-        if self.copies:
-            n_rows = len(target.labels) if weights is None else np.count_nonzero(target.weights)
-            sizes = class_shares(target.labels.take(fair), None, target.n_classes) * n_rows
-            rows, weights = self.copies.merge(rows, weights, sizes, seed)
-        n_copies -= len(rows)
-        if n_copies and self.kind != "given":
-            reason += " Rows are repeated as by oversampling, so copies stay on one side."
-        labels, keys = target.labels.take(rows), self._keys(rows)
+        rows, weights, prior, reason = self._sample(most, seed)
+        labels, keys = self.target.labels.take(rows), self._keys(rows)
         checkpoint()
         n_held = len(rows) if use_folds else min(_HELD_PER_ROOT * math.sqrt(len(rows)), most_held)
-        held, parts, blocks = self._assign(
-            labels, keys, math.ceil(n_held), np.random.default_rng(seed)
-        )
-        trains = [self._may_learn(fold, keys, own) for fold, own in enumerate(held)]
-        kept = [fold for fold, own in enumerate(held) if len(own) and trains[fold].any()]
+        rng = np.random.default_rng(seed)
+        held, parts, blocks = self._assign(labels, keys, math.ceil(n_held), rng)
+        sides = [(self._may_learn(fold, keys, own), own) for fold, own in enumerate(held)]
+        sides = [(is_train, own) for is_train, own in sides if len(own) and is_train.any()]
         checkpoint()
 
-        first = np.concatenate([np.zeros(0, np.intp), *(held[fold] for fold in kept)])
-        is_rest = np.ones(len(rows), bool)
-        is_rest[first] = False
-        order = np.concatenate([first, np.flatnonzero(is_rest)])
+        first = np.concatenate([np.zeros(0, np.intp), *(own for _, own in sides)])
+        order = np.concatenate([first, np.delete(np.arange(len(rows)), first)])
         places = np.empty(len(rows), np.intp)
         places[order] = np.arange(len(order))
-        ends = np.cumsum([len(held[fold]) for fold in kept], dtype=int)
+        ends = np.cumsum([len(own) for _, own in sides], dtype=int)
         folds = tuple(
-            Fold(places[trains[fold]], np.arange(end - len(held[fold]), end))
-            for fold, end in zip(kept, ends, strict=True)
+            Fold(places[is_train], np.arange(end - len(own), end))
+            for (is_train, own), end in zip(sides, ends, strict=True)
         )
-        # Held-out rows may teach encodings only if each is learned from by the other folds.
-        is_crossed = len(kept) > 1 and all(trains[kept[0]][held[fold]].any() for fold in kept[1:])
-        parts = np.where(parts < 0, -1 if self.kind == "time" else 0, parts % N_FOLDS).astype(
-            np.int8
-        )
-        if not is_crossed:
-            parts[first] = -1
+        # Unless the folds learn from each other, encodings may learn only what all folds may.
+        is_crossed = len(sides) > 1 and all(sides[0][0][own].any() for _, own in sides[1:])
+        parts = (parts % N_FOLDS).astype(np.int8)
+        for is_train, _ in () if is_crossed else sides:
+            parts[~is_train] = -1
         checkpoint()
         return Split(
             kind=self.kind,
@@ -106,7 +92,6 @@ class Splitter:
             first_folds=folds,
             encoding_folds=parts.take(order),
             refit=None if is_crossed or self.kind in ("random", "groups") else places,
-            is_merged=n_copies > 0,
         )
 
     def is_oversampled(self, values: Any = None) -> bool:
@@ -116,37 +101,24 @@ class Splitter:
             copies = replace(copies, inputs=Inputs(values, None))
         return bool(copies and copies.finds_any(self.target.weights))
 
-    def widened(self, split: Split, most: int, seed: int) -> Split:
-        """Add rows to learn from, up to about `most`, and keep the held-out ones."""
-        rows, _ = self._sample(most, np.random.default_rng(seed))
-        rows = np.concatenate([split.rows, rows[~np.isin(rows, split.rows)]])
-        weights = self._weights(rows)
-        if split.is_merged and self.copies:
-            rows, weights = self.copies.merge_into(rows, weights, len(split.rows))
-        keys, added = self._keys(rows), np.arange(len(split.rows), len(rows))
-        folds = tuple(
-            Fold(np.append(train, added[self._may_learn(fold, keys, held)[added]]), held)
-            for fold, (train, held) in enumerate(split.first_folds)
-        )
-        return replace(
-            split,
-            rows=rows,
-            labels=self.target.labels.take(rows),
-            weights=unit_weights(weights),
-            first_folds=folds,
-            encoding_folds=np.pad(split.encoding_folds, (0, len(added)), constant_values=-1),
-            refit=None if split.refit is None else np.append(split.refit, added),
-        )
+    def _sample(self, most: int, seed: int) -> tuple[Rows, NDArray[Any] | None, NDArray[Any], str]:
+        """Return shuffled rows and their weights, the classes' true shares, and the `reason`."""
+        _, labels, weights, _ = target = self.target
+        among = None if weights is None or weights.all() else np.flatnonzero(weights)
+        rows, fair = sample_rare_first(labels, among, most, np.random.default_rng(seed))
+        prior = class_shares(labels.take(fair), self._weights(fair), target.n_classes)
+        if self.copies is None:
+            return rows, self._weights(rows), prior, self.reason
+        sizes = class_shares(labels.take(fair), None, target.n_classes)
+        sizes *= len(labels if among is None else among)
+        kept, weights = self.copies.merge(rows, self._weights(rows), sizes, seed)
+        is_merged = len(kept) < len(rows) and self.kind != "given"
+        return kept, weights, prior, self.reason + _MERGED * is_merged
 
     def _weights(self, rows: Rows) -> NDArray[Any] | None:
         if self.target.weights is None:
             return None
         return capped_weights(self.target.weights.take(rows), self.target.labels.take(rows))
-
-    def _sample(self, most: int, rng: np.random.Generator) -> tuple[Rows, Rows]:
-        weights = self.target.weights
-        among = None if weights is None or weights.all() else np.flatnonzero(weights)
-        return sample_rare_first(self.target.labels, among, most, rng)
 
     def _held_out(
         self,
@@ -161,9 +133,8 @@ class Splitter:
         The shares in the latest rows are partly chance too, unless they are far from the whole's.
         """
         weights = np.ones(len(labels)) if weights is None else weights
-        overall, own = (
-            np.bincount(labels[at], weights[at], len(prior)) for at in (slice(None), held)
-        )
+        overall = np.bincount(labels, weights, len(prior))
+        own = np.bincount(labels[held], weights[held], len(prior))
         is_held = own > 0
         chance = (overall[is_held] / overall.sum()) / (own[is_held] / own.sum())
         leeway = {"given": 1, "time": _MOST_REWEIGHTING}.get(self.kind, np.inf)
@@ -246,12 +217,18 @@ class TimeSplitter(Splitter):
     times: Callable[[Rows], NDArray[Any]]
 
     def _keys(self, rows: Rows) -> NDArray[Any]:
-        return self.times(rows)
+        """A class that first comes late must be learned, so half its rows count as the earliest."""
+        times, labels = self.times(rows), self.target.labels.take(rows)
+        some = np.sort(times[:_SORTED_ROWS])
+        is_early = times <= some[int((1 - LATEST) * (len(some) - 1))]
+        late = np.flatnonzero(np.bincount(labels, is_early).take(labels) == 0)
+        times[late[rank_within_group(labels[late]) % 2 == 0]] = -np.inf
+        return times
 
     def _assign(
         self, labels: NDArray[Any], keys: NDArray[Any], n_held: int, rng: np.random.Generator
     ) -> Assignment:
-        some = np.sort(keys[:4096])
+        some = np.sort(keys[:_SORTED_ROWS])
         later = some[min(np.searchsorted(some, some[0], "right"), len(some) - 1) :]
 
         def stretches(start: float, stop: float, count: int) -> NDArray[np.intp]:
@@ -262,7 +239,7 @@ class TimeSplitter(Splitter):
         n_steps = _FORWARD_STEPS if n_held >= len(labels) else 1
         steps = stretches(1 - LATEST, 1, n_steps)
         held = _thinned([np.flatnonzero(steps == step) for step in range(n_steps)], 2 * n_held)
-        parts = np.where(steps < 0, stretches(0, 1 - LATEST, N_FOLDS).clip(0), -1)
+        parts = stretches(0, 1 - LATEST, N_FOLDS)
         return Assignment(held, parts, stretches(1 - LATEST, 1, _BLOCKS_OF_TIME))
 
     def _may_learn(
