@@ -15,8 +15,6 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from timedlearn._table.words import shapes
-
 #: A time zone's name, or its seconds ahead of UTC.
 Zone = str | int
 
@@ -54,6 +52,7 @@ _SPELLINGS = [
 ]
 _LONGEST = 60  # characters; free text is not searched
 _DIGITS_TO_ONES = bytes.maketrans(b"0123456789", b"1" * 10)
+_HASH_FACTORS = np.random.default_rng(0).integers(2**63, size=_LONGEST + 1)
 _ZONE_STEP = 900  # seconds; clocks change on the quarter of an hour
 
 
@@ -77,13 +76,16 @@ def parse_date(word: str) -> Moment | None:
 
 def parse_dates(words: Sequence[str]) -> Moment:
     """Parse many words, a shape at a time. One that is no date has NaN."""
-    distinct, shape = shapes([word[: _LONGEST + 1] for word in words])
-    cells, result = np.array(words, object), np.full((4, len(words)), np.nan)
-    for n, each in enumerate(distinct):
-        if spelling := _spelling(each):
+    width = min(max(map(len, words), default=0), _LONGEST) + 1
+    digits = np.array(words, f"U{width}").view(np.int32).reshape(len(words), width) - ord("0")
+    marks = np.where(digits.view(np.uint32) < 10, 0, digits).astype(np.int64)
+    shape, distinct = pd.factorize(marks @ _HASH_FACTORS[:width])
+    result = np.full((4, len(words)), np.nan)
+    firsts = np.searchsorted(np.maximum.accumulate(shape), np.arange(len(distinct)))
+    for n, first in enumerate(firsts):
+        if spelling := _spelling(words[first]):
             rows = np.flatnonzero(shape == n)
-            digits = cells[rows].astype(f"U{len(each)}").view(np.int32).reshape(len(rows), -1) - 48
-            moment = _moment(spelling, partial(_number_between, digits))
+            moment = _moment(spelling, partial(_number_between, digits[rows]))
             for field, values in zip(result, moment, strict=True):
                 field[rows] = values
     return Moment(result[0], result[1], result[2], result[3] == 1)

@@ -65,10 +65,8 @@ def _typed(schema: Any, cells: Cells, j: int) -> Any:
     if column.is_nominal:
         words = cells.words(j, missing=schema.missing)
         if isinstance(column, Category):
-            title = cells.title(j)
-            words = words.respelled(
-                same_spellings(words.words, words.counts, column.ignore_case, title)
-            )
+            same = same_spellings(words.words, words.counts, column.ignore_case, cells.title(j))
+            words = words if same == words.words else words.respelled(same)
         return pd.Categorical.from_codes(words.codes, pd.Index(words.words, dtype=object))
     if not isinstance(column, Quantity):  # a model does not read it as a quantity, but it is one
         if cells.storage(j) in ("number", "date"):

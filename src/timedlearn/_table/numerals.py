@@ -82,7 +82,8 @@ def parse_number(word: str) -> Numeral | None:
     number, unit, power = (
         (word, "", 0) if word[0].isdigit() and word[-1].isdigit() else _split(word)
     )
-    point, comma = _value(number, power, *_POINT), _value(number, power, *_COMMA)
+    point = _value(number, power, *_POINT)
+    comma = _value(number, power, *_COMMA) if "." in number or "," in number else point
     return None if math.isnan(point) and math.isnan(comma) else Numeral(point, comma, unit)
 
 

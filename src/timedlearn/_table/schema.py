@@ -222,7 +222,7 @@ class Schema:
         if isinstance(reader, Quantity) and (cells.note or cells.source):
             reader = replace(reader, is_read=bool(cells.note))
         result, missing = np.empty(cells.count(rows)), frozenset(self.missing)
-        for place, piece in cells.pieces(rows, _PIECE_ROWS):
+        for place, piece in cells.pieces(rows, _PIECE_ROWS * (4 if cells.source else 1)):
             result[place] = reader.read(cells, column, piece, missing)
         return self._without_gap_numbers(result) if reader.kind == "number" else result
 
