@@ -123,10 +123,6 @@ def same_spellings(
     return [same.get(word, word) for word in words]
 
 
-def all_folded(groups: Iterable[Iterable[str]]) -> frozenset[str]:
-    return frozenset(folded(word) for group in groups for word in group)
-
-
 def positions(count: int, first: int = 1) -> list[str]:
     """Name columns that have no names."""
     return list(map(str, range(first, first + count)))

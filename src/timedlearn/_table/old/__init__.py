@@ -1,1 +1,0 @@
-"""What the one Schema replaces, until its users have switched."""
