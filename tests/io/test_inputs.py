@@ -158,3 +158,10 @@ def test_samples_of_awkward_files(name, shape, kind, shared, recwarn):
     table = read_table(shared / "inputs" / f"{name}.csv")
     assert (table.X.shape, table.schema.kinds[0]) == (shape, kind)
     assert len(recwarn) == (name in ("count-with-plus", "word-among-amounts"))
+
+
+def test_a_later_file_may_prove_another_decimal_mark(file):
+    training = file("a,b,label\n0.5,1.5,x\n1.5,2.5,y\n")
+    for keep in ((), "b"):  # a column that is kept is read from its text
+        table = read_table(file("a;b\n0,5;1,234\n"), like=training, labels=False, keep=keep)
+        assert table.X.to_numpy().tolist() == [[0.5, 1.234]]

@@ -83,7 +83,7 @@ def joined_names(upper: list[str], lower: list[str], body: list[list[str]]) -> l
     def repeats(row: list[str]) -> bool:
         return any(count > 1 for name, count in Counter(row).items() if name)
 
-    groups = list(accumulate(upper, lambda before, name: name or before))
+    groups: list[str] = list(accumulate(upper, lambda before, name: name or before))
     is_needed = repeats(upper) or (groups != upper and (repeats(lower) or not all(lower[1:])))
     if not is_needed or len(set(upper) - {""}) < 2 or any(map(is_number, upper + lower)):
         return None

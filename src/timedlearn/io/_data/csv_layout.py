@@ -138,7 +138,7 @@ def sniff(
     for upper in range(min(start + 1, len(rows) - 2)) if options.header is not False else ():
         body = _fitting(rows[upper + 2 :], width)
         pair = _fitting(rows[upper : upper + 2], width)
-        if len(pair) == 2 and (names := joined_names(*pair, body)):
+        if len(pair) == 2 and (names := joined_names(pair[0], pair[1], body)):
             return Layout(separator, width, rows[upper + 1].last_line + 1, names, body)
     if like and like.named and options.header is not False:
         known = (n for n, row in enumerate(rows[:20]) if like.is_header(row.cells))

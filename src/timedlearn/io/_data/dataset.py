@@ -61,14 +61,12 @@ def make_dataset(sheet: Sheet, options: Options, like: Training | None) -> Datas
     """Read the sheet's cells: its labels here, and its features by a new schema or by `like`'s."""
     roles = assign_roles(sheet, options, like)
     target = roles.target if options.labels else None
-    kinds = [roles.kinds.get(column) for column in roles.features]
-    kinds = like.schema.kinds if like and like.schema else kinds
+    kinds = like.schema.kinds if like and like.schema else map(roles.kinds.get, roles.features)
     # Parsing "1.10" or "007" as a number would lose its spelling.
-    words = [
-        c for c, kind in zip(roles.features, kinds, strict=True) if kind in ("category", "text")
-    ]
-    cells = sheet.read({target, *roles.kept, *words} - {None, ABSENT})
-    _refuse_formulas(sheet, cells, {target, *roles.kept, *roles.features})
+    words = [c for c, kind in zip(roles.features, kinds, strict=True) if kind in ("category", "text")]
+    as_typed = {c for c in (target, *roles.kept, *words) if c is not None and c != ABSENT}
+    cells = sheet.read(as_typed)
+    _refuse_formulas(sheet, cells, {*as_typed, *roles.features})
     y: NDArray[Any] = np.empty(0)
     if target is not None:
         labels = Labels(sheet, target, cells[target], options)
@@ -79,8 +77,10 @@ def make_dataset(sheet: Sheet, options: Options, like: Training | None) -> Datas
     features = _features(sheet, cells, roles, options)
     if like and like.schema:
         schema = like.schema
-        settings = {"decimal": options.decimal, "day_first": options.day_first}
-        X = schema.respelled(**settings, missing=options.missing).frame(schema.match(features))
+        is_other = sheet.decimal and like.decimal and sheet.decimal != like.decimal
+        decimal = options.decimal or (sheet.decimal if is_other else None)
+        later = schema.respelled(decimal=decimal, day_first=options.day_first, missing=options.missing)
+        X = later.frame(schema.match(features))
     else:
         schema = _inferred(sheet, features, roles, options, like)
         X = schema.frame(features)
@@ -150,7 +150,7 @@ def _inferred(
     )
 
 
-def _refuse_formulas(sheet: Sheet, cells: pd.DataFrame, columns: set[int | None]) -> None:
+def _refuse_formulas(sheet: Sheet, cells: pd.DataFrame, columns: set[int]) -> None:
     for column in sorted(column for column in sheet.formulas if column in columns):
         assert sheet.line is not None
         first, last = sheet.line(cells.index[0]), sheet.line(cells.index[-1])

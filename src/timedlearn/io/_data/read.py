@@ -170,7 +170,7 @@ def read_table(
     >>> read_table("iris").schema.features[0]
     'sepal length (cm)'
     """
-    settings = _checked(Options(labels=labels, keep=keep, columns=dict(columns or {}), **options))
+    settings = _checked(Options(labels=labels, keep=_as_list(keep), columns=dict(columns or {}), **options))
     if isinstance(like, str | bytes | os.PathLike):
         training = replace(settings, labels=True, keep=(), unlabelled="drop")
         like = make_dataset(_opened(like, training, None), training, None)
@@ -197,7 +197,6 @@ def _checked(options: Options) -> Options:
         options,
         ignore=_as_list(options.ignore),
         nominal=_as_list(options.nominal),
-        keep=_as_list(options.keep),
         missing=[tidy(spell(word)) for word in _as_list(options.missing)],
         day_first=None if options.day_first is None else bool(options.day_first),
     )

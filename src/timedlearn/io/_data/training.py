@@ -34,7 +34,7 @@ class Training:
 
     @classmethod
     def of_schema(cls, schema: Schema, classes: Any, unused: Collection[str] = ()) -> Self:
-        origin = {"named": schema.named} | schema.origin
+        origin: dict[str, Any] = {"named": schema.named, **schema.origin}
         known = {name: origin[name] for name in _ORIGIN if name in origin}
         return cls(list(schema.names), classes=classes, schema=schema, unused=unused, **known)
 

@@ -130,7 +130,7 @@ def _surveys(source: str, data: bytes, max_bytes: int) -> tuple[list[_Survey], b
     """Look over each sheet of a zipped workbook, and check its size. Also tell if it is ODS."""
     if not data.startswith(ZIP):
         return [], False
-    limit, surveys = unpacked_limit(data, max_bytes), []
+    limit, surveys = unpacked_limit(data, max_bytes), list[_Survey]()
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if sum(member.file_size for member in archive.infolist()) > limit:
             raise too_large(f"{source}: its unpacked size", limit)
