@@ -165,3 +165,9 @@ def test_a_later_file_may_prove_another_decimal_mark(file):
     for keep in ((), "b"):  # a column that is kept is read from its text
         table = read_table(file("a;b\n0,5;1,234\n"), like=training, labels=False, keep=keep)
         assert table.X.to_numpy().tolist() == [[0.5, 1.234]]
+
+
+def test_a_pile_of_texts_needs_no_training_file(file):
+    texts = ["it came late", "good, quick and cheap", "never again", "fine, thanks", "so bad"]
+    X = read_table(file("\n".join(["review", *texts])), labels=False).X
+    assert X["review"].tolist() == texts

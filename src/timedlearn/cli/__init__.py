@@ -25,6 +25,7 @@ _COMMANDS = {
     "learn": "learn the best classifier that the time limit allows",
     "predict": "print a saved model's label for each row of a file",
     "score": "measure a saved model on a labelled file",
+    "label": "label a file's rows in the terminal, the most useful ones first",
     "export": "write a saved model as ONNX, to run it without Python",
     "compare": "find which classifier is best within each time limit",
     "prune": "train a One-vs-One ensemble and drop the classifiers it does not need",

@@ -7,6 +7,7 @@ that gives a value for each attribute, and else as Weka splits it.
 
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -64,8 +65,12 @@ def arff_sheet(source: str, data: bytes, options: Options) -> Sheet:
     check_size(source, len(rows), width, options.max_bytes)
 
     def read(as_typed: Collection[int]) -> pd.DataFrame:
-        columns = {}
+        columns: dict[int, Any] = {}
         for column, cells in enumerate(_cells(source, header, rows).T):
+            if header.kinds.get(column) == "number" and column not in as_typed:
+                with suppress(ValueError):  # the Schema reads what is no plain number
+                    columns[column] = np.where(cells == "?", "nan", cells).astype(np.float64)
+                    continue
             codes, distinct = pd.factorize(cells)
             words = np.array(list(map(_value, distinct)), dtype=object)
             if declared := header.values.get(column):

@@ -66,7 +66,8 @@ class Body:
         self.has_a_row_a_line = len(cells) == n_lines
         if not (self.is_checked or self._is_even(cells)):
             self._check_rows()
-        if odd := [c for c in cells if types.get(c) is not object and _is_odd(cells[c])]:
+        parsed = (c for c, kind in enumerate(cells.dtypes) if kind.kind not in "iuf")
+        if odd := [c for c in parsed if types.get(c) is not object and not _is_uncut(cells[c])]:
             cells = self._parse(numbers | types | dict.fromkeys(odd, object))
         cells = cells.iloc[:, :width]
         if b"'" in self.data and re.search(rb"'[=+\-@\t\r]", self.data):
@@ -177,11 +178,10 @@ def _count(data: bytes, start: int, character: str) -> int:
     return sum(int(np.count_nonzero(block == ord(character))) for block in blocks)
 
 
-def _is_odd(cells: pd.Series) -> bool:
-    """Tell whether a cell below the sample is no number, or is an amount that was cut short."""
-    if cells.dtype == _AMOUNT:
-        return bool(cells.to_numpy().view(np.uint8)[_AMOUNT.itemsize - 1 :: _AMOUNT.itemsize].any())
-    return cells.dtype.kind not in "iuf"
+def _is_uncut(cells: pd.Series) -> bool:
+    """Tell whether these are amounts, and none below the sample was too long for its bytes."""
+    size = _AMOUNT.itemsize
+    return cells.dtype == _AMOUNT and not cells.to_numpy().view(np.uint8)[size - 1 :: size].any()
 
 
 def _is_empty(cells: pd.Series) -> Any:
@@ -193,7 +193,7 @@ def _is_empty(cells: pd.Series) -> Any:
 
 def _without_empty_rows(cells: pd.DataFrame) -> pd.DataFrame:
     rows = np.arange(len(cells))
-    for _, column in sorted(cells.items(), key=lambda each: each[1].dtype.kind not in "iuf"):
-        if not len(rows := rows[_is_empty(column.iloc[rows])]):
+    for column in np.argsort([kind.kind != "f" for kind in cells.dtypes]):  # numbers are quicker
+        if not len(rows := rows[_is_empty(cells[column].iloc[rows])]):
             return cells
     return cells.drop(index=rows)

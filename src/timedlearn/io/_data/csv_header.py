@@ -39,6 +39,8 @@ def is_header(
     if not any(map(is_number, first)) and 3 * body.count(first) <= len(body):
         body = [row for row in body if row != first]  # joined files repeat their header
     numbers, names, recurring, new, odd = _evidence(first, body)
+    if len(first) == 1 and " " not in first[0] and body and _are_sentences(body):
+        return True
     if not body:
         return not numbers and not (like and like.has_only_text())
     # Numbers can be names if they rise, as years, wavelengths and pandas' 0, 1, 2... do.
@@ -94,6 +96,10 @@ def joined_names(upper: list[str], lower: list[str], body: list[list[str]]) -> l
         return None
     parts = (dict.fromkeys(filter(None, pair)) for pair in zip(groups, lower, strict=True))
     return [tidy(" ".join(each)) for each in parts]
+
+
+def _are_sentences(rows: list[list[str]]) -> bool:
+    return 2 * sum(" " in row[0] for row in rows) > len(rows)
 
 
 def _is_steady(numbers: list[float]) -> bool:

@@ -187,8 +187,15 @@ def _sample(source: str, data: bytes, separator: str) -> list[Record]:
 
 def _best_separator(data: bytes, like: Training | None) -> str:
     is_one_text = like is not None and len(like.used()) == 1 and like.has_only_text()
-    lines = data[:4096].decode(errors="ignore").splitlines()[:5]
-    if like and is_one_text and like.named and any(like.is_header([s.strip('"')]) for s in lines):
+    lines = data[:4096].decode(errors="ignore").splitlines()[:30]
+    if (
+        like
+        and is_one_text
+        and like.named
+        and any(like.is_header([s.strip('"')]) for s in lines[:5])
+    ):
+        return _NO_SEPARATOR
+    if len(lines) > 2 and lines[0].strip('"').isidentifier() and _is_prose(lines[1:]):
         return _NO_SEPARATOR
 
     def merit(separator: str) -> float:
@@ -212,6 +219,13 @@ def _best_separator(data: bytes, like: Training | None) -> str:
     merits = {separator: merit(separator) for separator in _SEPARATORS}
     best = max(merits, key=merits.__getitem__)
     return best if merits[best] else _NO_SEPARATOR if is_one_text else ","
+
+
+def _is_prose(lines: list[str]) -> bool:
+    """Tell whether lines are sentences, whose commas come before spaces and in uneven numbers."""
+    commas = Counter(line.count(",") for line in lines if line)
+    is_uneven = len(commas) > 1 and commas[0] > 1 and max(commas, key=commas.__getitem__) < 2
+    return is_uneven and not any(re.search(r"[\t|]|[,;](?! )\D|\d, \d", line) for line in lines)
 
 
 def _width(rows: list[Record], like: Training | None) -> int:

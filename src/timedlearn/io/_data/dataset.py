@@ -63,7 +63,9 @@ def make_dataset(sheet: Sheet, options: Options, like: Training | None) -> Datas
     target = roles.target if options.labels else None
     kinds = like.schema.kinds if like and like.schema else map(roles.kinds.get, roles.features)
     # Parsing "1.10" or "007" as a number would lose its spelling.
-    words = [c for c, kind in zip(roles.features, kinds, strict=True) if kind in ("category", "text")]
+    words = [
+        c for c, kind in zip(roles.features, kinds, strict=True) if kind in ("category", "text")
+    ]
     as_typed = {c for c in (target, *roles.kept, *words) if c is not None and c != ABSENT}
     cells = sheet.read(as_typed)
     _refuse_formulas(sheet, cells, {*as_typed, *roles.features})
@@ -79,7 +81,9 @@ def make_dataset(sheet: Sheet, options: Options, like: Training | None) -> Datas
         schema = like.schema
         is_other = sheet.decimal and like.decimal and sheet.decimal != like.decimal
         decimal = options.decimal or (sheet.decimal if is_other else None)
-        later = schema.respelled(decimal=decimal, day_first=options.day_first, missing=options.missing)
+        later = schema.respelled(
+            decimal=decimal, day_first=options.day_first, missing=options.missing
+        )
         X = later.frame(schema.match(features))
     else:
         schema = _inferred(sheet, features, roles, options, like)
@@ -121,6 +125,8 @@ def _features(sheet: Sheet, cells: pd.DataFrame, roles: Roles, options: Options)
 
 
 def _row_by_row(frame: pd.DataFrame) -> NDArray[np.float64]:
+    if len(frame) < frame.shape[1]:
+        return np.array(frame.to_numpy(), order="C")
     columns, matrix = [cells.to_numpy() for _, cells in frame.items()], np.empty(frame.shape)
     for start in range(0, len(frame), 2000):  # blocks that stay in the cache
         matrix[start : start + 2000] = np.array([c[start : start + 2000] for c in columns]).T

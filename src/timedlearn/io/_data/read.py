@@ -170,7 +170,9 @@ def read_table(
     >>> read_table("iris").schema.features[0]
     'sepal length (cm)'
     """
-    settings = _checked(Options(labels=labels, keep=_as_list(keep), columns=dict(columns or {}), **options))
+    settings = _checked(
+        Options(labels=labels, keep=_as_list(keep), columns=dict(columns or {}), **options)
+    )
     if isinstance(like, str | bytes | os.PathLike):
         training = replace(settings, labels=True, keep=(), unlabelled="drop")
         like = make_dataset(_opened(like, training, None), training, None)
