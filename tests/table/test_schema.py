@@ -67,6 +67,7 @@ def later(schema, cells):
         ("a", pd.date_range("2020-01-01", periods=N, tz="Asia/Tokyo"), "date"),
         ("a", pd.period_range("2000-01", periods=99, freq="M"), "date"),
         ("a", ["1B", "2B", "3B"] * 9, "category"),
+        ("a", [None if n % 90 else f"call back in {n} days" for n in SHUFFLED], "text"),
         ("a", [None] * N, "ignored"),
         ("a", [None] * N + ["$5"], "number"),
     ],
@@ -199,12 +200,13 @@ def test_nothing_is_kept_of_columns_that_are_not_used():
         [f"planted{n}" for n in range(40)],
         [f"planted word {n}" for n in range(40)],
     )
+    frame["remark"] = ["planted one", "planted two", "planted three"] + [None] * 37
     schema = Schema.infer(Cells(frame))
     assert pickle.dumps(schema).count(b"planted") == 2
     kept = schema.keeping([3])
     assert b"planted" not in pickle.dumps(kept)
     assert np.isnan(kept.summary).all()
-    assert kept.kinds == ["category", "number", "ignored", "text"]
+    assert kept.kinds == ["category", "number", "ignored", "text", "category"]
 
 
 def test_reading_can_be_cancelled():

@@ -54,19 +54,11 @@ class Words(NamedTuple):
     """Cells as their distinct spellings, sorted, and each cell's position there; -1 is a gap."""
 
     words: list[str]
-    codes: NDArray[np.int32]
+    codes: NDArray[Any]
 
     @property
     def counts(self) -> NDArray[np.intp]:
         return np.bincount(self.codes + 1, minlength=len(self.words) + 1)[1:]
-
-    def without_unused(self) -> "Words":
-        counts = self.counts.tolist()
-        return (
-            self
-            if all(counts)
-            else self.respelled([w if n else None for w, n in zip(self.words, counts, strict=True)])
-        )
 
     def respelled(self, spellings: Sequence[str | None]) -> "Words":
         """Replace each word by its entry, where some may now be equal. None is a gap."""
@@ -255,11 +247,13 @@ class Cells:
         """Return the cells of a column of any type as text. Null, NaN, "" and "?" are gaps."""
         gaps = {*(self.source.gaps if self.source else MISSING_CATEGORY), *missing}
         if (listed := self.categories(column)) is not None:
-            every = Words([], np.arange(-1, len(listed), dtype=np.int32)).respelled(
-                [None if w in gaps else w for w in listed]
+            own = self._column(column).codes[rows].astype(np.intp)
+            is_used = np.zeros(len(listed) + 1, bool)
+            is_used[own] = True
+            pairs = zip(listed, is_used.tolist(), strict=False)
+            return Words([], own).respelled(
+                [w if used and w not in gaps else None for w, used in pairs]
             )
-            own = self._column(column).codes[rows] + np.intp(1)
-            return Words(every.words, every.codes.take(own)).without_unused()
         codes = np.empty(self.count(rows), np.int32)
         found: dict[str | None, int] = {}
         step = _PIECE_ROWS * (16 if self.source else 1)  # a file is read under no deadline

@@ -131,6 +131,7 @@ class Category(Column):
             known, counts = merged.words, merged.counts
         n_new = np.count_nonzero(counts == 1)  # those seen once tell of the unseen (Good 1953)
         are_rare = len(known) > FEW_VALUES and counts.sum() < RARE * len(known)
+        are_rare |= len(words.codes) > FEW_VALUES and 2 * n_new > max(4, counts.sum())  # remarks
         is_many = are_rare or len(known) > MOST_SPELLED
         if most and len(known) >= most[0]:
             kept = np.argsort(-counts, kind="stable")[: most[1]]

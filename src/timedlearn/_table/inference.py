@@ -91,11 +91,7 @@ class Inference:
         if storage in ("number", "duration", "date"):
             return Date(zone=cells.zone(j)) if (kind or storage) == "date" else NUMBER
         listed = cells.categories(j) if cells.is_declared(j) and not kind else None
-        if (
-            listed
-            and len(listed) < min(FEW_VALUES, cells.shape[0])
-            and not any(is_date(w) or w.lower() in TRUTHS for w in listed)
-        ):
+        if listed and len(listed) < cells.shape[0] / 2 and _are_surely_categories(listed):
             return category
         first = cells.distinct(j, self.sample[:_FIRST_LOOK])[0]
         if pd.api.types.infer_dtype(first) in _NO_NUMERALS and not cells.is_declared(j):
@@ -125,12 +121,13 @@ class Inference:
         return found or self._of_words(j, words) or category
 
     def _words(self, j: int) -> Words:
-        """Return a sample's words; if it has only gaps, those of the first rows that have more."""
-        words = self.cells.words(j, self.sample[:_SECOND_LOOK], self.missing)
-        for _, rows in self.cells.pieces(slice(None if self.cells.source else _SEARCHED_ROWS)):
-            if any(word not in MISSING for word in words.words):
+        """Return a sample's words; if it is nearly all gaps, those of a fuller run of rows."""
+        cells = self.cells
+        words = cells.words(j, self.sample[:_SECOND_LOOK], self.missing)
+        for _, rows in cells.pieces(slice(None if cells.source else _SEARCHED_ROWS)):
+            if len(words.codes) == cells.shape[0] or _n_filled(words) >= _FIRST_LOOK:
                 break
-            words = self.cells.words(j, rows, self.missing)
+            words = max(words, cells.words(j, rows, self.missing), key=_n_filled)
         return words
 
     def _of_words(self, j: int, words: Words) -> Column | None:
@@ -143,11 +140,14 @@ class Inference:
         n_words = _n_words(words.words[:: max(1, len(counts) // 50)])
         if self.texts and n_words >= _SENTENCE:
             return Text()
-        if n_sampled < n_rows and 3 * len(counts) > counts.sum():  # repeats may show only in more
-            n_sampled = max(n_sampled, len(self.sample) // 2)
-            values, codes = self.cells.distinct(j, self.sample[:n_sampled])
+        if (
+            n_sampled < len(self.sample) // 2 and 3 * len(counts) > counts.sum()
+        ):  # repeats may show only in more
+            values, codes = self.cells.distinct(j, self.sample[: len(self.sample) // 2])
             is_gap = pd.Index(values, object).isin([*MISSING, *self.missing])
-            counts = np.bincount(codes[codes >= 0], minlength=len(values))[~is_gap]
+            more = np.bincount(codes[codes >= 0], minlength=len(values))[~is_gap]
+            if more.sum() > counts.sum():
+                counts, n_sampled = more, len(codes)
         share = min(1.0, n_sampled / n_rows)
         if self.texts and n_words >= 2 and identifiers.rows_per_value(counts, share) < 3:
             return Text()
@@ -196,6 +196,19 @@ class Inference:
         for j, number in numbers.items():
             found[j] = replace(number, decimal=self.decimal or number.decimal or mark)
         return found
+
+
+def _are_surely_categories(words: list[str]) -> bool:
+    """Tell it from a categorical's own list of values, which spares reading its rows."""
+    if all(map(str.isdigit, words)):
+        return True
+    return len(words) <= FEW_VALUES and not any(is_date(w) or w.lower() in TRUTHS for w in words)
+
+
+def _n_filled(words: Words) -> int:
+    return sum(
+        n for w, n in zip(words.words, words.counts.tolist(), strict=True) if w not in MISSING
+    )
 
 
 def _n_words(cells: "list[str] | NDArray[np.object_]") -> float:
