@@ -28,6 +28,7 @@ cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15
 cdef struct Slot:
     const void* item  # NULL if empty
     Py_ssize_t kind   # the length of a text, or -1 for another object
+    uint64_t word
     int32_t code
 
 
@@ -52,32 +53,30 @@ cdef inline uint64_t word_of(const uint8_t* item, Py_ssize_t size) noexcept:
 
 def group_bytes(const uint8_t[:, :] items, int32_t[::1] codes, checkpoint):
     """Number the rows of `items`, each contiguous, as they first appear; return those rows."""
-    cdef Py_ssize_t i, size = items.shape[1]
+    cdef Py_ssize_t i, n_items = items.shape[0], size = items.shape[1], stride = items.strides[0]
     cdef const uint8_t* item
     cdef uint64_t word
     cdef Slot* slot
     cdef int bits = 6 if items.shape[0] < 1024 else SLOT_BITS
     cdef dict numbers = {}
     cdef list firsts = []
-    if not size:  # every label is the empty string
+    if not (size and n_items):  # every label is the empty string
         codes[:] = 0
         return [0][: items.shape[0]]
+    cdef const uint8_t* first = &items[0, 0]
     cdef Slot* slots = <Slot*> calloc(1 << bits, sizeof(Slot))
     if slots == NULL:
         raise MemoryError
     try:
-        for i in range(items.shape[0]):
+        for i in range(n_items):
             if i % LABELS == LABELS - 1:
                 checkpoint()
-            item = &items[i, 0]
-            word = word_of(item, size)
+            item = first + i * stride
+            # With a constant size, `word_of` becomes one load.
+            word = item[0] if size == 1 else word_of(item, 8) if size == 8 else word_of(item, size)
             slot = slots + (word * GOLDEN >> (64 - bits))
-            if slot.item == NULL or not (
-                word_of(<const uint8_t*> slot.item, size) == word
-                if size <= 8
-                else memcmp(slot.item, item, size) == 0
-            ):
-                slot.item = item
+            if slot.item == NULL or slot.word != word or size > 8 and memcmp(slot.item, item, size):
+                slot.item, slot.word = item, word
                 slot.code = numbers.setdefault((<const char*> item)[:size], len(firsts))
                 if slot.code == len(firsts):
                     firsts.append(i)

@@ -13,6 +13,7 @@ from timedlearn._task import (
     calibrate_pairs,
     counted_score,
     first_copies,
+    interval,
     merge_copies,
 )
 from timedlearn._task.target import capped_weights
@@ -47,6 +48,17 @@ def test_quick_scorers_give_what_scikit_learns_do(name):
             for each in (name, metrics.get_scorer(name))
         )
         assert quick == pytest.approx(slow)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["roc_auc_ovo", "precision_macro", "matthews_corrcoef"])
+def test_an_interval_needs_nothing_special_of_a_scorer(name):
+    labels = np.arange(30) % 3
+    proba = special.softmax(np.random.default_rng(0).normal(np.eye(3)[:, labels]), axis=0)
+    scorer, predicted = Scorer(name, np.array(list("abc")), np.full(3, 1 / 3)), labels.clip(1)
+    held = HeldOut(labels, np.full(30, 1 / 30))
+    low, high, _ = interval(scorer, proba, predicted, held)
+    assert 0 < low < scorer.score(proba, predicted, held) < high <= 1
 
 
 @pytest.mark.parametrize(

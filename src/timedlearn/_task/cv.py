@@ -77,9 +77,10 @@ def choose_splitter(
         )
         found = partial(subjects_of, inputs, column)
         return GroupSplitter(target=target, reason=reason, groups=found, unused=(column,))
-    order = (
-        find_time_order(inputs, labels) if cv == "auto" else given_time_order(inputs, len(labels))
-    )
+    with np.errstate(invalid="ignore", over="ignore"):  # cells may be infinite
+        order = (
+            find_time_order(inputs, labels) if cv == "auto" else given_time_order(inputs, labels)
+        )
     if order is None:
         reason = "Held out random rows, because no time order or groups were found."
         return Splitter(target=target, reason=reason, copies=copies)

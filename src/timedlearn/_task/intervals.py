@@ -41,7 +41,9 @@ def interval(
         resampled = replace(held, weights=weights / weights.sum())
         scores.append(scorer.score(proba, predicted, resampled))
     freedom = max(n_blocks - 1, 1.0)
-    spread = float(np.std(scores)) * math.sqrt((n_blocks + 1) / freedom)
+    spread = float(np.std([each for each in scores if math.isfinite(each)] or [0])) * math.sqrt(
+        (n_blocks + 1) / freedom
+    )
     spread *= math.sqrt(2 if held.is_in_time else 1 + held.share)  # the new rows vary too
 
     sure, wrong = np.eye(len(proba), dtype=np.float32), (held.labels + 1) % len(proba)
@@ -102,6 +104,6 @@ def _unseen(scorer: Scorer, held: HeldOut, given: NDArray[Any]) -> float:
     if scorer.is_accuracy:
         return 2 / (worth * held.size + 2)
     n_given = np.bincount(given, minlength=len(counts))
-    counts = worth * np.where(n_given > 0, np.minimum(counts, n_given), counts)[scorer.prior > 0]
-    by_class = 1.5 * math.sqrt(((counts + 2.0) ** -2).sum()) / len(counts)
+    sizes = worth * np.where(n_given > 0, np.minimum(counts, n_given), counts)[scorer.prior > 0]
+    by_class = 1.5 * math.sqrt(((sizes + 2.0) ** -2).sum()) / len(sizes)
     return max(2 / (worth * held.size + 2), by_class)

@@ -24,8 +24,8 @@ def hash_rows(rows: Any, labels: NDArray[Any] | None = None) -> Hashes:
     hashes = np.zeros(rows.shape[0], np.uint64) if labels is None else labels.astype(np.uint64)
     job = solo(len(hashes), 1 + _VALUES_A_GRAIN * len(hashes) // max(1, rows.size))
     if sparse.issparse(rows):
-        parts = zip((rows.data, rows.indices, rows.indptr), ("f8", "i4", "i8"), strict=True)
-        _copies.hash_sparse(job, *(np.ascontiguousarray(*part) for part in parts), hashes)
+        values, columns = np.require(rows.data, "f8", "C"), np.require(rows.indices, "i4", "C")
+        _copies.hash_sparse(job, values, columns, np.require(rows.indptr, "i8", "C"), hashes)
     else:
         dtype = np.float32 if rows.dtype == np.float32 else np.float64
         _copies.hash_dense(job, np.require(rows, dtype, "A"), hashes)

@@ -19,6 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn import metrics
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.utils import _safe_indexing
 from sklearn.utils.metaestimators import available_if
 
@@ -88,12 +89,14 @@ def score_model(
     if metric_of(scorer) is not None and hasattr(model, "classes_"):
         scorer, model = _fitted_to(scorer, model, np.asarray(y), pos_label)
     weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-    if weights and not _takes(metric_of(scorer) or scorer, "sample_weight"):
+    is_one_vs_one = getattr(scorer, "_kwargs", {}).get("multi_class") == "ovo"  # refuses weights
+    if weights and (is_one_vs_one or not _takes(metric_of(scorer) or scorer, "sample_weight")):
         steps = (np.arange(len(y)) + 0.5) * np.mean(sample_weight)
         rows = np.searchsorted(np.cumsum(sample_weight), steps)  # each as often as it weighs
         X, y, weights = _safe_indexing(X, rows), _safe_indexing(y, rows), {}
         model = model.of_rows(rows) if isinstance(model, _Answers) else model
     with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UndefinedMetricWarning)
         warnings.filterwarnings("ignore", category=UserWarning, module=r"sklearn\.metrics")
         return float(scorer(model, X, y, **weights))
 

@@ -49,9 +49,9 @@ def find_time_order(inputs: Inputs, labels: NDArray[np.int32]) -> TimeOrder | No
     return order if order and _can_learn_later(order, labels) else None
 
 
-def given_time_order(inputs: Inputs, n_rows: int) -> TimeOrder:
+def given_time_order(inputs: Inputs, labels: NDArray[np.int32]) -> TimeOrder:
     """Follow a date column that is in order, or the only one there is, or else the rows."""
-    if order := _by_date(inputs, n_rows):
+    if order := _by_date(inputs, len(labels)):
         return order
     dates = inputs.positions("date")
     if len(dates) > 1:

@@ -14,7 +14,7 @@ def migrated(fields: dict[str, Any]) -> dict[str, Any]:
     """Version 1 describes its one data set in the line itself, and has no anytime estimator."""
     if fields["version"] == 1:
         fields = fields | {"datasets": {str(fields.get("name", "")): fields}, "anytime": []}
-    anew = {
+    anew: dict[str, Any] = {
         key: _described_anew(fields[key]) for key in ("scoring", "preprocessor") if key in fields
     }
     if isinstance(named := fields.get("estimators"), dict):
