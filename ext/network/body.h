@@ -30,12 +30,23 @@ TARGET TL_INLINE double cell(const char *row, int is_double, int32_t column) {
 
 /* Centring is in float64, where a number far from 0 keeps its last digits. */
 TARGET TL_INLINE void read_numbers(const tl_inputs *in, const char *row, int is_double, float *x) {
+    enum { RUN = 64 };
     const ptrdiff_t count = in->n_numbers;
-    for (ptrdiff_t j = 0; j < count; j++) {
-        const double z = (cell(row, is_double, in->numbers[j]) - in->centres[j]) / in->spreads[j];
-        x[j] = fabs(z) < 1e6 ? (float)z : z > 0 ? 1e6f : z < 0 ? -1e6f : 0;
-        if (in->gap_slots[j] >= 0) x[in->gap_slots[j]] = z != z;
+    double cells[RUN];
+    for (ptrdiff_t start = 0; start < count; start += RUN) {
+        const ptrdiff_t size = count - start < RUN ? count - start : RUN;
+        const double *centres = in->centres + start, *spreads = in->spreads + start;
+        for (ptrdiff_t j = 0; j < size; j++) {
+            const int32_t gap_slot = in->gap_slots[start + j];
+            cells[j] = cell(row, is_double, in->numbers[start + j]);
+            if (gap_slot >= 0) x[gap_slot] = cells[j] != cells[j];
+        }
+        for (ptrdiff_t j = 0; j < size; j++) cells[j] = (cells[j] - centres[j]) / spreads[j];
+        for (ptrdiff_t j = 0; j < size; j++) cells[j] = cells[j] > 1e6 ? 1e6 : cells[j];
+        for (ptrdiff_t j = 0; j < size; j++) cells[j] = cells[j] < -1e6 ? -1e6 : cells[j];
+        for (ptrdiff_t j = 0; j < size; j++) x[start + j] = (float)cells[j];
     }
+    for (ptrdiff_t j = 0; j < count; j++) x[j] = x[j] == x[j] ? x[j] : 0;
     for (ptrdiff_t j = 0; j < count; j++) x[j] /= sqrtf(1 + x[j] * x[j] * (1 / (REACH * REACH)));
 }
 
@@ -107,10 +118,16 @@ TARGET TL_INLINE void activate(const tl_network *net, const tl_batch *batch, ptr
 
 TARGET static void forward(const tl_network *net, const tl_batch *batch, ptrdiff_t first,
                            ptrdiff_t stop, ptrdiff_t depth) {
-    for (ptrdiff_t i = first; i < stop; i++) /* the rows lie far apart */
-        for (ptrdiff_t byte = 0; byte < batch->row_bytes && byte < 512; byte += 4 * TL_LINE)
-            tl_prefetch(batch->values + batch->rows[i] * batch->row_bytes + byte);
-    for (ptrdiff_t i = first; i < stop; i++) read_row(net, batch, i);
+    for (ptrdiff_t i = first, ahead = first; i < stop; i++) {
+        for (; ahead < stop && ahead < i + 8; ahead++) { /* the rows lie far apart */
+            const char *row = batch->values + batch->rows[ahead] * batch->row_bytes;
+            for (ptrdiff_t byte = 0; byte < batch->row_bytes && byte < 512; byte += 4 * TL_LINE)
+                tl_prefetch(row + byte);
+            tl_prefetch(row + batch->row_bytes - 1);
+            if (batch->labels) tl_prefetch(batch->labels + batch->rows[ahead]);
+        }
+        read_row(net, batch, i);
+    }
     for (ptrdiff_t layer = 0; layer < depth; layer++) {
         const ptrdiff_t from = tl_stride(net->sizes[layer]), to = tl_stride(net->sizes[layer + 1]);
         multiply((tl_product){stop - first, net->sizes[layer + 1], net->sizes[layer] + 1,

@@ -1,4 +1,4 @@
-# The network's structures as Cython sees them; network.h and team.h explain each part.
+# The network's structures as Cython sees them; network.h explains each part.
 
 from libc.stdint cimport int32_t, int64_t
 
@@ -73,22 +73,3 @@ cdef extern from "network.h" nogil:
 
     Py_ssize_t tl_stride(Py_ssize_t n)
     const tl_network_loops* tl_network_loops_for(const char* level)
-
-
-cdef extern from "team.h" nogil:
-    enum:
-        TL_STOPPED
-
-    ctypedef struct tl_poll:
-        int (*ask)(void*) except -1 nogil
-        void* worker
-
-    ctypedef struct tl_team:
-        int64_t is_over
-        int n_seats
-        tl_poll poll
-
-    ctypedef void (*tl_task)(void*, Py_ssize_t, int) noexcept nogil
-    int tl_share(tl_team*, tl_task, void* context, Py_ssize_t count, bint may_stop) except -1
-    void tl_help(tl_team*)
-    void tl_ordered_set(int64_t*, int64_t)

@@ -5,14 +5,14 @@ import numpy as np
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from job cimport Worker, claim, join, pace
 from layers cimport (
-    TL_EMBEDDING, TL_LINE, TL_MOST_LAYERS, tl_adam, tl_batch, tl_help, tl_inputs, tl_network,
-    tl_network_loops, tl_network_loops_for, tl_ordered_set, tl_poll, tl_product, tl_share,
-    tl_stride, tl_team,
+    TL_EMBEDDING, TL_LINE, TL_MOST_LAYERS, tl_adam, tl_batch, tl_inputs, tl_network,
+    tl_network_loops, tl_network_loops_for, tl_product, tl_stride,
 )
 from libc.math cimport pow, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t, uintptr_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
+from team cimport tl_help, tl_ordered_set, tl_poll, tl_share, tl_team
 
 from timedlearn._runtime._native import _simd
 

@@ -80,7 +80,8 @@ class Pairs:
         excess = found - alone[pairs[:, 1:]].max(axis=1)
         if excess.max() < by_chance:
             return None
-        chosen, uses = [], np.zeros(len(numbers), int)
+        chosen: list[tuple[int, ...]] = []
+        uses = np.zeros(len(numbers), int)
         for pair in pairs[np.argsort(-excess)[: np.count_nonzero(excess > by_chance / 3)]]:
             if len(chosen) < most and uses[pair[1:]].max() < _MOST_USES:
                 uses[pair[1:]] += 1

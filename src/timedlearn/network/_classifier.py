@@ -220,7 +220,7 @@ class NetworkClassifier(TableModelMixin, AnyLabelsMixin, BaseEstimator):
         if not all(isinstance(record, dict) for record in state["history"]):
             raise ValueError("The stored history is not valid.")
         self._fitted = Fitted(schema, encoding, network, *(state[name] for name in _COUNTS))
-        vars(self).update({name: state[name.strip("_")] for name in _RECORDED})
+        self.__dict__.update({name: state[name.strip("_")] for name in _RECORDED})
         self.n_iter_ = self._fitted.n_epochs
 
     def _capabilities(self) -> Capabilities:

@@ -190,7 +190,7 @@ class NetworkFit:
     def _more_rows(self, share: float) -> int:
         """Return the size of a next sample that this share of the time left can read, or 0."""
         n_rows, seconds = self._sample.n_rows, self._timer.remaining()
-        most = self._most_rows if self._most_rows < 2 * _GROWTH * n_rows else _GROWTH * n_rows
+        most = self._most_rows if self._most_rows < 4 * _GROWTH * n_rows else _GROWTH * n_rows
         if seconds < math.inf:
             most = self._reading.within(share * seconds, most)
             most = self._training.within(seconds, most)

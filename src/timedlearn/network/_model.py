@@ -149,7 +149,8 @@ class Network:
         def checked(array: Any, name: str, shape: tuple[int | None, ...]) -> NDArray[Any]:
             return check_stored({name: array}, name, "f", shape, -_LARGEST_WEIGHT, _LARGEST_WEIGHT)
 
-        inputs, sizes = Inputs.restore(state["inputs"], n_features), []
+        inputs = Inputs.restore(state["inputs"], n_features)
+        sizes: list[int] = []
         count = len(checked(state["scales"], "scales", (None, inputs.width)))
         for layer in state["layers"]:
             fan_in = sizes[-1] if sizes else inputs.width

@@ -71,10 +71,11 @@ def save_onnx(model: Any, path: StrPath, X: Any = None) -> None:
         proba = tree_probabilities(graph, table, model.trees_)
     classes = _labels(model.classes_)
     label = graph("Gather", classes, _decided(graph, proba, rule))
-    ends = (label, classes.dtype, []), (graph.cast(proba, np.float32), np.float32, [len(classes)])
-    content = graph.serialized(
-        dict(zip(_OUTPUTS, ends, strict=True)), classes=json.dumps(classes.tolist())
-    )
+    outputs = {
+        "label": (label, classes.dtype, ()),
+        "probabilities": (graph.cast(proba, np.float32), np.float32, classes.shape),
+    }
+    content = graph.serialized(outputs, classes=json.dumps(classes.tolist()))
     with atomic_write(path) as file:
         file.write(content)
 

@@ -76,7 +76,7 @@ class Graph:
         count = self("Shape", next(iter(self.inputs)))
         return self("Expand", np.array(row, np.float64), self("Concat", count, [len(row)], axis=0))
 
-    def serialized(self, outputs: dict[str, tuple[str, Any, list[int]]], **notes: str) -> bytes:
+    def serialized(self, outputs: dict[str, Any], **notes: str) -> bytes:
         """Check the graph and write it. An output is a value, its type and its later axes."""
         helper = self._onnx.helper
 
