@@ -16,7 +16,8 @@
 TARGET TL_INLINE float sine(float angle, float *cosine) {
     const float turns = angle * (0.5f / PI), whole = 12582912.0f; /* 1.5 * 2^23 rounds to 1 */
     const float x = PI * (turns - ((turns + whole) - whole)), xx = x * x;
-    float s = FUSED(xx, -1.0f / 39916800, 1.0f / 362880), c = FUSED(xx, -1.0f / 3628800, 1.0f / 40320);
+    float s = FUSED(xx, -1.0f / 39916800, 1.0f / 362880);
+    float c = FUSED(xx, -1.0f / 3628800, 1.0f / 40320);
     s = FUSED(xx, FUSED(xx, FUSED(xx, s, -1.0f / 5040), 1.0f / 120), -1.0f / 6);
     c = FUSED(xx, FUSED(xx, FUSED(xx, c, -1.0f / 720), 1.0f / 24), -0.5f);
     s = FUSED(x * xx, s, x);
@@ -61,7 +62,8 @@ TARGET TL_INLINE void read_row(const tl_network *net, const tl_batch *batch, ptr
     const tl_inputs *in = &net->inputs;
     const ptrdiff_t width = net->sizes[0], n_sines = in->n_sines;
     const char *row = batch->values + batch->rows[i] * batch->row_bytes;
-    const float *scales = net->weights, *frequencies = scales + width, *phases = frequencies + n_sines;
+    const float *scales = net->weights, *frequencies = scales + width;
+    const float *phases = frequencies + n_sines;
     float *x = batch->signals[0] + i * tl_stride(width), *__restrict sines = x + width - n_sines;
     memset(x + in->n_numbers, 0, sizeof(float) * (size_t)(width - n_sines - in->n_numbers));
     read_numbers(in, row, batch->is_double, x);
@@ -80,7 +82,8 @@ TARGET TL_INLINE void read_row(const tl_network *net, const tl_batch *batch, ptr
     for (ptrdiff_t j = 0; j < n_sines; j++) sines[j] = x[in->sines[j]];
     if (batch->terms) {
         float *terms = batch->terms + i * net->embeddings_start;
-        float *__restrict by_frequency = terms + width, *__restrict by_phase = by_frequency + n_sines;
+        float *__restrict by_frequency = terms + width;
+        float *__restrict by_phase = by_frequency + n_sines;
         for (ptrdiff_t j = 0; j < n_sines; j++) {
             const float z = sines[j];
             float cosine;
@@ -162,7 +165,8 @@ TARGET TL_INLINE void input_errors(const tl_network *net, const tl_batch *batch,
         errors[j] *= scales[j];
     }
     for (ptrdiff_t j = 0; j < n_sines; j++) terms[width + j] *= errors[width - n_sines + j];
-    for (ptrdiff_t j = 0; j < n_sines; j++) terms[width + n_sines + j] *= errors[width - n_sines + j];
+    for (ptrdiff_t j = 0; j < n_sines; j++)
+        terms[width + n_sines + j] *= errors[width - n_sines + j];
 }
 
 /* Write the errors of a layer's inputs from `column` to `end`, given those of its outputs. */
@@ -192,7 +196,7 @@ TARGET static void backward(const tl_network *net, const tl_batch *batch, ptrdif
             for (ptrdiff_t j = 0; kept_factor != 1 && j < size; j++) errors[j] *= kept_factor;
         }
     }
-    /* Nothing before the 0/1 slots is learned, so their errors are not needed. */
+    /* The 0/1 slots have no weights of their own to learn, so they need no errors. */
     const ptrdiff_t after_slots = net->inputs.n_plain / TL_LINE * TL_LINE;
     const ptrdiff_t n_numbers = net->inputs.n_numbers;
     pass_back(net, batch, first, stop, 0, 0, n_numbers < after_slots ? n_numbers : after_slots);
@@ -234,7 +238,8 @@ TARGET static void descend(const tl_network *net, const tl_adam adam, ptrdiff_t 
     for (; start < stop; start += RUN) {
         const ptrdiff_t count = stop - start < RUN ? stop - start : RUN;
         float *__restrict weights = net->weights + start, *__restrict means = adam.means + start;
-        float *__restrict squares = adam.squares + start, *__restrict average = adam.average + start;
+        float *__restrict squares = adam.squares + start;
+        float *__restrict average = adam.average + start;
         /* The small term keeps a dead unit's moments from sinking into subnormal numbers. */
         for (ptrdiff_t j = 0; j < count; j++) slopes[j] = adam.gradients[start + j] + 1e-12f;
         for (ptrdiff_t part = 1; part < adam.n_parts; part++) {

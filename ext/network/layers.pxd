@@ -69,7 +69,9 @@ cdef extern from "network.h" nogil:
         void (*differentiate)(
             const tl_network*, const tl_batch*, Py_ssize_t, Py_ssize_t, float*
         ) noexcept nogil
-        void (*update)(const tl_network*, const tl_batch*, const tl_adam*, Py_ssize_t) noexcept nogil
+        void (*update)(
+            const tl_network*, const tl_batch*, const tl_adam*, Py_ssize_t
+        ) noexcept nogil
 
     Py_ssize_t tl_stride(Py_ssize_t n)
     const tl_network_loops* tl_network_loops_for(const char* level)

@@ -3,7 +3,7 @@
  * A tile of up to 6 rows by TILE_VECTORS vectors stays in registers while k runs (Goto and van de
  * Geijn 2008). Nothing is packed: the matrices are small, and their strides suit the cache.
  */
-enum { TILE_ROWS = 6, LINE_VECTORS = TL_LINE / FLOATS };
+enum { TILE_ROWS = 6, TILE_WIDTH = TILE_VECTORS * FLOATS, LINE_VECTORS = TL_LINE / FLOATS };
 
 TARGET TL_INLINE void tile(const tl_product *p, ptrdiff_t top, ptrdiff_t column, const int height,
                            const int n_vectors) {
@@ -26,7 +26,8 @@ TARGET TL_INLINE void tile(const tl_product *p, ptrdiff_t top, ptrdiff_t column,
     TL_UNROLL for (int i = 0; i < height; i++)
         TL_UNROLL for (int v = 0; v < n_vectors; v++) {
             float *out = corner + i * out_stride + v * FLOATS;
-            vf_store(out, sign ? vf_fma(vf_set((float)sign), sums[i][v], vf_load(out)) : sums[i][v]);
+            const vf sum = sums[i][v];
+            vf_store(out, sign ? vf_fma(vf_set((float)sign), sum, vf_load(out)) : sum);
         }
 }
 
@@ -41,8 +42,8 @@ TARGET TL_INLINE void panel(const tl_product *p, ptrdiff_t column, const int n_v
 
 TARGET static void multiply(tl_product product) {
     ptrdiff_t column = 0;
-    for (; column + TILE_VECTORS * FLOATS - TL_LINE < product.width; column += TILE_VECTORS * FLOATS)
+    for (; column + TILE_WIDTH - TL_LINE < product.width; column += TILE_WIDTH)
         panel(&product, column, TILE_VECTORS);
-    if (TILE_VECTORS * FLOATS > TL_LINE)
+    if (TILE_WIDTH / TL_LINE > 1)
         for (; column < product.width; column += TL_LINE) panel(&product, column, LINE_VECTORS);
 }

@@ -30,7 +30,7 @@ MODELS = {
     "boost": lambda: BoostedTreesClassifier(max_iter=25, early_stopping=False, random_state=0),
     "forest": lambda: RandomTreesClassifier(n_trees=4, random_state=0),
     "network": lambda: NetworkClassifier(max_iter=4, hidden=(20, 9), random_state=0),
-    "auto": lambda: AutoClassifier(time_limit=None, max_iter=6, random_state=0),
+    "auto": lambda: AutoClassifier(time_limit=None, max_iter=4, random_state=0),
 }
 
 
@@ -58,7 +58,7 @@ def orders(n_rows=900, n_classes=2, seed=0):
         }
     )
     table = table.mask(rng.random(table.shape) < 0.04)
-    flags = pd.DataFrame({f"flag {n}": (rare == n) * (1.0 + colour) for n in range(6)})
+    flags = pd.DataFrame({f"flag {n}": (rare == n) * (n - 2.5) for n in range(6)})
     worth = (
         np.log(price / cost)
         + shop % 2
@@ -79,6 +79,12 @@ def later_orders():
     return table
 
 
+def session_of(model):
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads = 1  # its helpers spin, which slows the tests beside it
+    return runtime.InferenceSession(model, options)
+
+
 def feed(session, table):
     def values(column, kind):
         if column.dtype.kind == "M":
@@ -92,7 +98,7 @@ def feed(session, table):
 
 def assert_same_answers(model, path, table, X=None):
     save_onnx(model, path, X)
-    session = runtime.InferenceSession(path)
+    session = session_of(path)
     labels, proba = session.run(["label", "probabilities"], feed(session, table))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)
@@ -154,7 +160,7 @@ def test_the_calendar_is_numpys_on_every_day_of_four_centuries():
     made = graph.Graph({"day": np.float64})
     column = graph.columns_of(lambda: made("Unsqueeze", "day", [1]))[0]
     content = made.serialized({"parts": (features._calendar(made, column), np.float64, [5])})
-    (found,) = runtime.InferenceSession(content).run(None, {"day": seconds})
+    (found,) = session_of(content).run(None, {"day": seconds})
     assert_array_equal(found, Calendar().transform(seconds, []))
 
 
@@ -167,7 +173,7 @@ def test_arrays_any_labels_and_models_that_learned_nothing(kind, labels, tmp_pat
             warnings.simplefilter("ignore")
             model = MODELS[kind]().fit(X, y)
         save_onnx(model, tmp_path / "model.onnx")
-        session = runtime.InferenceSession(tmp_path / "model.onnx")
+        session = session_of(tmp_path / "model.onnx")
         columns = {"1": X[:, 0], "2": X[:, 1], "rows": X[:, 0]}
         found, proba = session.run(
             None, {each.name: columns[each.name] for each in session.get_inputs()}
@@ -188,6 +194,7 @@ def test_hashed_categories_need_their_spellings(tmp_path):
     assert_same_answers(MODELS["network"]().fit(X, y), tmp_path / "model.onnx", later_orders())
 
 
+@pytest.mark.filterwarnings("ignore:.*gives the label away")
 def test_what_has_no_onnx_form_is_refused_by_name(tmp_path):
     path, (X, y) = tmp_path / "model.onnx", orders(300)
     numbers = X[["price", "_cost"]].fillna(0)

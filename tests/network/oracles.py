@@ -51,7 +51,7 @@ def scores(shape, parts, values):
     for depth, layer in enumerate(layers):
         if depth:
             signal = np.sin(signal) if shape.has_sine_units else np.maximum(signal, 0)
-        signal = signal @ layer[:-1] + layer[-1]
+        signal = np.einsum("ij,jk", signal, layer[:-1]) + layer[-1]
     return signal
 
 
