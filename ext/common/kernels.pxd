@@ -12,6 +12,8 @@ cdef extern from "kernels/kernels.h" nogil:
         TL_STRIDE
         TL_PANEL
         TL_CHUNK
+        TL_NARROW
+        TL_NARROW_LEAF
         TL_PROJECTED
         TL_SQUARED_EUCLIDEAN
         TL_COSINE
@@ -42,6 +44,7 @@ cdef extern from "kernels/kernels.h" nogil:
         double skip_low[TL_LANES]
         double skip_high[TL_LANES]
         tl_offer offer
+        void (*offer_many)(tl_block*, int, const int32_t*, const double*, int) noexcept nogil
         void* collector
         bint nearest_first
         int32_t* shortlists
@@ -89,6 +92,8 @@ cdef extern from "kernels/layout.h" nogil:
     uint64_t tl_load(tl_block* block, const int32_t* ids, int count)
     size_t tl_packed_size(const tl_leaf* leaf)
     size_t tl_coded_size(const tl_leaf* leaf, const tl_rows* rows)
+    size_t tl_narrow_size(const tl_leaf* leaf, const tl_rows* rows)
+    void tl_pack_narrow(tl_leaf* leaf, const tl_rows* rows, void* memory)
     void tl_pack(tl_leaf* leaf, const tl_rows* rows, void* memory)
 
 

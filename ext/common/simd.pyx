@@ -16,13 +16,16 @@ while (found := tl_supported(len(supported))) != NULL:
     supported[found.name.decode()] = PyCapsule_New(<void*> found, "tl_kernels", NULL)
 
 
-def levels():
-    """Name the instruction sets that this processor runs, best first."""
+def variants():
+    """Name the kernels that this processor runs, best first.
+
+    One with byte dot products is named after its instruction set, as avx512_vnni is.
+    """
     return list(supported)
 
 
-def level():
-    """Name the instruction set in use."""
+def variant():
+    """Name the kernels in use."""
     name = os.environ.get("TIMEDLEARN_SIMD", "").strip().lower() or next(iter(supported))
     if name not in supported:
         raise ValueError(
@@ -31,9 +34,19 @@ def level():
     return name
 
 
+def levels():
+    """Name the instruction sets that this processor runs, best first."""
+    return [name for name in supported if "_" not in name]
+
+
+def level():
+    """Name the instruction set in use: avx512, avx2, neon or baseline."""
+    return variant().partition("_")[0]
+
+
 def kernels():
     """Return the kernels in use, for other extensions."""
-    return supported[level()]
+    return supported[variant()]
 
 
 def burn(Py_ssize_t rounds):

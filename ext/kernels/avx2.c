@@ -4,8 +4,12 @@
 #include <immintrin.h>
 #include <math.h>
 
+#ifndef DOT_PRODUCTS
 #define NAME "avx2"
 #define KERNELS tl_avx2
+#define vs_add_products(sums, rows, quad) _mm256_add_epi16(sums, _mm256_maddubs_epi16(rows, quad))
+#define vs_total(sums) _mm256_madd_epi16(sums, _mm256_set1_epi16(1))
+#endif
 #define TARGET TL_TARGET("avx2,fma")
 enum { FLOATS = 8, DOUBLES = 4, TILE_ROWS = 6, TILE_PANELS = 1 };
 
@@ -15,6 +19,8 @@ typedef __m256 vf;
 #define vf_store _mm256_storeu_ps
 #define vf_min _mm256_min_ps
 #define vf_max _mm256_max_ps
+#define vf_add _mm256_add_ps
+#define vf_mul _mm256_mul_ps
 #define vf_sub _mm256_sub_ps
 #define vf_fma _mm256_fmadd_ps
 #define vf_at_most(a, b) _mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_LE_OQ))
@@ -55,17 +61,29 @@ typedef __m256d vd;
 #define vd_ratio(a, b) _mm256_and_pd(_mm256_cmp_pd(a, vd_set(0), _CMP_NEQ_OQ), _mm256_div_pd(a, b))
 #define vd_at_most(a, b) _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_LE_OQ))
 
-enum { CODE_LANES = 6, CODE_OFFSET = 90 }; /* the product takes unsigned rows */
-typedef __m256i vw, vb;
+TARGET TL_INLINE void vd_transpose(vd v[4]) {
+    const vd a = _mm256_unpacklo_pd(v[0], v[1]), b = _mm256_unpackhi_pd(v[0], v[1]);
+    const vd c = _mm256_unpacklo_pd(v[2], v[3]), d = _mm256_unpackhi_pd(v[2], v[3]);
+    v[0] = _mm256_permute2f128_pd(a, c, 0x20), v[1] = _mm256_permute2f128_pd(b, d, 0x20);
+    v[2] = _mm256_permute2f128_pd(a, c, 0x31), v[3] = _mm256_permute2f128_pd(b, d, 0x31);
+}
+
+typedef __m256i vi;
+#define vi_set _mm256_set1_epi32
+#define vi_store(to, v) _mm256_storeu_si256((vi *)(to), v)
+#define vi_add _mm256_add_epi32
+#define vi_min _mm256_min_epi32
+#define vi_max _mm256_max_epi32
+#define vi_and _mm256_and_si256
+#define odd_floats(a, b) _mm256_shuffle_ps(_mm256_castpd_ps(a), _mm256_castpd_ps(b), 0xdd)
+#define vi_high_halves(a, b) _mm256_permute4x64_epi64(_mm256_castps_si256(odd_floats(a, b)), 0xd8)
+#define vf_from_ints _mm256_cvtepi32_ps
+
+enum { CODE_LANES = 6, UNSIGNED_ROWS = 1 };
+typedef __m256i vb, vs;
 #define vb_load(from) _mm256_loadu_si256((const vb *)(from))
-#define vw_repeat(word) _mm256_set1_epi32((int)(word))
-#define vb_repeat(from) vw_repeat(*(from))
-#define vw_add_products(sum, rows, pair) _mm256_add_epi16(sum, _mm256_maddubs_epi16(rows, pair))
-#define vw_add_shifted(to, v, bits) \
-    _mm256_storeu_si256((vw *)(to),  \
-                        _mm256_add_epi16(vb_load(to), _mm256_sra_epi16(v, _mm_cvtsi32_si128(bits))))
-#define vf_load_words(from) \
-    _mm256_cvtepi32_ps(_mm256_cvtepi16_epi32(_mm_loadu_si128((const __m128i *)(from))))
+#define vb_repeat(from) _mm256_castps_si256(_mm256_broadcast_ss((const float *)(from)))
+#define vs_start vb_repeat
 
 #include "body.h"
 #endif

@@ -1,7 +1,9 @@
 /* Portable C, which also spells out what each vector operation means. */
 #include <math.h>
+#include <string.h>
 
 #include "../common/portable.h"
+#include "kernels.h"
 
 #define NAME "baseline"
 #define KERNELS tl_baseline
@@ -11,15 +13,16 @@ enum { FLOATS = 4, DOUBLES = 2, TILE_ROWS = 2, TILE_PANELS = 1 };
 #ifdef __GNUC__ /* lets the compiler keep a vector in one register */
 typedef float vf __attribute__((vector_size(16)));
 typedef double vd __attribute__((vector_size(16)));
-typedef uint16_t vw __attribute__((vector_size(16)));
-#define AT(v) (v)[i]
+typedef int32_t vi __attribute__((vector_size(16)));
+#define LANE(v, i) (v)[i]
 #else
 typedef struct { float lane[FLOATS]; } vf;
 typedef struct { double lane[DOUBLES]; } vd;
-typedef struct { uint16_t lane[2 * FLOATS]; } vw;
-#define AT(v) (v).lane[i]
+typedef struct { int32_t lane[FLOATS]; } vi;
+#define LANE(v, i) (v).lane[i]
 #endif
 
+#define AT(v) LANE(v, i)
 #define EACH(lanes) for (int i = 0; i < lanes; i++)
 #define MAP(type, lanes, value) { type r = {0}; EACH(lanes) AT(r) = (value); return r; }
 #define BITS(lanes, test) { int bits = 0; EACH(lanes) bits |= (test) << i; return bits; }
@@ -29,6 +32,8 @@ TL_INLINE vf vf_load(const float *from) MAP(vf, FLOATS, from[i])
 TL_INLINE void vf_store(float *to, vf v) { EACH(FLOATS) to[i] = AT(v); }
 TL_INLINE vf vf_min(vf a, vf b) MAP(vf, FLOATS, AT(a) < AT(b) ? AT(a) : AT(b))
 TL_INLINE vf vf_max(vf a, vf b) MAP(vf, FLOATS, AT(a) > AT(b) ? AT(a) : AT(b))
+TL_INLINE vf vf_add(vf a, vf b) MAP(vf, FLOATS, AT(a) + AT(b))
+TL_INLINE vf vf_mul(vf a, vf b) MAP(vf, FLOATS, AT(a) * AT(b))
 TL_INLINE vf vf_sub(vf a, vf b) MAP(vf, FLOATS, AT(a) - AT(b))
 TL_INLINE vf vf_fma(vf a, vf b, vf c) MAP(vf, FLOATS, AT(a) * AT(b) + AT(c))
 TL_INLINE vf vf_keep(vf v, uint64_t bits) MAP(vf, FLOATS, bits >> i & 1 ? AT(v) : INFINITY)
@@ -58,22 +63,40 @@ TL_INLINE vd vd_sqrt(vd v) MAP(vd, DOUBLES, sqrt(AT(v)))
 TL_INLINE vd vd_ratio(vd a, vd b) MAP(vd, DOUBLES, AT(a) == 0 ? 0 : AT(a) / AT(b))
 TL_INLINE int vd_at_most(vd a, vd b) BITS(DOUBLES, AT(a) <= AT(b))
 
-/* Sums of 16 bits, which wrap around, and the two signed codes that each of them multiplies. */
-enum { CODE_LANES = 3, CODE_OFFSET = 0, SUMS_IN_VECTOR = 2 * FLOATS };
-typedef struct { vw first, second; } vb;
+TL_INLINE void vd_transpose(vd v[DOUBLES]) {
+    const double corner = LANE(v[0], 1);
+    LANE(v[0], 1) = LANE(v[1], 0), LANE(v[1], 0) = corner;
+}
 
-TL_INLINE vw every_other(const uint8_t *from) MAP(vw, SUMS_IN_VECTOR, (uint16_t)(int8_t)from[2 * i])
-TL_INLINE vw vw_repeat(uint32_t word) MAP(vw, SUMS_IN_VECTOR, (uint16_t)word)
-TL_INLINE vb vb_load(const uint8_t *from) { return (vb){every_other(from), every_other(from + 1)}; }
-TL_INLINE vb vb_repeat(const uint32_t *from) {
-    return (vb){vw_repeat((uint32_t)(int8_t)*from), vw_repeat((uint32_t)(int8_t)(*from >> 8))};
+TL_INLINE vi vi_copy(const void *from) { vi v; memcpy(&v, from, sizeof v); return v; }
+TL_INLINE vi vi_set(int32_t x) MAP(vi, FLOATS, x)
+TL_INLINE void vi_store(int32_t *to, vi v) { EACH(FLOATS) to[i] = AT(v); }
+TL_INLINE vi vi_add(vi a, vi b) MAP(vi, FLOATS, AT(a) + AT(b))
+TL_INLINE vi vi_min(vi a, vi b) MAP(vi, FLOATS, AT(a) < AT(b) ? AT(a) : AT(b))
+TL_INLINE vi vi_max(vi a, vi b) MAP(vi, FLOATS, AT(a) > AT(b) ? AT(a) : AT(b))
+TL_INLINE vi vi_and(vi a, vi b) MAP(vi, FLOATS, AT(a) & AT(b))
+TL_INLINE vi vi_high_halves(vd a, vd b)
+    MAP(vi, FLOATS, tl_key_of(i < DOUBLES ? LANE(a, i % DOUBLES) : LANE(b, i % DOUBLES)))
+TL_INLINE vf vf_from_ints(vi v) MAP(vf, FLOATS, (float)AT(v))
+
+/* Four signed codes for each of FLOATS rows, and the sums of their products. */
+#define DOT_PRODUCTS
+enum { CODE_LANES = 3, UNSIGNED_ROWS = 0 };
+typedef struct { vf codes[4]; } vb;
+typedef vf vs; /* a run's sum is below 2^24, so float32 is exact */
+
+TL_INLINE vf codes_at(vi quads, int place)
+    MAP(vf, FLOATS, (float)((int32_t)((uint32_t)AT(quads) << 8 * place) >> 24))
+TL_INLINE vb vb_of(vi v) {
+    return (vb){{codes_at(v, 0), codes_at(v, 1), codes_at(v, 2), codes_at(v, 3)}};
 }
-TL_INLINE vw vw_add_products(vw sum, vb a, vb b)
-    MAP(vw, SUMS_IN_VECTOR, (uint16_t)(AT(sum) + (uint32_t)AT(a.first) * AT(b.first) +
-                                       (uint32_t)AT(a.second) * AT(b.second)))
-TL_INLINE void vw_add_shifted(int16_t *to, vw v, int bits) {
-    EACH(SUMS_IN_VECTOR) to[i] = (int16_t)(to[i] + ((int16_t)AT(v) >> bits));
+#define vb_load(from) vb_of(vi_copy(from))
+#define vb_repeat(from) vb_of(vi_set(*(from)))
+#define vs_start(from) vf_set(0)
+TL_INLINE vi vs_total(vs v) MAP(vi, FLOATS, (int32_t)AT(v))
+TL_INLINE vs vs_add_products(vs v, vb rows, vb quad) {
+    TL_UNROLL for (int i = 0; i < 4; i++) v = vf_fma(rows.codes[i], quad.codes[i], v);
+    return v;
 }
-TL_INLINE vf vf_load_words(const int16_t *from) MAP(vf, FLOATS, from[i])
 
 #include "body.h"

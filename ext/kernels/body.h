@@ -9,13 +9,6 @@
 
 #define INLINE TARGET TL_INLINE
 
-/* Keeps GCC from regrouping integer sums, which makes it spill the tile's registers. */
-#if defined(__GNUC__) && defined(TL_X86)
-#define TL_IN_REGISTER(vector) __asm__("" : "+v"(vector))
-#else
-#define TL_IN_REGISTER(vector) ((void)0)
-#endif
-
 /* Loop over the vectors of doubles that hold any of `lanes`; `first` is a vector's first lane. */
 #define EACH_VECTOR(first, lanes)                                            \
     for (uint64_t left_ = (lanes), first;                                    \
@@ -24,7 +17,9 @@
 
 #include "boxes.h"
 #include "metrics.h"
+#include "definition.h"
 #include "tile.h"
+#include "narrow.h"
 #include "projection.h"
 #pragma push_macro("TARGET")
 #ifdef CODES_TARGET
@@ -39,6 +34,8 @@ TARGET static void scan(tl_block *block, uint64_t lanes, const tl_leaf *leaf, co
                         const int32_t *keys) {
     if (leaf->codes)
         scan_codes(block, lanes, leaf, keys);
+    else if (leaf->columns)
+        scan_narrow(block, lanes, leaf, keys);
     else if (block->metric == TL_SQUARED_EUCLIDEAN)
         scan_filtered(block, lanes, leaf, base, keys);
     else

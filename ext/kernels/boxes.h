@@ -42,8 +42,31 @@ INLINE uint64_t reach_by(const int metric, const tl_block *block, uint64_t lanes
     return lanes & near;
 }
 
+/* The same for a few axes, which then stay in registers. */
+INLINE uint64_t reach_few(const int n_axes, const tl_block *block, uint64_t lanes,
+                          const tl_axis *axes, const double *base) {
+    const vd stretch = vd_set(block->stretch), slack = vd_set(block->slack);
+    tl_axis held[3];
+    uint64_t near = 0;
+    TL_UNROLL for (int a = 0; a < n_axes; a++) held[a] = axes[a];
+    TL_UNROLL for (int group = 0; group < TL_LANES; group += 16)
+        if (lanes >> group & 0xffff)
+            TL_UNROLL for (int first = group; first < group + 16; first += DOUBLES) {
+                vd sum = vd_load(base + first);
+                TL_UNROLL for (int a = 0; a < n_axes; a++)
+                    sum = vd_add(sum, gap(TL_SQUARED_EUCLIDEAN, block->columns + first, held + a));
+                const vd limit = vd_fma(vd_load(block->bound + first), stretch, slack);
+                near |= (uint64_t)vd_at_most(sum, limit) << first;
+            }
+    return lanes & near;
+}
+
 TARGET static uint64_t reach(const tl_block *block, uint64_t lanes, const tl_axis *axes,
                              ptrdiff_t n_axes, const double *base, double *sums) {
+    if (block->metric == TL_SQUARED_EUCLIDEAN && !sums) {
+        if (n_axes == 2) return reach_few(2, block, lanes, axes, base);
+        if (n_axes == 3) return reach_few(3, block, lanes, axes, base);
+    }
 #define REACH(metric) case metric: return reach_by(metric, block, lanes, axes, n_axes, base, sums)
     switch (block->metric) {
         REACH(TL_SQUARED_EUCLIDEAN);
@@ -59,7 +82,7 @@ TARGET static uint64_t at_most(const tl_block *block, uint64_t lanes, ptrdiff_t 
                                double value) {
     const double *column = block->columns + feature * TL_STRIDE;
     uint64_t below = 0;
-    EACH_VECTOR(first, lanes)
+    TL_UNROLL for (int first = 0; first < TL_LANES; first += DOUBLES)
         below |= (uint64_t)vd_at_most(vd_load(column + first), vd_set(value)) << first;
     return lanes & below;
 }

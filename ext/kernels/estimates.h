@@ -16,12 +16,13 @@ INLINE float vf_sum(vf v) {
     return lanes[0];
 }
 
-INLINE double estimate_floats(const float *a, const float *b, ptrdiff_t width) {
+INLINE double estimate_floats(const float *a, const float *b, const float *next, ptrdiff_t width) {
     vf sums[CHAINS];
     ptrdiff_t f = 0;
     TL_UNROLL for (int i = 0; i < CHAINS; i++) sums[i] = vf_set(0);
     for (; f + CHAINS * FLOATS <= width; f += CHAINS * FLOATS)
         TL_UNROLL for (int i = 0; i < CHAINS; i++) {
+            if (i * FLOATS % 16 == 0) tl_prefetch_far(next + f + i * FLOATS);
             const vf gap = vf_sub(vf_load(a + f + i * FLOATS), vf_load(b + f + i * FLOATS));
             sums[i] = vf_fma(gap, gap, sums[i]);
         }
@@ -31,7 +32,7 @@ INLINE double estimate_floats(const float *a, const float *b, ptrdiff_t width) {
             sums[i] = vf_fma(gap, gap, sums[i]);
             f += FLOATS;
         }
-    TL_UNROLL for (int i = 1; i < CHAINS; i++) sums[0] = vf_fma(sums[i], vf_set(1), sums[0]);
+    TL_UNROLL for (int i = 1; i < CHAINS; i++) sums[0] = vf_add(sums[i], sums[0]);
     float rest = 0;
     for (; f < width; f++) rest += (a[f] - b[f]) * (a[f] - b[f]);
     return vf_sum(sums[0]) + rest;
@@ -71,7 +72,7 @@ INLINE void list_estimate(tl_block *block, int lane, int32_t id, int32_t low, in
     list.lows[place] = low, list.highs[place] = high, list.ids[place] = id;
     if (k && size >= k && distance_of(list.highs[k - 1]) < block->bound[lane])
         block->bound[lane] = distance_of(list.highs[k - 1]);
-    while (size && list.lows[size - 1] > key_of(block->bound[lane])) size--;
+    while (size && list.lows[size - 1] > tl_key_of(block->bound[lane])) size--;
     block->listed[lane] = size;
     if (size >= tl_shortlist_length(k)) offer_shortlist(block, lane);
 }
@@ -86,13 +87,14 @@ INLINE int is_zero_query(const tl_block *block, int lane) {
     return block->is_cosine && ((const float *)view->query[lane])[view->queries.width - 1];
 }
 
-TARGET static interval estimate_of(tl_block *block, int lane, int32_t id) {
+/* Bound the distance to the row `id`, and meanwhile fetch the row `next`. */
+TARGET static interval estimate_of(tl_block *block, int lane, int32_t id, int32_t next) {
     const tl_view *view = &block->estimated;
     const void *a = view->query[lane], *b = tl_row(&view->references, id);
     const ptrdiff_t width = view->references.width;
     double sum;
     switch (2 * view->queries.is_double + view->references.is_double) {
-    case 0: sum = estimate_floats(a, b, width); break;
+    case 0: sum = estimate_floats(a, b, tl_row(&view->references, next), width); break;
     case 1: sum = estimate_doubles(a, 0, b, 1, width); break;
     case 2: sum = estimate_doubles(a, 1, b, 0, width); break;
     default: sum = estimate_doubles(a, 1, b, 1, width);
@@ -108,8 +110,8 @@ INLINE void estimate(tl_block *block, int lane, int32_t id) {
         if (1 <= block->bound[lane]) block->offer(block, lane, id, 1);
         return;
     }
-    const interval distance = estimate_of(block, lane, id);
-    const int32_t high = distance.high < 1e300 ? key_of(distance.high) + 2 : key_of(INFINITY);
+    const interval distance = estimate_of(block, lane, id, id);
+    const int32_t high = distance.high < 1e300 ? tl_key_of(distance.high) + 2 : tl_key_of(INFINITY);
     if (distance.low <= block->bound[lane])
-        list_estimate(block, lane, id, key_of(distance.low) - 1, high);
+        list_estimate(block, lane, id, tl_key_of(distance.low) - 1, high);
 }

@@ -16,7 +16,7 @@ INLINE void rank_guess(float *ranked, int k, float guess) {
 
 /* Drop the listed rows that are surely beyond the bound. */
 INLINE int drop_far(tl_guesses *list, double bound) {
-    const int32_t limit = key_of(bound);
+    const int32_t limit = tl_key_of(bound);
     int kept = 0;
     for (int i = 0; i < list->size; i++) {
         const int32_t low = list->lows[i], id = list->ids[i];
@@ -26,9 +26,9 @@ INLINE int drop_far(tl_guesses *list, double bound) {
     return list->size = kept;
 }
 
-/* List a strip's hits. `steps` scales each row's doubt, unless it is NULL. */
+/* List a strip's hits. `coded` is NULL unless they come from codes. */
 INLINE void guess_hits(const filter *f, tl_block *block, int lane, const float *values,
-                       uint64_t hits, const int32_t *ids, const float *steps) {
+                       uint64_t hits, const int32_t *ids, const tl_coded_strip *coded) {
     tl_guesses *list = block->guesses + lane;
     const int k = block->wanted, room = tl_guess_room(k);
     const double stretch = block->estimated.stretch * block->estimated.stretch * (1 + 1e-5);
@@ -37,10 +37,14 @@ INLINE void guess_hits(const filter *f, tl_block *block, int lane, const float *
     for (; hits; hits &= hits - 1, size++) {
         const int i = tl_lowest_bit(hits);
         const double least = f->slope * values[i] - f->offset[lane];
-        const double guess = (least + f->doubt[lane] * (steps ? steps[i] : 1)) * stretch;
-        list->lows[size] = key_of(least > 0 ? least : 0) - 1;
+        const float margin =
+            coded ? f->per_norm[lane] * coded->norms[i] + f->per_error[lane] * coded->errors[i] : 0;
+        const double doubt = coded ? f->likely * f->slope * margin : f->doubt[lane];
+        const double guess = (least + doubt) * stretch;
+        list->lows[size] = tl_key_of(least > 0 ? least : 0) - 1;
         list->ids[size] = ids[i];
-        rank_guess(list->ranked, k, guess >= 0 && guess < FLT_MAX ? (float)guess : INFINITY);
+        if (guess < list->ranked[k] && guess >= 0 && guess < FLT_MAX)
+            rank_guess(list->ranked, k, (float)guess);
     }
     const double guess = list->ranked[k] + 4 * block->estimated.slack;
     block->bound[lane] = guess < list->given_bound ? guess : list->given_bound;
@@ -51,18 +55,14 @@ INLINE void guess_hits(const filter *f, tl_block *block, int lane, const float *
 
 TARGET static int sift(tl_block *block, int lane, ptrdiff_t stop) {
     tl_guesses *list = block->guesses + lane;
-    const tl_rows *rows = &block->estimated.references;
     const double bound = block->bound[lane];
-    const ptrdiff_t bytes = (const char *)tl_row(rows, 1) - (const char *)rows->data;
     const int first = list->sifted;
     if (first >= list->size || list->ids[first] >= stop || is_zero_query(block, lane)) return 0;
     const int size = first ? list->size : drop_far(list, bound);
     int i = first;
     for (; i < size && list->ids[i] < stop; i++) {
-        const char *ahead = tl_row(rows, list->ids[i + 2 < size ? i + 2 : i]);
-        if (stop >= rows->count)
-            for (ptrdiff_t at = 0; at < bytes && at < 1024; at += 64) tl_prefetch_far(ahead + at);
-        const interval distance = estimate_of(block, lane, list->ids[i]);
+        const int32_t next = list->ids[i + 1 < size ? i + 1 : i];
+        const interval distance = estimate_of(block, lane, list->ids[i], next);
         list->ids[list->kept] = list->ids[i];
         list->kept += distance.low <= bound;
         list->within += distance.high <= bound;

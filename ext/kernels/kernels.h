@@ -12,6 +12,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 enum {
     TL_LANES = 64,  /* queries in a block */
@@ -21,6 +22,9 @@ enum {
     TL_CHUNK = 64,  /* features that a wide row's sums take at a time */
     TL_PROJECTED = 6 /* the most rows that `project` takes at a time */
 };
+
+/* The most features, rows in a leaf, and ranked neighbours that narrow.h serves. */
+enum { TL_NARROW = 4, TL_NARROW_LEAF = 512, TL_RANKED = 128 };
 
 enum {
     TL_SQUARED_EUCLIDEAN, TL_MANHATTAN, TL_CHI_SQUARED, TL_CANBERRA, TL_BRAY_CURTIS,
@@ -41,6 +45,11 @@ typedef struct {
     ptrdiff_t feature;
 } tl_axis;
 
+/* What the filter on codes needs to know of each row in a strip (codes.h). */
+typedef struct {
+    float halves[TL_STRIP], steps[TL_STRIP], norms[TL_STRIP], errors[TL_STRIP];
+} tl_coded_strip;
+
 /* Some reference rows. Features that are not among the axes must be equal in all of them. */
 typedef struct {
     const int32_t *ids;
@@ -54,7 +63,9 @@ typedef struct {
     double scale, radius;
     /* Set by pack_codes, which takes the place of tl_pack; codes.h explains them. */
     const uint8_t *codes;
-    float code_length, code_error;
+    const tl_coded_strip *strips;
+    /* Set by tl_pack_narrow, which also does: a panel is 16 values for each feature. */
+    const double *columns;
 } tl_leaf;
 
 /* Other forms of the same rows, whose squared Euclidean distances stand in for the definition's. */
@@ -78,15 +89,21 @@ typedef struct tl_block tl_block;
 /* Receives a row within the lane's bound, and may lower the bound or widen the skipped keys. */
 typedef void (*tl_offer)(tl_block *block, int lane, int32_t id, double distance);
 
+/* Receives several rows, of which some may be beyond the bound. */
+typedef void (*tl_offer_many)(tl_block *block, int lane, const int32_t *ids,
+                              const double *distances, int count);
+
 struct tl_block {
     double bound[TL_LANES];                         /* farther rows are of no interest */
     double skip_low[TL_LANES], skip_high[TL_LANES]; /* nor are rows with a key in this range */
     tl_offer offer;
+    tl_offer_many offer_many; /* or NULL; it only saves calls */
     void *collector;
     int nearest_first; /* worth its cost if most offers lower the bound */
     /* Unless NULL, offers wait here until `finish`, for a collector that keeps only the `wanted`
      * nearest rows: 3 * tl_shortlist_room(wanted) values for each lane in use (shortlist.h).
-     * A block that `has_estimates` needs them; with `wanted` 0, they only gather a few offers. */
+     * A block that `has_estimates` needs them. With `wanted` 0, they only gather rows to measure
+     * together. */
     int32_t *shortlists;
     int wanted, listed[TL_LANES];
     /* Set by tl_open_block and tl_load. */
@@ -162,7 +179,14 @@ static inline ptrdiff_t tl_shortlist_room(int wanted) {
     return tl_shortlist_length(wanted) + TL_STRIP + TL_PANEL;
 }
 
-static inline int tl_guess_room(int wanted) { return 1000 + 24 * wanted; }
+static inline int tl_guess_room(int wanted) { return 2000 + 48 * wanted; }
+
+/* The high half of a distance: a key that compares as an int, and has its sign. */
+static inline int32_t tl_key_of(double distance) {
+    int64_t bits;
+    memcpy(&bits, &distance, sizeof bits);
+    return (int32_t)(bits >> 32);
+}
 
 static inline const void *tl_row(const tl_rows *rows, ptrdiff_t id) {
     return (const char *)rows->data + id * rows->width * (rows->is_double ? 8 : 4);

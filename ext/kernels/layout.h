@@ -50,6 +50,8 @@ static inline int tl_open_block(tl_block *block, int metric) {
     if (!block->memory) return -1;
     block->columns = tl_aligned(block->memory);
     block->centred = (float *)(block->columns + columns);
+    /* Narrow kernels compute unused lanes too, where stray subnormal numbers would slow them. */
+    if (block->n_columns <= TL_NARROW) memset(block->columns, 0, columns * sizeof(double));
     return 0;
 }
 
@@ -118,8 +120,8 @@ static inline ptrdiff_t tl_strips(ptrdiff_t count) {
 }
 
 static inline size_t tl_coded_size(const tl_leaf *leaf, const tl_rows *rows) {
-    const size_t width = (size_t)rows->width + 1; /* features come in pairs */
-    return (size_t)tl_strips(leaf->count) * (width + 2 * sizeof(float)) +
+    const size_t width = (size_t)rows->width + 3; /* features come in fours */
+    return (size_t)tl_strips(leaf->count) * (width + sizeof(tl_coded_strip) / TL_STRIP) +
            (width + TL_CHUNK) * (sizeof(double) + sizeof(float) + 1) + TL_CACHE_LINE;
 }
 
@@ -183,13 +185,29 @@ static inline void tl_pack(tl_leaf *leaf, const tl_rows *rows, void *memory) {
     }
     for (ptrdiff_t a = 0; a < leaf->n_axes; a++) centre[a] /= (double)sample;
 
-    leaf->codes = NULL;
     leaf->centre = centre;
     leaf->panels = panels;
     leaf->scale = filtered ? 1 / extent : 0;
     const double norm =
         rows->is_double ? tl_fill(leaf, rows, panels, 1) : tl_fill(leaf, rows, panels, 0);
     leaf->radius = sqrt(norm) * (filtered ? extent : 0);
+}
+
+static inline size_t tl_narrow_size(const tl_leaf *leaf, const tl_rows *rows) {
+    return (size_t)(tl_padded(leaf->count) * rows->width) * sizeof(double) + TL_CACHE_LINE;
+}
+
+/* Copy a leaf's rows into tl_narrow_size bytes of `memory`. The padding is infinitely far away. */
+static inline void tl_pack_narrow(tl_leaf *leaf, const tl_rows *rows, void *memory) {
+    double *column = tl_aligned(memory);
+    leaf->columns = column;
+    for (ptrdiff_t first = 0; first < leaf->count; first += TL_PANEL)
+        for (ptrdiff_t f = 0; f < rows->width; f++, column += TL_PANEL) {
+            const ptrdiff_t count = leaf->count - first < TL_PANEL ? leaf->count - first : TL_PANEL;
+            for (ptrdiff_t i = 0; i < count; i++)
+                column[i] = tl_value(tl_row(rows, leaf->ids[first + i]), rows->is_double, f);
+            for (ptrdiff_t i = count; i < TL_PANEL; i++) column[i] = INFINITY;
+        }
 }
 
 #endif

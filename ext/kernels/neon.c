@@ -4,8 +4,16 @@
 #include <arm_neon.h>
 #include <math.h>
 
+#ifndef DOT_PRODUCTS
 #define NAME "neon"
 #define KERNELS tl_neon
+typedef int16x8x2_t vs; /* a sum for each byte */
+#define vs_start(from) ((vs){{vdupq_n_s16(0), vdupq_n_s16(0)}})
+#define vs_add_products(sums, rows, quad)                                 \
+    ((vs){{vmlal_s8((sums).val[0], vget_low_s8(rows), vget_low_s8(quad)), \
+           vmlal_high_s8((sums).val[1], rows, quad)}})
+#define vs_total(sums) vpaddlq_s16(vpaddq_s16((sums).val[0], (sums).val[1]))
+#endif
 #define TARGET
 enum { FLOATS = 4, DOUBLES = 2, TILE_ROWS = 5, TILE_PANELS = 1 };
 
@@ -18,6 +26,8 @@ typedef float32x4_t vf;
 #define vf_store vst1q_f32
 #define vf_min vminq_f32
 #define vf_max vmaxq_f32
+#define vf_add vaddq_f32
+#define vf_mul vmulq_f32
 #define vf_sub vsubq_f32
 #define vf_fma(a, b, c) vfmaq_f32(c, a, b)
 #define vf_least vminvq_f32
@@ -49,17 +59,25 @@ TL_INLINE int vd_at_most(vd a, vd b) {
     return (int)((vgetq_lane_u64(mask, 0) & 1) | (vgetq_lane_u64(mask, 1) & 2));
 }
 
-enum { CODE_LANES = 6, CODE_OFFSET = 0 };
-typedef int16x8_t vw;
-typedef int8x8x2_t vb; /* the first feature of each pair, and the second */
-#define vb_load(from) vld2_s8((const int8_t *)(from))
-#define vb_repeat(from) vld2_dup_s8((const int8_t *)(from))
-#define vw_repeat(word) vreinterpretq_s16_u32(vdupq_n_u32(word))
-#define vw_add_products(sum, rows, pair) \
-    vmlal_s8(vmlal_s8(sum, (rows).val[0], (pair).val[0]), (rows).val[1], (pair).val[1])
-#define vw_add_shifted(to, v, bits) \
-    vst1q_s16(to, vaddq_s16(vld1q_s16(to), vshlq_s16(v, vdupq_n_s16((int16_t)-(bits)))))
-#define vf_load_words(from) vcvtq_f32_s32(vmovl_s16(vld1_s16(from)))
+TL_INLINE void vd_transpose(vd v[2]) {
+    const vd firsts = vzip1q_f64(v[0], v[1]);
+    v[1] = vzip2q_f64(v[0], v[1]), v[0] = firsts;
+}
+
+typedef int32x4_t vi;
+#define vi_set vdupq_n_s32
+#define vi_store vst1q_s32
+#define vi_add vaddq_s32
+#define vi_min vminq_s32
+#define vi_max vmaxq_s32
+#define vi_and vandq_s32
+#define vi_high_halves(a, b) vuzp2q_s32(vreinterpretq_s32_f64(a), vreinterpretq_s32_f64(b))
+#define vf_from_ints vcvtq_f32_s32
+
+enum { CODE_LANES = 6, UNSIGNED_ROWS = 0 };
+typedef int8x16_t vb;
+#define vb_load(from) vld1q_s8((const int8_t *)(from))
+#define vb_repeat(from) vreinterpretq_s8_s32(vld1q_dup_s32(from))
 
 #include "body.h"
 #endif

@@ -37,7 +37,7 @@ INLINE void project_panel(const float *values, ptrdiff_t padded, ptrdiff_t width
         TL_UNROLL for (int r = 0; r < TILE_ROWS; r++)
             TL_UNROLL for (int v = 0; v < PANEL_VECTORS; v++) {
                 float *product = products + r * stride + v * FLOATS;
-                vf_store(product, vf_fma(sum[r][v], vf_set(1), vf_load(product)));
+                vf_store(product, vf_add(sum[r][v], vf_load(product)));
             }
     }
 }

@@ -24,12 +24,6 @@ INLINE shortlist shortlist_of(const tl_block *block, int lane) {
     return (shortlist){first, first + room, first + 2 * room};
 }
 
-INLINE int32_t key_of(double distance) {
-    int64_t bits;
-    memcpy(&bits, &distance, sizeof bits);
-    return (int32_t)(bits >> 32); /* some negative number, for a negative distance */
-}
-
 INLINE double distance_of(int32_t key) {
     const int64_t bits = (int64_t)key << 32;
     double distance;
@@ -66,71 +60,13 @@ TARGET static void shorten(tl_block *block, int lane) {
         too_low = is_enough ? too_low : trial;
     }
     if (distance_of(limit) < block->bound[lane]) block->bound[lane] = distance_of(limit);
-    limit = key_of(block->bound[lane]);
+    limit = tl_key_of(block->bound[lane]);
     for (int i = 0; i < size; i++) {
         const int32_t low = list.lows[i], high = list.highs[i], id = list.ids[i];
         list.lows[kept] = low, list.highs[kept] = high, list.ids[kept] = id;
         kept += low <= limit;
     }
     block->listed[lane] = kept;
-}
-
-/* The definition, for several rows: each sum is a chain, but the chains overlap. */
-INLINE void measure_together(const tl_block *block, int lane, const void *const *rows,
-                             const int is_double, double *sums) {
-    const ptrdiff_t width = block->references.width;
-    double sum[ROWS_AT_ONCE] = {0}, squares[DOUBLES];
-    ptrdiff_t f = 0;
-    for (; f + DOUBLES <= width; f += DOUBLES) {
-        const vd query = load_values(block->query[lane], block->queries.is_double, f);
-        TL_UNROLL for (int r = 0; r < ROWS_AT_ONCE; r++) {
-            const vd values = load_values(rows[r], is_double, f);
-            vd_store(squares, term(TL_SQUARED_EUCLIDEAN, query, values));
-            TL_UNROLL for (int i = 0; i < DOUBLES; i++) sum[r] += squares[i];
-        }
-    }
-    for (; f < width; f++) {
-        const double query = tl_value(block->query[lane], block->queries.is_double, f);
-        TL_UNROLL for (int r = 0; r < ROWS_AT_ONCE; r++) {
-            const double difference = query - tl_value(rows[r], is_double, f);
-            sum[r] += difference * difference;
-        }
-    }
-    memcpy(sums, sum, sizeof sum);
-}
-
-/* The definition of cosine distance. The root of the product gives a row 0 from itself. */
-INLINE void cosines_together(const tl_block *block, int lane, const void *const *rows,
-                             const int is_double, double *distances) {
-    double ab[ROWS_AT_ONCE] = {0}, bb[ROWS_AT_ONCE] = {0}, aa = 0;
-    for (ptrdiff_t f = 0; f < block->references.width; f++) {
-        const double a = tl_value(block->query[lane], block->queries.is_double, f);
-        aa += a * a;
-        TL_UNROLL for (int r = 0; r < ROWS_AT_ONCE; r++) {
-            const double b = tl_value(rows[r], is_double, f);
-            ab[r] += a * b, bb[r] += b * b;
-        }
-    }
-    for (int r = 0; r < ROWS_AT_ONCE; r++) {
-        const double distance = ab[r] ? 1 - ab[r] / sqrt(aa * bb[r]) : 1;
-        distances[r] = distance < 0 ? 0 : distance > 2 ? 2 : distance;
-    }
-}
-
-TARGET static void offer_measured(tl_block *block, int lane, const int32_t *ids, int size) {
-    for (int start = 0; start < size; start += ROWS_AT_ONCE) {
-        const void *rows[ROWS_AT_ONCE];
-        double sums[ROWS_AT_ONCE];
-        for (int r = 0; r < ROWS_AT_ONCE; r++)
-            rows[r] = tl_row(&block->references, ids[start + r < size ? start + r : start]);
-        if (block->is_cosine && block->references.is_double)
-            cosines_together(block, lane, rows, 1, sums);
-        else if (block->is_cosine) cosines_together(block, lane, rows, 0, sums);
-        else if (block->references.is_double) measure_together(block, lane, rows, 1, sums);
-        else measure_together(block, lane, rows, 0, sums);
-        for (int r = 0; r < ROWS_AT_ONCE && start + r < size; r++)
-            if (sums[r] <= block->bound[lane]) block->offer(block, lane, ids[start + r], sums[r]);
-    }
 }
 
 /* Measure a lane's shortlist, offer it to the collector, and leave it empty. */
@@ -159,8 +95,8 @@ INLINE void list_hits(tl_block *block, int lane, const float *values, uint64_t h
     for (; hits; hits &= hits - 1, size++) {
         const int i = tl_lowest_bit(hits);
         const double least = floor + slope * values[i];
-        list.lows[size] = key_of(least > 0 ? least : 0) - 1;
-        list.highs[size] = key_of(fabs(least + doubt)) + 2;
+        list.lows[size] = tl_key_of(least > 0 ? least : 0) - 1;
+        list.highs[size] = tl_key_of(fabs(least + doubt)) + 2;
         list.ids[size] = ids[i];
     }
     block->listed[lane] = size;
@@ -170,7 +106,23 @@ INLINE void list_hits(tl_block *block, int lane, const float *values, uint64_t h
     if (2 * block->listed[lane] > k + tl_shortlist_length(k)) offer_shortlist(block, lane);
 }
 
+/* Gather a strip's hits, for a collector whose bound is fixed, until they fill the vectors. */
+INLINE void gather_hits(tl_block *block, int lane, uint64_t hits, const int32_t *ids) {
+    int32_t *gathered = shortlist_of(block, lane).lows; /* and the two lists that follow */
+    int size = block->listed[lane];
+    for (; hits; hits &= hits - 1) gathered[size++] = ids[tl_lowest_bit(hits)];
+    if (size >= TL_STRIP) {
+        offer_measured(block, lane, gathered + size % MEASURED_ROWS, size & -MEASURED_ROWS);
+        size %= MEASURED_ROWS;
+    }
+    block->listed[lane] = size;
+}
+
 TARGET static void finish(tl_block *block, int lane) {
+    if (!block->has_estimates && !block->wanted) {
+        offer_measured(block, lane, shortlist_of(block, lane).lows, block->listed[lane]);
+        block->listed[lane] = 0;
+    }
     if (!block->has_estimates && block->listed[lane] > block->wanted + SPARE_ROWS)
         shorten(block, lane);
     if (block->listed[lane]) offer_shortlist(block, lane);

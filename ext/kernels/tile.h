@@ -10,53 +10,19 @@
 
 enum { PANEL_VECTORS = TL_PANEL / FLOATS, TILE_VECTORS = TILE_PANELS * PANEL_VECTORS };
 
+enum { FEW_HITS = 2 }; /* which are measured sooner than they are ordered */
+
 /* What one leaf's scan knows about each lane. */
 typedef struct {
     double offset[TL_LANES]; /* threshold = (bound * stretch + offset) * half_scale2 */
     float threshold[TL_LANES];
     double doubt[TL_LANES]; /* between the least and the most that a value's distance can be */
     double half_scale2, slope; /* slope = 1 / half_scale2 */
+    /* For codes, whose margin is each row's own: the factors of its norm and of its error, and the
+     * share of the margin that a guess adds back. */
+    float per_norm[TL_LANES], per_error[TL_LANES];
+    double likely;
 } filter;
-
-INLINE vd load_values(const void *row, const int is_double, ptrdiff_t f) {
-    return is_double ? vd_load((const double *)row + f) : vd_load_floats((const float *)row + f);
-}
-
-/* The sum is a chain of additions that cannot overlap. Adding zero changes nothing, so runs of
- * equal features, which one-hot rows mostly are, are left out of it. */
-INLINE double sum_squares(const void *a, const int a_double, const void *b, const int b_double,
-                          ptrdiff_t width) {
-    enum { RUN = 8 };
-    double sum = 0, squares[RUN];
-    ptrdiff_t f = 0;
-    for (; f + RUN <= width; f += RUN) {
-        vd largest = vd_set(0);
-        TL_UNROLL for (int i = 0; i < RUN; i += DOUBLES) {
-            const vd square = term(TL_SQUARED_EUCLIDEAN, load_values(a, a_double, f + i),
-                                   load_values(b, b_double, f + i));
-            largest = vd_max(largest, square);
-            vd_store(squares + i, square);
-        }
-        if (vd_at_most(largest, vd_set(0)) != (1 << DOUBLES) - 1)
-            TL_UNROLL for (int i = 0; i < RUN; i++) sum += squares[i];
-    }
-    for (; f < width; f++) {
-        const double difference = tl_value(a, a_double, f) - tl_value(b, b_double, f);
-        sum += difference * difference;
-    }
-    return sum;
-}
-
-/* The definition. */
-INLINE double exact_distance(const tl_block *block, int lane, int32_t id) {
-    const void *a = block->query[lane], *b = tl_row(&block->references, id);
-    const ptrdiff_t width = block->references.width;
-    if (block->queries.is_double)
-        return block->references.is_double ? sum_squares(a, 1, b, 1, width)
-                                           : sum_squares(a, 1, b, 0, width);
-    return block->references.is_double ? sum_squares(a, 0, b, 1, width)
-                                       : sum_squares(a, 0, b, 0, width);
-}
 
 #include "shortlist.h"
 #include "estimates.h"
@@ -142,20 +108,27 @@ INLINE uint64_t hits_in(const float *values, float threshold) {
     return hits;
 }
 
+/* The rows of a strip whose keys the lane does not skip. */
+INLINE uint64_t keys_wanted(const tl_block *block, int lane, const int32_t *keys) {
+    const int32_t low = (int32_t)block->skip_low[lane], high = (int32_t)block->skip_high[lane];
+    uint64_t wanted = 0;
+    TL_UNROLL for (int i = 0; i < TL_STRIP; i += FLOATS)
+        wanted |= (uint64_t)keys_outside(keys + i, low, high) << i;
+    return wanted;
+}
+
 /* Measure a lane's hits in one strip. Taking the nearest first lowers the bound soonest, which
  * spares most of the others. */
 TARGET static void settle(filter *f, tl_block *block, int lane, const float *values, uint64_t hits,
-                          const int32_t *ids, const int32_t *keys, const float *steps) {
-    if (keys) {
-        const int32_t low = (int32_t)block->skip_low[lane], high = (int32_t)block->skip_high[lane];
-        uint64_t wanted = 0;
-        TL_UNROLL for (int i = 0; i < TL_STRIP; i += FLOATS)
-            wanted |= (uint64_t)keys_outside(keys + i, low, high) << i;
-        hits &= wanted;
-    }
+                          const int32_t *ids, const int32_t *keys, const tl_coded_strip *coded) {
+    if (keys) hits &= keys_wanted(block, lane, keys);
     if (block->guessing) {
-        guess_hits(f, block, lane, values, hits & hits_in(values, f->threshold[lane]), ids, steps);
+        guess_hits(f, block, lane, values, hits & hits_in(values, f->threshold[lane]), ids, coded);
         f->threshold[lane] = threshold_of(f, block, lane);
+        return;
+    }
+    if (block->shortlists && !block->has_estimates && !block->wanted) {
+        gather_hits(block, lane, hits & hits_in(values, f->threshold[lane]), ids);
         return;
     }
     if (block->shortlists && !block->has_estimates && f->half_scale2 && f->doubt[lane] < 1e280) {
@@ -174,7 +147,7 @@ TARGET static void settle(filter *f, tl_block *block, int lane, const float *val
     }
     while ((hits &= hits_in(values, f->threshold[lane]))) {
         uint64_t nearest = hits;
-        if (block->nearest_first && hits & (hits - 1)) {
+        if (block->nearest_first && tl_count_bits(hits) > FEW_HITS) {
             vf least = vf_keep(vf_load(values), hits);
             TL_UNROLL for (int i = FLOATS; i < TL_STRIP; i += FLOATS)
                 least = vf_min(least, vf_keep(vf_load(values + i), hits >> i));
@@ -190,6 +163,7 @@ TARGET static void settle(filter *f, tl_block *block, int lane, const float *val
             if (distance <= block->bound[lane]) block->offer(block, lane, id, distance);
         }
         f->threshold[lane] = threshold_of(f, block, lane);
+        if (!hits) break;
     }
 }
 

@@ -1,4 +1,4 @@
-"""The bookkeeping of adding a few rows to a spanning tree; neighbors/_spanning.py runs the searches.
+"""The bookkeeping of adding a few rows to a spanning tree; _spanning.py runs the searches.
 
 Treat the m new rows as one vertex. Inserting a vertex takes one sweep (Chin and Houck 1978), and
 every edge that survives it is also in the real tree, since merging vertices only closes cycles.

@@ -1,9 +1,11 @@
-# The order of neighbours, and how search.pyx keeps the nearest of many.
+# The order of neighbours, and how nearest.pyx keeps the nearest of many.
 
 from libc.stdint cimport int32_t
+from libc.string cimport memset
 
 cdef enum:
     SHORT_RUN = 12  # is sorted by insertion
+    MOST_DIGIT_BITS = 11  # so that the counts stay in the first-level cache
 
 
 cdef struct Neighbour:
@@ -65,3 +67,53 @@ cdef inline void sort(Neighbour* entries, Py_ssize_t count) noexcept nogil:
             count = place
     for place in range(1, count):
         sink(entries, place, entries[place])
+
+
+cdef inline int32_t level_of(Neighbour entry, double scale) noexcept nogil:
+    return <int32_t> (entry.distance * scale)
+
+
+cdef inline void sort_many(Neighbour* entries, Neighbour* spare, Py_ssize_t count) noexcept nogil:
+    """Radix sort by two digits of the distance, which leaves `sort` little but ties to order."""
+    cdef int32_t starts[2][1 << MOST_DIGIT_BITS]
+    cdef int32_t bits = 3, level, low = 0, high = 0
+    cdef Py_ssize_t i, first, last
+    cdef double farthest = 0, other = 0
+    for i in range(count // 2):  # two chains overlap
+        farthest = max(farthest, entries[i].distance)
+        other = max(other, entries[count - 1 - i].distance)
+    farthest = max(farthest, other, entries[count // 2].distance) if count else 0
+    if count <= 2 * SHORT_RUN or not 1e-300 < farthest < 1e300:
+        sort(entries, count)
+        return
+    while bits < MOST_DIGIT_BITS and 2 << bits < count:
+        bits += 1
+    cdef int32_t mask = (1 << bits) - 1
+    cdef double scale = ((1 << 2 * bits) - 1) / farthest
+    for i in range(2):
+        memset(starts[i], 0, (mask + 1) * sizeof(int32_t))
+    for i in range(count):
+        level = level_of(entries[i], scale)
+        starts[0][level & mask] += 1
+        starts[1][level >> bits] += 1
+    for i in range(mask + 1):
+        starts[0][i], low = low, low + starts[0][i]
+        starts[1][i], high = high, high + starts[1][i]
+    for i in range(count):
+        level = level_of(entries[i], scale) & mask
+        spare[starts[0][level]] = entries[i]
+        starts[0][level] += 1
+    for i in range(count):
+        level = level_of(spare[i], scale) >> bits
+        entries[starts[1][level]] = spare[i]
+        starts[1][level] += 1
+    last = 1
+    while last < count:
+        if closer(entries[last], entries[last - 1]):
+            first, level = last - 1, level_of(entries[last], scale)
+            while first and level_of(entries[first - 1], scale) == level:
+                first -= 1
+            while last + 1 < count and level_of(entries[last + 1], scale) == level:
+                last += 1
+            sort(entries + first, last + 1 - first)
+        last += 1

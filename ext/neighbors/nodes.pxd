@@ -1,7 +1,7 @@
 # The tree that tree.pyx builds and search.pyx walks.
 
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from kernels cimport tl_axis, tl_kernels, tl_leaf, tl_rows
+from kernels cimport TL_NARROW, TL_SQUARED_EUCLIDEAN, tl_axis, tl_kernels, tl_leaf, tl_rows
 from libc.stdint cimport int32_t
 
 
@@ -34,3 +34,9 @@ cdef struct Nodes:
 
 cdef inline const Nodes* nodes_of(object tree) except NULL:
     return <const Nodes*> PyCapsule_GetPointer(tree.capsule, "Nodes")
+
+
+cdef inline bint is_narrow(const Nodes* nodes) noexcept nogil:
+    """Tell whether small leaves are scanned by kernels/narrow.h, with no filter."""
+    cdef bint is_euclidean = nodes.metric == TL_SQUARED_EUCLIDEAN and not nodes.has_estimates
+    return is_euclidean and nodes.rows.width <= TL_NARROW

@@ -1,20 +1,23 @@
 """The search for all rows within a distance: a collector on the traversal in walk.pxd.
 
-The answers' size is not known beforehand, so each thread keeps its own, and `gather` then copies
-them into place. Time and memory are linear in the pairs found, on top of the walk.
+Each block of queries claims the next free part of the outputs, so the answers are written once, and
+lie in no particular order of queries. Time is linear in the pairs found, on top of the walk.
 """
 
+import numpy as np
+
+cimport cython
 from job cimport Worker, claim, join, pace, tl_fetch_add
 from kernels cimport TL_LANES, tl_block, tl_load
+from libc.math cimport sqrt
 from libc.stdint cimport int32_t, int64_t
-from libc.stdlib cimport calloc, free, realloc
-from libc.string cimport memset
-from neighbours cimport Neighbour, sink, sort
-from walk cimport Walk, close_walk, next_block, open_walk, search
+from libc.stdlib cimport free, realloc
+from libc.string cimport memcpy, memset
+from neighbours cimport Neighbour, sort, sort_many
+from walk cimport ALL, Walk, close_walk, next_block, open_walk, search
 
 cdef enum:
-    BUCKETS = 1024  # at most, in sorting one query's rows
-    CROWDED = 16    # rows in a bucket, from which insertion is too slow
+    MOST_MERGED = 8  # rows at one distance whose copies are merged; those of more are sorted
 
 
 cdef struct Pile:
@@ -23,13 +26,14 @@ cdef struct Pile:
 
 
 cdef struct Piles:
-    Pile lanes[TL_LANES]
-    int32_t own[TL_LANES]  # the row that a lane leaves out, or -1
-    const int32_t* next_copy
-    bint only_counts, ran_out
+    Pile lanes[TL_LANES]  # of first copies
+    Pile spare            # for sorting
+    bint ran_out
 
 
 cdef inline bint make_room(Pile* pile, Py_ssize_t size) noexcept nogil:
+    if size <= pile.room:
+        return True
     cdef Py_ssize_t room = size + size // 2 + 64
     cdef Neighbour* entries = <Neighbour*> realloc(pile.entries, room * sizeof(Neighbour))
     if entries != NULL:
@@ -37,136 +41,177 @@ cdef inline bint make_room(Pile* pile, Py_ssize_t size) noexcept nogil:
     return entries != NULL
 
 
-cdef void keep_all(tl_block* block, int lane, int32_t id, double distance) noexcept nogil:
+cdef void keep_many(tl_block* block, int lane, const int32_t* ids, const double* distances,
+                    int count) noexcept nogil:
     cdef Piles* piles = <Piles*> block.collector
     cdef Pile* pile = piles.lanes + lane
-    while id >= 0:
-        if not piles.only_counts:
-            if pile.size == pile.room and not make_room(pile, pile.size):
-                piles.ran_out, block.bound[lane] = True, -1
-                return
-            pile.entries[pile.size] = Neighbour(distance, id)
-        pile.size += id != piles.own[lane]
-        id = -1 if piles.next_copy == NULL else piles.next_copy[id]
+    if not make_room(pile, pile.size + count):
+        piles.ran_out, block.bound[lane] = True, -1
+        return
+    cdef Neighbour* entries = pile.entries
+    cdef Py_ssize_t size = pile.size, i
+    cdef double bound = block.bound[lane]
+    for i in range(count):
+        entries[size].distance, entries[size].id = distances[i], ids[i]
+        size += distances[i] <= bound
+    pile.size = size
 
 
-cdef void sort_into(const Pile* pile, Neighbour* into) noexcept nogil:
-    """Deal the rows into buckets by distance, which leaves little for a sort to do."""
-    cdef Py_ssize_t starts[BUCKETS + 2]
-    cdef Py_ssize_t n_buckets = min(pile.size, BUCKETS), i, bucket, start = 0
-    cdef double farthest = 0
-    for i in range(pile.size):
-        farthest = max(farthest, pile.entries[i].distance)
-    cdef double scale = n_buckets / farthest if 1e-300 < farthest < 1e300 else 0
-    memset(starts, 0, (n_buckets + 2) * sizeof(Py_ssize_t))
-    for i in range(pile.size):
-        starts[bucket_of(pile.entries[i], scale) + 1] += 1
-    for bucket in range(n_buckets):
-        starts[bucket + 1] += starts[bucket]
-    for i in range(pile.size):
-        bucket = bucket_of(pile.entries[i], scale)
-        into[starts[bucket]] = pile.entries[i]
-        starts[bucket] += 1
-    for bucket in range(n_buckets + 1):
-        if starts[bucket] - start > CROWDED:
-            sort(into + start, starts[bucket] - start)
-        start = starts[bucket]
-    for i in range(1, pile.size):
-        sink(into, i, into[i])
+cdef void keep(tl_block* block, int lane, int32_t id, double distance) noexcept nogil:
+    keep_many(block, lane, &id, &distance, 1)
 
 
-cdef inline Py_ssize_t bucket_of(Neighbour entry, double scale) noexcept nogil:
-    return <Py_ssize_t> (entry.distance * scale) if scale else 0
+def group_copies(const int32_t[::1] distinct, const int32_t[::1] next_copy):
+    """List the copies of each row together, and give each first copy its range of that list."""
+    arrays = np.empty(next_copy.shape[0], np.int32), np.empty((next_copy.shape[0], 2), np.int32)
+    cdef int32_t[::1] copies = arrays[0]
+    cdef int32_t[:, ::1] ranges = arrays[1]
+    cdef int32_t size = 0, row
+    cdef Py_ssize_t i
+    for i in range(distinct.shape[0]):
+        row, ranges[distinct[i], 0] = distinct[i], size
+        while row >= 0:
+            copies[size], row, size = row, next_copy[row], size + 1
+        ranges[distinct[i], 1] = size
+    return arrays
 
 
+@cython.final
 cdef class Found:
-    """What a search within a radius has found: each query's count and, unless only counting, rows.
+    """Each query's count of the rows within a radius, and where they start in the outputs.
 
-    Once there are more than `limit` pairs, the search gives up.
+    Pairs that do not fit in the outputs are only counted. Past `limit` pairs, the search gives up.
+    `groups` is from `group_copies`, if any row has copies. `first_copy` is given only if the
+    queries are the rows themselves, and none is to find itself.
     """
 
-    cdef Neighbour** rows_of_query  # each points into a chunk
-    cdef Neighbour** chunks  # at the first query of each block, the memory of the block's rows
-    cdef int64_t[::1] counts
-    cdef Py_ssize_t n_queries
+    cdef int64_t[::1] starts, counts
+    cdef double[::1] distances
+    cdef Py_ssize_t[::1] indices
+    cdef const int32_t[::1] copies, first_copy
+    cdef const int32_t[:, ::1] ranges
     cdef int64_t limit
-    cdef bint only_counts
+    cdef bint rooted
     cdef readonly int64_t total
 
-    def __cinit__(self, int64_t[::1] counts, int64_t limit, bint only_counts):
-        self.counts, self.limit, self.only_counts = counts, limit, only_counts
-        self.chunks = <Neighbour**> calloc(2 * counts.shape[0], sizeof(Neighbour*))
-        if self.chunks == NULL:
-            raise MemoryError
-        self.rows_of_query, self.n_queries = self.chunks + counts.shape[0], counts.shape[0]
+    def __cinit__(self, into, bint rooted, groups, first_copy):
+        self.starts, self.counts, self.distances, self.indices, self.total, self.limit = into
+        self.copies, self.ranges = groups or (None, None)
+        self.rooted, self.first_copy = rooted, first_copy
 
-    def __dealloc__(self):
-        for i in range(self.n_queries):
-            free(self.chunks[i])
-        free(self.chunks)
-
-    def search(self, job, tree, queries, const int32_t[::1] order, const int32_t[::1] next_copy,
-               double bound, bint are_own_rows):
+    def search(self, job, tree, queries, const int32_t[::1] order, double bound):
         """Find the rows within `bound` of the queries `order`, nearest first."""
         cdef Py_ssize_t start = 0, stop = 0
         cdef Piles piles
         cdef Walk walk
         cdef int count = 0, lane
         memset(&piles, 0, sizeof(Piles))
-        piles.only_counts = self.only_counts
-        if next_copy is not None:
-            piles.next_copy = &next_copy[0]
-        open_walk(&walk, job, tree, queries, keep_all, &piles, 0)
-        walk.block.nearest_first = False
+        open_walk(&walk, job, tree, queries, keep, &piles, ALL)
+        walk.block.offer_many, walk.block.nearest_first = keep_many, False
         try:
             with nogil:
                 while count := next_block(&walk, &start, &stop, count):
                     for lane in range(count):
                         piles.lanes[lane].size, walk.block.bound[lane] = 0, bound
-                        piles.own[lane] = order[start + lane] if are_own_rows else -1
                     search(&walk, tl_load(&walk.block, &order[start], count))
-                    if not self.keep(&walk.worker, &piles, &order[start], count):
+                    if self.store(&walk.worker, &piles, &order[start], count) > self.limit:
                         break
         finally:
             for lane in range(TL_LANES):
                 free(piles.lanes[lane].entries)
+            free(piles.spare.entries)
             close_walk(&walk)
 
-    cdef int keep(self, Worker* worker, const Piles* piles, const int32_t* queries, int count) \
+    cdef int64_t store(self, Worker* worker, Piles* piles, const int32_t* queries, int count) \
             except -1 nogil:
-        """Store a block's answers; false if there are too many."""
-        cdef int64_t size = 0
+        """Write a block's answers, and return the number of pairs so far."""
+        cdef int64_t size = 0, most = 0
+        cdef int32_t query
+        cdef Pile* pile
         cdef int lane
         for lane in range(count):
-            self.counts[queries[lane]] = piles.lanes[lane].size
-            size += piles.lanes[lane].size
-        if tl_fetch_add(&self.total, size) + size > self.limit:
-            return False
-        if self.only_counts:
-            return True
-        cdef Neighbour* rows = <Neighbour*> realloc(NULL, (size + 1) * sizeof(Neighbour))
-        self.chunks[queries[0]] = rows
-        if rows == NULL or piles.ran_out:
+            query = queries[lane]
+            self.counts[query] = self.count_rows(piles.lanes + lane, query)
+            size, most = size + self.counts[query], max(most, self.counts[query])
+        cdef int64_t at = tl_fetch_add(&self.total, size), end = at + size
+        if piles.ran_out or not make_room(&piles.spare, most + 1):
             with gil:
                 raise MemoryError
-        for lane in range(count):
+        for lane in range(count if end <= self.indices.shape[0] else 0):
+            pile, query = piles.lanes + lane, queries[lane]
+            self.starts[query] = at
             if size > 1 << 13:
                 pace(worker)
-            self.rows_of_query[queries[lane]] = rows
-            sort_into(piles.lanes + lane, rows)
-            rows += piles.lanes[lane].size
-        return True
+            if self.counts[query]:
+                sort_many(pile.entries, piles.spare.entries, pile.size)
+                self.write(pile, at, -1 if self.first_copy is None else query, piles.spare.entries)
+            at += self.counts[query]
+        return end
 
-    def gather(self, job, const int64_t[::1] starts, double[::1] distances,
-               Py_ssize_t[::1] indices):
-        """Copy each of the job's queries' rows to its place from `starts` on."""
-        cdef Worker worker = join(job)
-        cdef Py_ssize_t start, stop, query, i
-        cdef const Neighbour* rows
-        with nogil:
-            while claim(&worker, &start, &stop):
-                for query in range(start, stop):
-                    rows = self.rows_of_query[query]
-                    for i in range(self.counts[query]):
-                        distances[starts[query] + i] = rows[i].distance
-                        indices[starts[query] + i] = rows[i].id
+    cdef int64_t count_rows(self, const Pile* pile, int32_t query) noexcept nogil:
+        cdef int64_t count = pile.size
+        cdef Py_ssize_t i
+        for i in range(0 if self.copies is None else pile.size):
+            count += self.ranges[pile.entries[i].id, 1] - self.ranges[pile.entries[i].id, 0] - 1
+        for i in range(0 if self.first_copy is None else pile.size):
+            count -= pile.entries[i].id == self.first_copy[query]
+        return count
+
+    cdef void write(self, const Pile* pile, int64_t at, int32_t own, Neighbour* spare) \
+            noexcept nogil:
+        """Write the sorted rows from `at` on, with their copies but without the row `own`."""
+        cdef const Neighbour* entry = pile.entries
+        cdef const Neighbour* end = entry + pile.size
+        cdef double* distances = &self.distances[at]
+        cdef Py_ssize_t* indices = &self.indices[at]
+        cdef bint rooted = self.rooted, has_copies = self.copies is not None
+        cdef Py_ssize_t size = 0, n_tied, count, i
+        cdef double distance
+        while entry < end:
+            distance, n_tied, count = sqrt(entry.distance) if rooted else entry.distance, 1, 0
+            if has_copies:
+                while entry + n_tied < end and entry[n_tied].distance == entry.distance:
+                    n_tied += 1
+                count = self.list_copies(entry, n_tied, own, indices + size, spare)
+                for i in range(size, size + count):
+                    distances[i] = distance
+            elif entry.id != own:
+                distances[size], indices[size], count = distance, entry.id, 1
+            entry, size = entry + n_tied, size + count
+
+    cdef inline Py_ssize_t list_copies(self, const Neighbour* tied, Py_ssize_t n_tied, int32_t own,
+                                       Py_ssize_t* rows, Neighbour* spare) noexcept nogil:
+        """List the copies of some rows in rising order, but for `own`, and return their count."""
+        cdef const int32_t* copies = &self.copies[0]
+        cdef Py_ssize_t size = 0, earlier, to, i, j, first, stop
+        for i in range(n_tied):
+            first, stop = self.ranges[tied[i].id, 0], self.ranges[tied[i].id, 1]
+            earlier = size if n_tied <= MOST_MERGED else 0
+            size = to = size + stop - first - (own >= 0 and self.first_copy[own] == tied[i].id)
+            for j in range(stop - 1, first - 1, -1):  # merge from the back
+                if copies[j] != own:
+                    while earlier and rows[earlier - 1] > copies[j]:
+                        earlier, to = earlier - 1, to - 1
+                        rows[to] = rows[earlier]
+                    to -= 1
+                    rows[to] = copies[j]
+        if n_tied > MOST_MERGED:
+            for i in range(size):
+                spare[i] = Neighbour(0, <int32_t> rows[i])
+            sort(spare, size)
+            for i in range(size):
+                rows[i] = spare[i].id
+        return size
+
+
+def gather(job, const int64_t[::1] starts, const int64_t[::1] new_starts,
+           const signed char[:, ::1] values, signed char[:, ::1] gathered):
+    """Copy each of the job's queries' values to its place from `new_starts` on."""
+    cdef Worker worker = join(job)
+    cdef Py_ssize_t start, stop, query, size
+    with nogil:
+        while claim(&worker, &start, &stop):
+            for query in range(start, stop):
+                size = (new_starts[query + 1] - new_starts[query]) * values.shape[1]
+                if size:
+                    memcpy(&gathered[new_starts[query], 0], &values[starts[query], 0], size)

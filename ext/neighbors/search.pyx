@@ -1,107 +1,13 @@
-"""The searches, each a collector on the traversal in walk.pxd.
+"""The searches that skip rows by key, each a collector on the traversal in walk.pxd.
 
-Every search takes the queries `order` (row numbers of `queries`) and writes each answer to the
-query's own row of the outputs. Of two rows at the same distance, the lower index wins.
+Queries, outputs and ties are as in nearest.pyx.
 """
 
-from job cimport pace
 from kernels cimport TL_LANES, tl_block, tl_load
 from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX, int32_t, uint64_t
-from libc.stdlib cimport free, malloc
-from neighbours cimport Neighbour, closer, select, sink, sort
+from neighbours cimport Neighbour, closer
 from walk cimport Walk, close_walk, next_block, open_walk, search
-
-# The k nearest rows
-
-cdef enum:
-    SORTED_K = 48  # up to here a sorted list beats a pile
-    PRESORTED_K = 128  # and up to here, if shortlists offer the rows nearly in order
-
-
-cdef struct Lists:
-    Neighbour* entries  # `room` for each lane
-    Py_ssize_t k, room
-    const int32_t* next_copy
-    Py_ssize_t sizes[TL_LANES]
-    Neighbour last[TL_LANES]  # a pile's k-th entry when it was last cut back
-
-
-cdef void keep_sorted(tl_block* block, int lane, int32_t id, double distance) noexcept nogil:
-    cdef Lists* lists = <Lists*> block.collector
-    cdef Neighbour* entries = lists.entries + lane * lists.room
-    cdef Neighbour entry = Neighbour(distance, id)
-    while entry.id >= 0 and closer(entry, entries[lists.k - 1]):
-        sink(entries, lists.sizes[lane], entry)
-        lists.sizes[lane] += lists.sizes[lane] < lists.k - 1
-        entry.id = -1 if lists.next_copy == NULL else lists.next_copy[entry.id]
-    block.bound[lane] = min(block.bound[lane], entries[lists.k - 1].distance)
-
-
-cdef void keep_piled(tl_block* block, int lane, int32_t id, double distance) noexcept nogil:
-    """Append rows unsorted, and cut the pile back to the k nearest whenever it is full."""
-    cdef Lists* lists = <Lists*> block.collector
-    cdef Neighbour* entries = lists.entries + lane * lists.room
-    cdef Neighbour entry = Neighbour(distance, id)
-    while entry.id >= 0 and closer(entry, lists.last[lane]):
-        entries[lists.sizes[lane]] = entry
-        lists.sizes[lane] += 1
-        if lists.sizes[lane] == lists.room:
-            select(entries, lists.room, lists.k - 1)
-            lists.sizes[lane], lists.last[lane] = lists.k, entries[lists.k - 1]
-            block.bound[lane] = min(block.bound[lane], lists.last[lane].distance)
-        entry.id = -1 if lists.next_copy == NULL else lists.next_copy[entry.id]
-
-
-def nearest(job, tree, queries, const int32_t[::1] order, const int32_t[::1] next_copy,
-            double[:, ::1] distances, int32_t[:, ::1] indices, Py_ssize_t first_query=-1):
-    """Find the k nearest rows, with their copies unless `next_copy` is None.
-
-    k is the outputs' width, and at most the number of rows. If the queries are the tree's own
-    rows from `first_query` on, none is listed as its own neighbour. Returns this thread's work:
-    the rows and the leaves that it scanned, their cost, and the distances that it estimated.
-    """
-    cdef Py_ssize_t k = indices.shape[1] + (first_query >= 0), start = 0, stop = 0, i, row, own
-    cdef Neighbour* entries
-    cdef Lists lists
-    cdef Walk walk
-    cdef int count = 0, lane
-    lists.entries, lists.next_copy = NULL, NULL
-    if next_copy is not None:
-        lists.next_copy = &next_copy[0]
-    open_walk(&walk, job, tree, queries, keep_sorted, &lists, k)
-    cdef bint piles = k > (SORTED_K if walk.block.shortlists == NULL else PRESORTED_K)
-    if piles:
-        walk.block.offer, walk.block.nearest_first = keep_piled, False
-    lists.k, lists.room = k, k + piles * (k // 2)
-    try:
-        lists.entries = <Neighbour*> malloc(
-            min(TL_LANES, order.shape[0]) * lists.room * sizeof(Neighbour)
-        )
-        if lists.entries == NULL:
-            raise MemoryError
-        with nogil:
-            while count := next_block(&walk, &start, &stop, count):
-                for lane in range(count):
-                    lists.entries[lane * lists.room + k - 1] = Neighbour(INFINITY, INT32_MAX)
-                    lists.sizes[lane], lists.last[lane] = 0, Neighbour(INFINITY, INT32_MAX)
-                    walk.block.bound[lane] = INFINITY
-                search(&walk, tl_load(&walk.block, &order[start], count))
-                for lane in range(count):
-                    entries, row = lists.entries + lane * lists.room, order[start + lane]
-                    if piles:
-                        pace(&walk.worker)
-                        select(entries, lists.sizes[lane], k - 1)
-                        sort(entries, k - 1)
-                    own = first_query + row if first_query >= 0 else -1
-                    for i in range(indices.shape[1]):
-                        entries += entries[i].id == own
-                        distances[row, i], indices[row, i] = entries[i].distance, entries[i].id
-    finally:
-        free(lists.entries)
-        close_walk(&walk)
-    return walk.rows_scanned, walk.leaves_scanned, walk.filter_cost, walk.block.estimates
-
 
 # The nearest row of another component, for Borůvka's algorithm
 

@@ -5,7 +5,7 @@
 # the same answers.
 
 from job cimport Worker, pace
-from kernels cimport tl_axis, tl_row, tl_rows, tl_value
+from kernels cimport TL_NARROW, tl_axis, tl_row, tl_rows, tl_value
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libc.stdlib cimport free, malloc
@@ -22,7 +22,8 @@ cdef enum:
     BATCH = 128           # rows that stay in cache while all their features are read
     PACE_VALUES = 1 << 18
     # A child with more rows than this, and nearly all of its parent's, keeps the parent's box
-    # but for the split feature. That halves the time to build on one-hot data.
+    # but for the split feature. That halves the time to build on one-hot data. On
+    # narrow rows a third of the parent is enough, since the next splits soon mend the box.
     LOOSE_ROWS = 2048
 
 
@@ -142,7 +143,7 @@ cdef inline Py_ssize_t choose_split(const tl_rows* rows, Node* node) noexcept no
 
 
 cdef inline Py_ssize_t partition(Builder* b, Node* node, double* gap) except -1 nogil:
-    """Move the rows up to the split first, in order. `gap` gets the values on either side of it."""
+    """Move the rows up to the split first, in order. `gap` gets bounds on either side of it."""
     cdef tl_rows rows = b.nodes.rows
     cdef int32_t* ids = <int32_t*> node.rows.ids
     cdef int32_t* upper = b.scratch + (ids - b.nodes.ids)
@@ -150,26 +151,28 @@ cdef inline Py_ssize_t partition(Builder* b, Node* node, double* gap) except -1 
     cdef double split = node.split, below = -INFINITY, above = INFINITY
     cdef double[2] ignore_if = [0, INFINITY]  # selects without a branch, which would mispredict
     cdef Py_ssize_t start = 0, size, i, n_lower = 0
-    cdef bint lower
+    cdef bint lower, finds_gap = rows.width > TL_NARROW  # it shows that a one-hot column is spent
     while start < node.rows.count:
         size = min(BATCH, node.rows.count - start)
         for i in range(size):  # a loop of its own lets the cache misses overlap
             values[i] = value_at(&rows, ids[start + i], node.feature)
         for i in range(size):
-            lower = values[i] <= split
             ids[n_lower] = upper[start + i - n_lower] = ids[start + i]
-            n_lower += lower
+            n_lower += values[i] <= split
+        for i in range(size if finds_gap else 0):
+            lower = values[i] <= split
             below = max(below, values[i] - ignore_if[not lower])
             above = min(above, values[i] + ignore_if[lower])
         start += size
         spend(b, 16 * size)
     memcpy(ids + n_lower, upper, (node.rows.count - n_lower) * sizeof(int32_t))
-    gap[0], gap[1] = below, above
+    gap[0], gap[1] = below if finds_gap else split, above if finds_gap else split
     return n_lower
 
 
 cdef inline int grow(Builder* b, Node* node, Py_ssize_t leaf_size) except -1 nogil:
     cdef Py_ssize_t count = node.rows.count, n_lower = 0, axis = -1, side
+    cdef Py_ssize_t least_loose = count // 3 if b.nodes.rows.width <= TL_NARROW else count * 3 // 4
     cdef double gap[2]
     cdef Node* child
     if count <= leaf_size:
@@ -197,7 +200,7 @@ cdef inline int grow(Builder* b, Node* node, Py_ssize_t leaf_size) except -1 nog
             else:
                 axes_of(child)[axis].high = gap[0]
             child.entry = axes_of(child)[axis]
-        if child.rows.count > max(LOOSE_ROWS, count - count // 4):
+        if child.rows.count > max(LOOSE_ROWS, least_loose):
             set_aside_fixed(child)
         elif b.nodes.has_boxes:
             tighten(b, child)

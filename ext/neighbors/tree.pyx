@@ -7,18 +7,22 @@ searches them.
 import numpy as np
 
 from cpython.pycapsule cimport PyCapsule_New
+from cython cimport floating
 from filled cimport filled_ids
 from job cimport Worker, claim, join, pace
 from kernels cimport (
-    TL_COSINE, TL_SQUARED_EUCLIDEAN, TL_STRIP, kernels_of, rows_of, tl_coded_size, tl_pack,
-    tl_packed_size, tl_rows,
+    TL_COSINE, TL_NARROW_LEAF, TL_SQUARED_EUCLIDEAN, TL_STRIP, kernels_of, rows_of, tl_coded_size,
+    tl_narrow_size, tl_pack, tl_pack_narrow, tl_packed_size, tl_rows,
 )
 from libc.stdint cimport INT32_MAX, int32_t
 from libc.stdlib cimport calloc, free
-from nodes cimport Node, Nodes
+from nodes cimport Node, Nodes, is_narrow
 from splitting cimport (
-    LOOSE_ROWS, Builder, allocate, axes_of, free_node, grow, new_node, tighten, value_at,
+    LOOSE_ROWS, Builder, allocate, axes_of, free_node, grow, new_node, tighten,
 )
+
+cdef enum:
+    DESCENTS = 16
 
 
 cdef int spread(Worker* worker, const Node* node, const Nodes* nodes, const int32_t* keys,
@@ -46,12 +50,41 @@ cdef int pack(Node* leaf, const Nodes* nodes, bint coded) except -1 nogil:
     if coded and (is_dense or not nodes.has_boxes):
         leaf.packed = allocate(tl_coded_size(&leaf.rows, &nodes.rows))
         nodes.kernels.pack_codes(&leaf.rows, &nodes.rows, leaf.packed)
+    elif is_narrow(nodes) and leaf.rows.count <= TL_NARROW_LEAF:
+        leaf.packed = allocate(tl_narrow_size(&leaf.rows, &nodes.rows))
+        tl_pack_narrow(&leaf.rows, &nodes.rows, leaf.packed)
     elif leaf.rows.count <= LOOSE_ROWS:
         leaf.packed = allocate(tl_packed_size(&leaf.rows))
         tl_pack(&leaf.rows, &nodes.rows, leaf.packed)
     else:
         raise ValueError("a leaf this large may lack the tight box that it needs")
     return 0
+
+
+cdef struct Fork:  # what a descent needs of a node, in little cache; a leaf leads to itself
+    double split
+    int32_t feature
+    int32_t child[2]
+
+
+cdef void descend(const Fork* forks, const floating* rows, Py_ssize_t width, Py_ssize_t start,
+                  Py_ssize_t stop, int32_t* homes) noexcept nogil:
+    """Take the rows down in groups, a level at a time, to hide each other's latency."""
+    cdef const Fork* fork
+    cdef Py_ssize_t end, i
+    cdef int32_t moved, node
+    while start < stop:
+        end, moved = min(start + DESCENTS, stop), True
+        for i in range(start, end):
+            homes[i] = 0
+        while moved:
+            moved = False
+            for i in range(start, end):
+                fork = forks + homes[i]
+                node = fork.child[rows[i * width + fork.feature] > fork.split]
+                moved |= node ^ homes[i]
+                homes[i] = node
+        start = end
 
 
 cdef class Tree:
@@ -63,6 +96,7 @@ cdef class Tree:
 
     cdef Nodes nodes
     cdef Node** leaves
+    cdef Fork* forks
     cdef int32_t[::1] ids
     cdef object forms
     cdef readonly object capsule
@@ -96,6 +130,7 @@ cdef class Tree:
     def __dealloc__(self):
         free_node(self.nodes.root)
         free(self.leaves)
+        free(self.forks)
 
     cdef Builder builder(self, job) except *:
         cdef Builder b
@@ -120,10 +155,12 @@ cdef class Tree:
     def cut(self, Py_ssize_t leaf_size):
         """Make leaves of the highest nodes that have at most `leaf_size` rows."""
         free(self.leaves)
-        self.leaves = NULL
+        free(self.forks)
+        self.leaves, self.forks = NULL, NULL
         self.number(leaf_size)
         self.leaves = <Node**> calloc(self.n_leaves, sizeof(Node*))
-        if self.leaves == NULL:
+        self.forks = <Fork*> calloc(self.n_nodes, sizeof(Fork))
+        if self.leaves == NULL or self.forks == NULL:
             raise MemoryError
         self.number(leaf_size)
 
@@ -132,6 +169,8 @@ cdef class Tree:
         self.number_from(self.nodes.root, leaf_size)
 
     cdef void number_from(self, Node* node, Py_ssize_t leaf_size) noexcept:
+        cdef Fork* fork
+        cdef int side
         node.number = self.n_nodes
         self.n_nodes += 1
         node.is_leaf = node.rows.count <= leaf_size or node.child[0] == NULL
@@ -146,6 +185,11 @@ cdef class Tree:
         else:
             self.number_from(node.child[0], leaf_size)
             self.number_from(node.child[1], leaf_size)
+        if self.forks != NULL:
+            fork = self.forks + node.number
+            fork.split, fork.feature = node.split, <int32_t> node.feature
+            for side in range(2):
+                fork.child[side] = <int32_t> (node if node.is_leaf else node.child[side]).number
 
     def pack(self, job, bint coded):
         """Write the panels of the job's leaves: if `coded`, as 8-bit codes wherever those pay."""
@@ -173,24 +217,14 @@ cdef class Tree:
         """Number the leaf that each of the queries falls in."""
         cdef Worker worker = join(job)
         cdef tl_rows rows = rows_of(queries)
-        cdef Py_ssize_t start, stop, i, j, size
-        cdef const Node* at[8]  # descents side by side hide each other's latency
-        cdef bint moved
+        cdef int32_t* found = &homes[0]
+        cdef Py_ssize_t start, stop
         with nogil:
             while claim(&worker, &start, &stop):
-                while start < stop:
-                    size, moved = min(8, stop - start), True
-                    for j in range(size):
-                        at[j] = self.nodes.root
-                    while moved:
-                        moved = False
-                        for j in range(size):
-                            if not at[j].is_leaf:
-                                i = value_at(&rows, start + j, at[j].feature) > at[j].split
-                                at[j], moved = at[j].child[i], True
-                    for j in range(size):
-                        homes[start + j] = <int32_t> at[j].number
-                    start += size
+                if rows.is_double:
+                    descend(self.forks, <const double*> rows.data, rows.width, start, stop, found)
+                else:
+                    descend(self.forks, <const float*> rows.data, rows.width, start, stop, found)
 
     def group(self, const int32_t[::1] homes):
         """Order the queries by their homes, so that a block's queries are neighbours."""

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from job cimport Worker, join, pace
+from job cimport Worker, claim, join, pace
 from libc.stdint cimport int32_t
 from libc.stdlib cimport free, malloc
-from neighbours cimport Neighbour, closer, sort
+from neighbours cimport Neighbour, closer, sort_many
 
 
 def among_first_copies(const int32_t[::1] parents, const double[::1] lengths,
@@ -45,36 +45,76 @@ def attach_copies(int32_t[:, ::1] ends, double[::1] lengths, const int32_t[::1] 
             edge += 1
 
 
-def order_by_reachability(job, double[:, ::1] distances, int32_t[:, ::1] listed,
-                          const int32_t[::1] first_copy, const double[::1] cores):
-    """Turn the first copies' lists of the nearest rows into lists of the most reachable ones.
+def order_by_reachability(job, const int32_t[::1] rows, double[:, ::1] distances,
+                          int32_t[:, ::1] listed, const int32_t[::1] first_copy,
+                          const double[::1] cores):
+    """Turn the lists of the rows nearest to the job's `rows` into lists of the most reachable ones.
 
     No unlisted row comes before a list's last entry. Entries that move past that place become the
     row itself, which leaves only their distance, as a lower bound.
     """
     cdef Worker worker = join(job)
-    cdef Py_ssize_t k = listed.shape[1], row, i, count
-    cdef Neighbour* entries = <Neighbour*> malloc(k * sizeof(Neighbour))
+    cdef Py_ssize_t k = listed.shape[1], start, stop, at, i, count
+    cdef Neighbour* entries = new_neighbours(2 * k)
     cdef Neighbour last
-    cdef int32_t other
-    if entries == NULL:
-        raise MemoryError
+    cdef int32_t row, other
     try:
         with nogil:
-            for row in range(listed.shape[0]):
-                if row % 256 == 0:
-                    pace(&worker)
-                if first_copy[row] != row:
-                    continue
-                last, count = Neighbour(distances[row, k - 1], listed[row, k - 1]), 0
-                for i in range(k):
-                    other = listed[row, i]
-                    entries[count].id = other
-                    entries[count].distance = max(distances[row, i], cores[row], cores[other])
-                    count += (first_copy[other] == other) & (not closer(last, entries[count]))
-                sort(entries, count)
-                for i in range(k):
-                    distances[row, i] = entries[i].distance if i < count else last.distance
-                    listed[row, i] = entries[i].id if i < count else <int32_t> row
+            while claim(&worker, &start, &stop):
+                for at in range(start, stop):
+                    row = rows[at]
+                    last, count = Neighbour(distances[row, k - 1], listed[row, k - 1]), 0
+                    for i in range(k):
+                        other = listed[row, i]
+                        entries[count].id = other
+                        entries[count].distance = max(distances[row, i], cores[row], cores[other])
+                        count += (first_copy[other] == other) & (not closer(last, entries[count]))
+                    sort_many(entries, entries + k, count)
+                    for i in range(k):
+                        distances[row, i] = entries[i].distance if i < count else last.distance
+                        listed[row, i] = entries[i].id if i < count else row
     finally:
         free(entries)
+
+
+def in_rising_order(job, const int32_t[:, ::1] ends, const double[::1] weights):
+    """Return the edges and their weights, ordered by (weight, lower end, higher end)."""
+    cdef Worker worker = join(job)
+    cdef Py_ssize_t count = ends.shape[0], side, i
+    arrays = np.empty((count, 2), np.intp), np.empty(count)
+    cdef Py_ssize_t[:, ::1] new_ends = arrays[0]
+    cdef double[::1] new_weights = arrays[1]
+    cdef int32_t[:, ::1] orders = np.empty((2, count), np.int32)
+    cdef int32_t[::1] starts = np.empty(count + 2, np.int32)
+    cdef Neighbour* entries = new_neighbours(2 * count + 1)
+    cdef int32_t edge
+    try:
+        with nogil:
+            for side in range(1, -1, -1):  # a counting sort by each end
+                pace(&worker)
+                starts[:] = 0
+                for i in range(count):
+                    starts[ends[i, side] + 1] += 1
+                for i in range(count):
+                    starts[i + 1] += starts[i]
+                for i in range(count):
+                    edge = <int32_t> i if side else orders[1, i]
+                    orders[side, starts[ends[edge, side]]] = edge
+                    starts[ends[edge, side]] += 1
+            for i in range(count):
+                entries[i] = Neighbour(weights[orders[0, i]], <int32_t> i)
+            pace(&worker)
+            sort_many(entries, entries + count, count)
+            for i in range(count):
+                edge, new_weights[i] = orders[0, entries[i].id], entries[i].distance
+                new_ends[i, 0], new_ends[i, 1] = ends[edge, 0], ends[edge, 1]
+    finally:
+        free(entries)
+    return arrays
+
+
+cdef Neighbour* new_neighbours(Py_ssize_t count) except NULL:
+    cdef Neighbour* entries = <Neighbour*> malloc(count * sizeof(Neighbour))
+    if entries == NULL:
+        raise MemoryError
+    return entries

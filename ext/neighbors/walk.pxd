@@ -10,9 +10,10 @@ from kernels cimport (
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc
-from nodes cimport Node, Nodes, nodes_of
+from nodes cimport Node, Nodes, is_narrow, nodes_of
 
 cdef enum:
+    ALL = -1  # rows within a bound that never changes
     SHORTLISTED_K = 10  # from here it pays to put off measuring, even behind the sharpest filter
     LONGEST_SHORTLIST = 1 << 12  # measuring one cannot be cancelled
     MOST_GUESSED = 256  # a guess takes time in proportion to k
@@ -40,7 +41,7 @@ cdef inline Py_ssize_t n_lanes(const Walk* walk) noexcept nogil:
 
 cdef inline int open_walk(Walk* walk, job, tree, queries, tl_offer offer, void* collector,
                           Py_ssize_t wanted) except -1:
-    """Ready a search for the `wanted` nearest rows; 0 if the collector may keep any row."""
+    """Ready a search for the `wanted` nearest rows, or for ALL; 0 if it may keep any row."""
     cdef const Nodes* nodes = nodes_of(tree)
     cdef tl_block* block = &walk.block
     block.references, block.queries = nodes.measured, rows_of(queries.measured)
@@ -55,7 +56,8 @@ cdef inline int open_walk(Walk* walk, job, tree, queries, tl_offer offer, void* 
     block.n_columns = nodes.rows.width if nodes.has_boxes else 1
     block.has_estimates, block.slack_share = nodes.has_estimates, nodes.slack_share
     block.offer, block.collector, block.nearest_first = offer, collector, True
-    block.wanted = wanted if wanted <= LONGEST_SHORTLIST else 0
+    block.offer_many = NULL
+    block.wanted = wanted if 0 < wanted <= LONGEST_SHORTLIST else 0
     walk.worker, walk.nodes = join(job), nodes
     walk.row_keys = walk.key_ranges = NULL
     # A sketch's bound is too far from the distance to guess by.
@@ -64,8 +66,8 @@ cdef inline int open_walk(Walk* walk, job, tree, queries, tl_offer offer, void* 
 
     walk.bases = <double*> calloc((nodes.depth + 2) * TL_LANES, sizeof(double))
     cdef bint failed = tl_open_block(block, nodes.metric) or walk.bases == NULL
-    cdef bint is_filtered = nodes.metric == TL_SQUARED_EUCLIDEAN
-    if nodes.has_estimates or (is_filtered and block.wanted >= SHORTLISTED_K):
+    cdef bint is_filtered = nodes.metric == TL_SQUARED_EUCLIDEAN and not is_narrow(nodes)
+    if nodes.has_estimates or (is_filtered and (block.wanted >= SHORTLISTED_K or wanted == ALL)):
         block.shortlists = <int32_t*> malloc(
             n_lanes(walk) * 3 * tl_shortlist_room(block.wanted) * sizeof(int32_t)
         )

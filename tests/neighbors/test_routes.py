@@ -13,7 +13,7 @@ from timedlearn.neighbors import _forms as forms
 from timedlearn.neighbors import _index as index
 from timedlearn.neighbors import _routes as routes
 from timedlearn.neighbors._forms import Sketch, Spectrum
-from timedlearn.neighbors._index import Index
+from timedlearn.neighbors._index import Index, Within
 from timedlearn.neighbors._metrics import METRICS
 from timedlearn.neighbors._native import _forest
 from timedlearn.neighbors._routes import Route
@@ -78,14 +78,17 @@ def test_every_route_equals_the_oracle(name, metric, monkeypatch):
     edges, (_, costs) = oracles.spanning_edges(among), oracles.forest(among, np.arange(230) // 200)
     bound = np.sort(table, axis=None)[table.size // 10]
     rows, queries = METRICS[metric].encode(X), METRICS[metric].encode(queries)
-    for level, route in itertools.product(_simd.levels(), ["codes", "coded tree", "sketch"]):
+    for level, route in itertools.product(_simd.variants(), ["codes", "coded tree", "sketch"]):
         monkeypatch.setenv("TIMEDLEARN_SIMD", level)
         force(monkeypatch, route)
         built = Index(rows, METRICS[metric].kernel, "tree", 2)
         for k in 1, 5, 140:
             assert_array_equal(built.nearest(queries, k, 2), oracles.neighbours(table, k))
-        counts = built.within(queries, bound, 1, table.size, False, True)[0]
-        assert_array_equal(counts, (table <= bound).sum(axis=1))
+        into = Within(
+            *np.empty((2, 70), np.int64), np.empty(0), np.empty(0, np.intp), 0, table.size
+        )
+        built.write_within(queries, bound, False, 1, into)
+        assert_array_equal(into.counts, (table <= bound).sum(axis=1))
         winners = built.paths(costs).cheapest(queries, 1)[1]
         assert_array_equal(winners, oracles.conquerors(table, costs))
         earlier = None

@@ -22,7 +22,7 @@ from timedlearn._checks import (
     check_stored,
 )
 from timedlearn._runtime import Capabilities, Floats, Matrix, checkpoint, joined, thread_count
-from timedlearn.neighbors._index import Index
+from timedlearn.neighbors._index import Index, Places
 from timedlearn.neighbors._metrics import COSINE, METRICS, check_range
 from timedlearn.neighbors._precomputed import PrecomputedIndex
 
@@ -89,6 +89,15 @@ class IndexedEstimator(BaseEstimator):
             step = max(step, _CHUNK_VALUES // values, min(_WIDE_CHUNK, 4 * _CHUNK_VALUES // values))
         for start in range(0, len(queries), step):
             yield metric.encode(queries[start : start + step])
+
+    def _parts(self, queries: NDArray[Any] | None) -> Iterator[tuple[slice, Matrix | None]]:
+        """Yield each chunk after its place among the queries. None is the training rows."""
+        if queries is None:
+            yield slice(None), None
+            return
+        start = 0
+        for chunk in self._chunks(queries):
+            yield slice(start, start := start + len(chunk)), chunk
 
     def _answer(
         self,
@@ -165,20 +174,19 @@ class KNeighborsEstimator(IndexedEstimator):
             Positions among the training samples.
         """
         distances, indices = self._nearest(X, n_neighbors)
-        if not return_distance:
-            return indices.astype(np.intp)
-        return METRICS[self._fitted_metric].report(distances), indices.astype(np.intp)
+        return (distances, indices) if return_distance else indices
 
-    def _nearest(self, X: ArrayLike | None, n_neighbors: int | None) -> tuple[NDArray[Any], ...]:
-        """Return the kernel's sums and the indices behind `kneighbors`."""
+    def _nearest(self, X: ArrayLike | None, n_neighbors: int | None) -> tuple[Floats, Places]:
         check_fitted(self)
         index, k = self._index, self._usual_k() if n_neighbors is None else n_neighbors
         check_integer("n_neighbors", k)
         available = len(index.rows) - (X is None)
         if k > available:
             raise ValueError(f"n_neighbors is {k}, but there are only {available} samples to find.")
-        if X is None:
-            return index.nearest_others(k, thread_count(self.n_jobs))
-        return self._answer(
-            self._queries(X), lambda chunk, threads: index.nearest(chunk, k, threads), k
-        )
+        metric, threads = METRICS[self._fitted_metric], thread_count(self.n_jobs)
+        queries = None if X is None else self._queries(X)
+        shape = len(index.rows if queries is None else queries), k
+        distances, indices = np.empty(shape), np.empty(shape, np.intp)
+        for part, chunk in self._parts(queries):
+            index.write_nearest(chunk, metric.is_root, threads, distances[part], indices[part])
+        return metric.finish(distances), indices

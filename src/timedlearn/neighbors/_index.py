@@ -4,7 +4,8 @@ Repeated rows enter the tree once. Distances here are the kernel's sums (see met
 matrices come from `Metric.encode`. An index is only read once built, so threads may share it.
 """
 
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,17 +15,31 @@ from timedlearn._task import copies
 from timedlearn.neighbors import _routes as routes
 from timedlearn.neighbors._forms import Forms, forms_of
 from timedlearn.neighbors._metrics import COSINE
-from timedlearn.neighbors._native import _forest, _radius, _search
+from timedlearn.neighbors._native import _forest, _nearest, _radius, _search
 
 MAX_ROWS = 2**31 - 2
 
 _STALE = 1.1  # the growth in rows after which a route is chosen again
 _THREAD_WORTH = 8e6  # features compared in the time it takes to wake a thread and wait for it
 _BLOCK = 64  # TL_LANES
-_GATHER_PAIRS = 2**16
+_SAMPLED_VALUES = 2**18  # from here, hashing every row takes a millisecond
+_SAMPLE_STEP = 16
 
-#: Each query's count of rows, and all their distances and indices, query after query.
-Within = tuple[NDArray[np.int64], Floats, NDArray[np.intp]]
+Places = NDArray[np.intp]
+
+
+class Within(NamedTuple):
+    """Query i has `counts[i]` entries from `starts[i]` on, nearest first.
+
+    The first `total` entries are taken. Pairs that do not fit are only counted, up to the `limit`.
+    """
+
+    starts: NDArray[np.int64]
+    counts: NDArray[np.int64]
+    distances: Floats
+    indices: Places
+    total: int
+    limit: int
 
 
 class Index:
@@ -47,12 +62,9 @@ class Index:
         if len(rows) > MAX_ROWS:
             raise ValueError(f"X has {len(rows):,} rows, over the limit of {MAX_ROWS:,}.")
         self.rows, self.kernel, self.algorithm = rows, kernel, algorithm
-        self.first_copy, self.next_copy, distinct = np.empty((3, len(rows)), np.int32)
-        count = copies.link(
-            solo(), rows, kernel == COSINE, self.first_copy, self.next_copy, distinct
-        )
-        #: The first copy of each distinct row: ascending, and in the order of the tree's leaves.
-        self.distinct: Ids = distinct[:count]
+        #: `distinct` is the first copy of each row, and `ids` the same in the order of the leaves.
+        self.first_copy, self.next_copy, self.distinct = _link_copies(rows, kernel)
+        count = len(self.distinct)
         self.ids = joined(self.distinct)
         threads = threads if count * (rows.shape[1] + 8) * 40 > _THREAD_WORTH else 1
         self.forms = forms_of(rows, kernel, None, threads)
@@ -88,7 +100,7 @@ class Index:
         """
         if len(which) * self.query_cost < _THREAD_WORTH:
             threads = 1
-        grain = _BLOCK * (1 + int(_THREAD_WORTH / 8 / _BLOCK / self.query_cost))
+        grain = _BLOCK * (1 + int(_THREAD_WORTH / 2 / _BLOCK / self.query_cost))
         grain = max(1, min(grain, -(-len(which) // threads)))
         run(kernel, len(which), grain, threads, self.tree, queries, which, *args)
 
@@ -113,6 +125,10 @@ class Index:
         """Each row's next copy, or None if no row is repeated."""
         return self.next_copy if len(self.ids) < len(self.rows) else None
 
+    @cached_property
+    def _copy_groups(self) -> tuple[Ids, Ids] | None:
+        return None if self.copies is None else _radius.group_copies(self.distinct, self.next_copy)
+
     def spread(self, keys: Ids) -> tuple[Ids, Ids]:
         """Lay out one key per row for the searches that skip rows by key."""
         return self.tree.spread(solo(), keys)
@@ -120,37 +136,36 @@ class Index:
     def nearest(self, queries: Matrix, k: int, threads: int) -> tuple[Floats, Ids]:
         """Return the distances and indices of each query's k nearest rows, nearest first."""
         found = np.empty((len(queries), k)), np.empty((len(queries), k), np.int32)
-        self.search_all(_search.nearest, queries, threads, self.copies if k > 1 else None, *found)
+        self.search_all(_nearest.nearest, queries, threads, self.copies, *found)
         return found
 
     def nearest_others(self, k: int, threads: int, first: int = 0) -> tuple[Floats, Ids]:
         """Find the k nearest others of each row from `first` on. A row's copies count."""
         queries = self.rows[first:] if first else self.rows
         found = np.empty((len(queries), k)), np.empty((len(queries), k), np.int32)
-        self.search_all(_search.nearest, queries, threads, self.copies, *found, first)
+        self.search_all(_nearest.nearest, queries, threads, self.copies, *found, first)
         return found
 
-    def within(
-        self,
-        queries: Matrix,
-        bound: float,
-        threads: int,
-        limit: int,
-        are_own_rows: bool,
-        only_counts: bool,
-    ) -> Within | None:
-        """Find the rows at most `bound` from each query, nearest first; None if over `limit`."""
-        counts = np.zeros(len(queries), np.int64)
-        found = _radius.Found(counts, limit, only_counts)
-        self.search_all(found.search, queries, threads, self.copies, bound, are_own_rows)
-        if found.total > limit:
-            return None
-        size = 0 if only_counts else found.total
-        pairs = np.empty(size), np.empty(size, np.intp)
-        if size:
-            grain = 1 + _GATHER_PAIRS * len(counts) // size
-            run(found.gather, len(counts), grain, threads, counts.cumsum() - counts, *pairs)
-        return counts, *pairs
+    def write_nearest(
+        self, queries: Matrix | None, rooted: bool, threads: int, distances: Floats, indices: Places
+    ) -> None:
+        """Write what `nearest` finds, or `nearest_others` without queries; roots if `rooted`."""
+        rows, first = (self.rows, 0) if queries is None else (queries, -1)
+        self.search_all(
+            _nearest.nearest, rows, threads, self.copies, distances, indices, first, rooted
+        )
+
+    def write_within(
+        self, queries: Matrix | None, bound: float, rooted: bool, threads: int, into: Within
+    ) -> int:
+        """Find the rows at most `bound` from each query, or from each row but itself.
+
+        Returns the count of pairs, with those from before.
+        """
+        rows, own = (self.rows, self.first_copy) if queries is None else (queries, None)
+        found = _radius.Found(into, rooted, self._copy_groups, own)
+        self.search_all(found.search, rows, threads, bound)
+        return found.total
 
     def subset(self, members: Ids, threads: int) -> "Index":
         """Index the rows `members` alone."""
@@ -179,6 +194,22 @@ class Paths:
         found = np.empty(len(queries)), np.empty(len(queries), np.int32)
         self.index.search_all(_search.cheapest, queries, threads, *self._tables, *found)
         return found
+
+
+def _link_copies(rows: Matrix, kernel: int) -> tuple[Ids, Ids, Ids]:
+    """Return each row's first copy and its next one, and the first copies.
+
+    Only speed depends on finding them. So many rows count as distinct if a sample has no copies.
+    """
+    if rows.size >= _SAMPLED_VALUES and len(rows) >= _SAMPLE_STEP**3:
+        sample = np.random.default_rng(0).integers(_SAMPLE_STEP, size=len(rows) // _SAMPLE_STEP)
+        sample += np.arange(len(sample)) * _SAMPLE_STEP
+        if len(_link_copies(take(rows, sample.astype(np.int32)), kernel)[2]) == len(sample):
+            every = gather.count_up(len(rows))
+            return every, np.empty(0, np.int32), every
+    first_copy, next_copy, distinct = np.empty((3, len(rows)), np.int32)
+    count = copies.link(solo(), rows, kernel == COSINE, first_copy, next_copy, distinct)
+    return first_copy, next_copy, distinct[:count]
 
 
 def _reopen(rows: Matrix, kernel: int, algorithm: str) -> Index:

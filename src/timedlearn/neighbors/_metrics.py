@@ -33,6 +33,15 @@ class Metric(NamedTuple):
     largest: float = np.inf
     on_roots: bool = False
 
+    @property
+    def is_root(self) -> bool:
+        """Whether a sum is reported as its root, which a search can take as it writes."""
+        return self.report is np.sqrt
+
+    def finish(self, written: Floats) -> Floats:
+        """Return the distances from what a search wrote, when it was told `is_root`."""
+        return written if self.is_root else self.report(written)
+
     def encode(self, X: NDArray[Any]) -> Matrix:
         """Return X as the kernel reads it, with every value intact; X itself if it is fit."""
         if self.on_roots:

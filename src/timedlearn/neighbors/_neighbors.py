@@ -10,11 +10,11 @@ from sklearn import get_config
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from timedlearn._checks import check_choice, check_fitted, check_integer
-from timedlearn._runtime import Matrix, drafting, thread_count
+from timedlearn._runtime import Floats, Matrix, drafting, thread_count
 from timedlearn.neighbors._base import KNeighborsEstimator
-from timedlearn.neighbors._index import Index
+from timedlearn.neighbors._index import Index, Places, Within
 from timedlearn.neighbors._metrics import METRICS
-from timedlearn.neighbors._radius import Pairs, pairs_within
+from timedlearn.neighbors._radius import in_query_order, pairs_within
 
 _MODES = ("distance", "connectivity")
 
@@ -116,10 +116,10 @@ class Neighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KNeighborsEst
         ValueError
             If there would be more than 250 million pairs.
         """
-        starts, distances, indices = self._pairs(X, radius)
+        found = self._pairs(X, radius)
         if not return_distance:
-            return _ragged(indices, starts)
-        return _ragged(distances, starts), _ragged(indices, starts)
+            return _ragged(found.indices, found)
+        return _ragged(found.distances, found), _ragged(found.indices, found)
 
     def kneighbors_graph(
         self, X: ArrayLike | None = None, n_neighbors: int | None = None, mode: str = "connectivity"
@@ -139,10 +139,9 @@ class Neighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KNeighborsEst
             Each row's entries are stored nearest first.
         """
         check_choice("mode", mode, _MODES)
-        sums, indices = self._nearest(X, n_neighbors)
-        starts = np.arange(len(sums) + 1) * sums.shape[1]
-        distances = METRICS[self._fitted_metric].report(sums.ravel())
-        return self._graph(Pairs(starts, distances, indices.ravel()), mode)
+        distances, indices = self._nearest(X, n_neighbors)
+        values = distances.ravel() if mode == "distance" else np.ones(indices.size)
+        return self._graph(values, indices.ravel(), np.arange(len(indices) + 1) * indices.shape[1])
 
     def radius_neighbors_graph(
         self,
@@ -166,7 +165,13 @@ class Neighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KNeighborsEst
             Each row's entries are stored nearest first.
         """
         check_choice("mode", mode, _MODES)
-        return self._graph(self._pairs(X, radius), mode)
+        found, threads = self._pairs(X, radius), thread_count(self.n_jobs)
+        starts = np.concatenate([[0], found.counts.cumsum()])
+        if mode == "distance":
+            values = in_query_order(found.distances, found, starts, threads)
+        else:
+            values = np.ones(found.total)
+        return self._graph(values, in_query_order(found.indices, found, starts, threads), starts)
 
     def transform(self, X: ArrayLike) -> Any:
         """Return the graph that an estimator with ``metric="precomputed"`` takes.
@@ -199,18 +204,16 @@ class Neighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KNeighborsEst
     def _usual_k(self) -> int:
         return self.n_neighbors
 
-    def _pairs(self, X: ArrayLike | None, radius: float | None) -> Pairs:
+    def _pairs(self, X: ArrayLike | None, radius: float | None) -> Within:
         check_fitted(self)
         radius = self.radius if radius is None else radius
         _check_radius(radius)
         metric, queries = METRICS[self._fitted_metric], None if X is None else self._queries(X)
         threads = thread_count(self.n_jobs)
-        return pairs_within(self._index, metric, float(radius), queries, self._chunks, threads)
+        return pairs_within(self._index, metric, float(radius), queries, self._parts, threads)
 
-    def _graph(self, pairs: Pairs, mode: str) -> Any:
-        values = pairs.distances if mode == "distance" else np.ones(len(pairs.indices))
-        shape = len(pairs.starts) - 1, self.n_samples_fit_
-        graph = sparse.csr_matrix((values, pairs.indices, pairs.starts), shape)
+    def _graph(self, values: Floats, indices: Places, starts: NDArray[Any]) -> Any:
+        graph = sparse.csr_matrix((values, indices, starts), (len(starts) - 1, self.n_samples_fit_))
         return (
             sparse.csr_array(graph) if get_config().get("sparse_interface") == "sparray" else graph
         )
@@ -221,7 +224,6 @@ def _check_radius(radius: Any) -> None:
         raise ValueError(f"radius must be a number of at least 0; got {radius!r}.")
 
 
-def _ragged(values: NDArray[Any], starts: NDArray[np.int64]) -> NDArray[np.object_]:
-    bounds = starts.tolist()
-    pieces = map(values.__getitem__, map(slice, bounds, bounds[1:]))
-    return np.fromiter(pieces, object, len(bounds) - 1)
+def _ragged(values: NDArray[Any], found: Within) -> NDArray[np.object_]:
+    places = map(slice, found.starts.tolist(), (found.starts + found.counts).tolist())
+    return np.fromiter(map(values.__getitem__, places), object, len(found.starts))

@@ -1,4 +1,4 @@
-"""The searches of index.py and spanning.py when the user supplies the distances.
+"""The searches of _index.py and _spanning.py when the user supplies the distances.
 
 A query is its row of distances to the training rows. There is nothing left to compute or prune,
 so NumPy reads each entry once or twice, in slices short enough to be cancelled.
@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from timedlearn._runtime import Floats, Ids, Matrix, checkpoint
-from timedlearn.neighbors._index import Within
+from timedlearn.neighbors._index import Places, Within
 
 _SLICE_ENTRIES = 2**17
 
@@ -41,32 +41,38 @@ class PrecomputedIndex:
         own[:, -1] |= ~own.any(axis=1)  # where earlier rows crowd it out, the last one goes
         return distances[~own].reshape(-1, k), indices[~own].reshape(-1, k)
 
-    def within(
-        self,
-        queries: Matrix,
-        bound: float,
-        threads: int,
-        limit: int,
-        are_own_rows: bool,
-        only_counts: bool,
-    ) -> Within | None:
-        """Find the rows at most `bound` from each query, nearest first; None if over `limit`."""
-        counts = np.empty(len(queries), np.int64)
-        distances, indices = [np.empty(0)], [np.empty(0, np.intp)]
-        for part in _slices(queries):
-            table = queries[part].astype(np.float64, copy=False)
+    def write_nearest(
+        self, queries: Matrix | None, rooted: bool, threads: int, distances: Floats, indices: Places
+    ) -> None:
+        """Write what `nearest` finds, or `nearest_others` without queries."""
+        k = distances.shape[1]
+        distances[:], indices[:] = (
+            self.nearest_others(k, threads)
+            if queries is None
+            else self.nearest(queries, k, threads)
+        )
+
+    def write_within(
+        self, queries: Matrix | None, bound: float, rooted: bool, threads: int, into: Within
+    ) -> int:
+        """Find the rows at most `bound` from each query, or from each row but itself."""
+        rows, total = self.rows if queries is None else queries, into.total
+        for part in _slices(rows):
+            table = rows[part].astype(np.float64, copy=False)
             is_near = table <= bound
-            if are_own_rows:
+            if queries is None:
                 np.fill_diagonal(is_near[:, part], False)
-            counts[part] = is_near.sum(axis=1)
-            if (limit := limit - counts[part].sum()) < 0:
-                return None
-            if not only_counts:
+            into.counts[part] = counts = is_near.sum(axis=1)
+            into.starts[part] = total + counts.cumsum() - counts
+            place = slice(total, total := total + int(counts.sum()))
+            if total <= len(into.indices):
                 row, column = np.nonzero(is_near)
                 order = np.lexsort((table[row, column], row))
-                distances.append(table[row, column][order])
-                indices.append(column[order])
-        return counts, np.concatenate(distances), np.concatenate(indices)
+                into.distances[place], into.indices[place] = (
+                    table[row, column][order],
+                    column[order],
+                )
+        return total
 
     def subset(self, members: Ids, threads: int) -> "PrecomputedIndex":
         """Index the rows `members` alone. Its queries are distances to those rows."""

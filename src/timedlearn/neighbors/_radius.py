@@ -1,35 +1,30 @@
 """All pairs within a radius, refused before the memory is taken if there would be too many.
 
 Counting every pair first would double the time. So a sample of the queries estimates their number,
-and they are counted only if the estimate comes near the limit or proves far too low.
+and the search is run again only if that estimate comes near the limit or proves too low.
 """
 
 import math
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn._runtime import Floats, Matrix
-from timedlearn.neighbors._index import Index
+from timedlearn._runtime import Floats, Matrix, run
+from timedlearn.neighbors._index import Index, Within
 from timedlearn.neighbors._metrics import Metric
+from timedlearn.neighbors._native import _radius
 from timedlearn.neighbors._precomputed import PrecomputedIndex
 
-#: Each takes 16 bytes in the answer, and as many again on the way.
+#: Each takes 16 bytes in the answer.
 MAX_PAIRS = 250_000_000
 
 _SAMPLE = 256
-_STANDARD_ERRORS = 6  # by which an estimate must pass the limit to be refused uncounted
-
-
-class Pairs(NamedTuple):
-    """Query i has the entries from ``starts[i]`` to ``starts[i + 1]``, nearest first."""
-
-    starts: NDArray[np.int64]
-    distances: Floats
-    indices: NDArray[np.intp]
+_STANDARD_ERRORS = 6  # by which an estimate is taken to be off, at most
+_UNSAMPLED_PAIRS = 2**22  # room that costs nothing until it is written
+_GATHER_PAIRS = 2**16
 
 
 def pairs_within(
@@ -37,40 +32,54 @@ def pairs_within(
     metric: Metric,
     radius: float,
     queries: NDArray[Any] | None,
-    chunks_of: Callable[[NDArray[Any]], Iterable[Matrix]],
+    parts_of: Callable[[NDArray[Any] | None], Iterable[tuple[slice, Matrix | None]]],
     threads: int,
-) -> Pairs:
+) -> Within:
     """Find the rows within `radius` of each query; without queries, of each row but itself."""
     bound, rows = _largest_sum(metric, radius), index.rows if queries is None else queries
 
-    def search(limit: int, only_counts: bool = False) -> list[Any] | None:
-        parts = []
-        for chunk in [rows] if queries is None else chunks_of(queries):
-            part = index.within(chunk, bound, threads, limit, queries is None, only_counts)
-            if part is None:
-                return None
-            parts.append(part)
-            limit -= int(part[0].sum())
-        return parts
+    def search(
+        parts: Iterable[tuple[slice, Matrix | None]], count: int, room: int, limit: int
+    ) -> Within:
+        starts, counts = np.zeros((2, count), np.int64)
+        pairs, total = (np.empty(room), np.empty(room, np.intp)), 0
+        for part, chunk in parts:
+            into = Within(starts[part], counts[part], *pairs, total, limit)
+            total = index.write_within(chunk, bound, metric.is_root, threads, into)
+            if total > limit:
+                raise _too_many(radius, "too many")
+        return Within(starts, counts, *pairs, total, limit)
 
-    expected = len(rows) * len(index.rows)
-    if expected > MAX_PAIRS:
+    most = len(rows) * len(index.rows)
+    room = _UNSAMPLED_PAIRS
+    if most > room and len(rows) > _SAMPLE:
         sample = rows[np.random.default_rng(0).integers(len(rows), size=_SAMPLE)]
         sample = sample if queries is None else metric.encode(sample)
-        found = index.within(sample, bound, threads, _SAMPLE * len(index.rows), False, True)
-        totals = found[0] * float(len(rows)) if found else np.zeros(1)
-        if totals.mean() - _STANDARD_ERRORS * totals.std() / math.sqrt(_SAMPLE) > 2 * MAX_PAIRS:
+        totals = search([(slice(None), sample)], _SAMPLE, 0, most).counts * float(len(rows))
+        error = _STANDARD_ERRORS * totals.std() / math.sqrt(_SAMPLE)
+        if totals.mean() - error > 2 * MAX_PAIRS:
             raise _too_many(radius, f"about {totals.mean():.2g}")
-        expected = int(4 * totals.mean()) + MAX_PAIRS // 16
-    parts = search(expected) if expected <= MAX_PAIRS else None
-    if parts is None and search(MAX_PAIRS, only_counts=True):
-        parts = search(MAX_PAIRS)
-    if parts is None:
-        raise _too_many(radius, "too many")
-    counts, sums, indices = (
-        parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-    )
-    return Pairs(np.concatenate([[0], counts.cumsum()]), metric.report(sums), indices)
+        room += int(totals.mean() + error)
+    room = min(room, most)
+    found = search(parts_of(queries), len(rows), room if room <= MAX_PAIRS else 0, MAX_PAIRS)
+    if found.total > len(found.indices):
+        room = found.total
+        del found
+        found = search(parts_of(queries), len(rows), room, MAX_PAIRS)
+    for array in found.distances, found.indices:
+        array.resize(found.total, refcheck=False)  # nothing else has seen it
+    return found._replace(distances=metric.finish(found.distances))
+
+
+def in_query_order(
+    values: NDArray[Any], found: Within, starts: NDArray[np.int64], threads: int
+) -> NDArray[Any]:
+    """Move the distances or the indices that were `found` to the queries' new `starts`."""
+    gathered = np.empty_like(values)
+    as_bytes = (array[:, None].view(np.int8) for array in (values, gathered))
+    grain = 1 + _GATHER_PAIRS * len(found.starts) // (found.total + 1)
+    run(_radius.gather, len(found.starts), grain, threads, found.starts, starts, *as_bytes)
+    return gathered
 
 
 def _largest_sum(metric: Metric, radius: float) -> float:

@@ -15,7 +15,7 @@ import numpy as np
 from timedlearn._runtime import Ids, Matrix, gather, run, simd, solo, take
 from timedlearn.neighbors._forms import Forms, Sketch, Spectrum
 from timedlearn.neighbors._metrics import COSINE, EUCLIDEAN, PRUNED_KERNELS
-from timedlearn.neighbors._native import _search, _tree
+from timedlearn.neighbors._native import _nearest, _tree
 
 _STRIP = 64  # TL_STRIP
 _SMALL_LEAF = 128
@@ -165,9 +165,10 @@ def _grown_tree(forms: Forms, ids: Ids, kernel: int, route: Route, threads: int)
     )
     leaf_size = _leaf_size(route, forms, kernel)
     if len(ids) > leaf_size:
-        # One thread splits the top, until there are subtrees for all to share.
-        scratch = np.empty(len(ids), np.int32)
-        for size in (len(ids) // (2 * threads), leaf_size) if threads > 1 else (leaf_size,):
+        # One thread makes the first split. All share the rest, in subtrees of even sizes.
+        scratch, count = np.empty(len(ids), np.int32), len(ids)
+        tops = (count * 3 // 4, count // (4 * threads)) if threads > 1 else ()
+        for size in (*tops, leaf_size):
             run(tree.grow, tree.n_leaves, 1, threads, max(size, leaf_size), scratch)
             tree.cut(max(size, leaf_size))
     _pack(tree, route, threads)
@@ -189,5 +190,5 @@ def _probe(tree: _tree.Tree, forms: Forms, ids: Ids) -> _Work:
     size, k = len(which), min(2, len(ids))
     sample = Forms(*(take(form, which) for form in forms))
     found = np.empty((size, k)), np.empty((size, k), np.int32)
-    totals = _search.nearest(solo(size, size), tree, sample, gather.count_up(size), None, *found)
+    totals = _nearest.nearest(solo(size, size), tree, sample, gather.count_up(size), None, *found)
     return _Work(*(total / size for total in totals))

@@ -11,10 +11,10 @@ from bisect import bisect_left
 
 import numpy as np
 
-from timedlearn._runtime import Floats, Ids, gather, solo, take
+from timedlearn._runtime import Floats, Ids, gather, run, solo, take
 from timedlearn.neighbors._forms import Forms
 from timedlearn.neighbors._index import Index
-from timedlearn.neighbors._native import _search, _tree_edges
+from timedlearn.neighbors._native import _nearest, _search, _tree_edges
 from timedlearn.neighbors._native._boruvka import Components
 from timedlearn.neighbors._native._insertion import Insertion
 
@@ -28,6 +28,7 @@ Lists = tuple[Floats, Ids]
 _NO_EDGES: Edges = np.empty((0, 2), np.int32), np.empty(0)
 
 _LISTED = 4  # nearest rows kept for each row, itself included
+_GRAIN = 2**13  # listed rows that are ordered in about 0.1 ms
 _DOUBT = 0.5  # search only when more than this share of the components is in doubt
 _FEW = 64  # up to this many new rows are inserted, which at worst measures each against all
 _NEW_SHARE = 0.25  # with more new rows than this, an earlier tree no longer saves time
@@ -65,9 +66,10 @@ def reachability_tree(index: Index, threads: int, min_samples: int) -> Edges:
     """
     k = min(min_samples - 1 + _LISTED, len(index.rows) - 1)
     listed = np.empty((len(index.rows), k)), np.empty((len(index.rows), k), np.int32)
-    index.search(_search.nearest, index.forms, index.ids, threads, index.copies, *listed, 0)
+    index.search(_nearest.nearest, index.forms, index.ids, threads, index.copies, *listed, 0)
     cores = listed[0][index.first_copy, min_samples - 2]
-    _tree_edges.order_by_reachability(solo(), *listed, index.first_copy, cores)
+    given = index.distinct, *listed, index.first_copy, cores
+    run(_tree_edges.order_by_reachability, len(index.ids), 1 + _GRAIN // k, threads, *given)
     edges = _boruvka(index, threads, listed, cores=cores)
     _tree_edges.attach_copies(*edges, index.first_copy, len(index.ids), cores)
     return edges
@@ -86,7 +88,7 @@ class _NewRows:
     def find_nearest(self, distances: Floats, positions: Ids) -> None:
         """Give each old row its nearest new one, as a position in `ids`."""
         found = distances[:, None], positions[:, None]
-        self.index.search(_search.nearest, self.rows, self.old, self.threads, None, *found)
+        self.index.search(_nearest.nearest, self.rows, self.old, self.threads, None, *found)
 
     def find_candidates(self, components: Components) -> None:
         """Give the old rows that must search their nearest new row of another component."""
@@ -114,7 +116,7 @@ def _short_lists(index: Index, which: Ids, threads: int) -> Lists:
     """List the few distinct rows nearest to each of the rows `which`."""
     shape = len(index.rows), min(_LISTED, len(index.ids))
     listed = np.empty(shape), np.empty(shape, np.int32)
-    index.search(_search.nearest, index.forms, which, threads, None, *listed)
+    index.search(_nearest.nearest, index.forms, which, threads, None, *listed)
     return listed
 
 

@@ -4,9 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from timedlearn._checks import check_integer
-from timedlearn._runtime import Floats, thread_count
+from timedlearn._runtime import Floats, solo, thread_count
 from timedlearn.neighbors import _spanning as spanning
 from timedlearn.neighbors._metrics import METRICS
+from timedlearn.neighbors._native import _tree_edges
 from timedlearn.neighbors._neighbors import Neighbors
 from timedlearn.neighbors._precomputed import PrecomputedIndex
 
@@ -52,14 +53,4 @@ def spanning_tree(
         ends, sums = spanning.spanning_edges(index, thread_count(n_jobs))
     else:
         ends, sums = spanning.reachability_tree(index, thread_count(n_jobs), min_samples)
-    weights = METRICS[metric].report(sums)
-    order = _rising(weights, ends[:, 0].astype(np.int64) * len(index.rows) + ends[:, 1])
-    return ends.take(order, axis=0).astype(np.intp), weights[order]
-
-
-def _rising(weights: Floats, keys: NDArray[np.int64]) -> NDArray[np.intp]:
-    """Order by weight and then by distinct key, in a fraction of `np.lexsort`'s time."""
-    by_key, by_weight = np.empty(len(keys), np.int64), weights.argsort()
-    by_key[keys.argsort()] = np.arange(len(keys))
-    levels = np.cumsum(weights[by_weight] != np.roll(weights[by_weight], 1))
-    return by_weight[(levels * len(keys) + by_key[by_weight]).argsort()]
+    return _tree_edges.in_rising_order(solo(), ends, METRICS[metric].report(sums))

@@ -2,16 +2,6 @@ from timedlearn._runtime import Floats, Ids, Job
 from timedlearn.neighbors._forms import Forms
 from timedlearn.neighbors._native._tree import Tree
 
-def nearest(
-    job: Job,
-    tree: Tree,
-    queries: Forms,
-    order: Ids,
-    next_copy: Ids | None,
-    distances: Floats,
-    indices: Ids,
-    first_query: int = -1,
-) -> tuple[int, int, int, int]: ...
 def nearest_foreign(
     job: Job,
     tree: Tree,

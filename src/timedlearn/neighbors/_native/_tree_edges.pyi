@@ -1,4 +1,5 @@
 from timedlearn._runtime import Floats, Ids, Job
+from timedlearn.neighbors._index import Places
 
 def among_first_copies(
     parents: Ids, lengths: Floats, distinct: Ids, room: int
@@ -7,5 +8,6 @@ def attach_copies(
     ends: Ids, lengths: Floats, first_copy: Ids, n_distinct: int, cores: Floats | None
 ) -> None: ...
 def order_by_reachability(
-    job: Job, distances: Floats, listed: Ids, first_copy: Ids, cores: Floats
+    job: Job, rows: Ids, distances: Floats, listed: Ids, first_copy: Ids, cores: Floats
 ) -> None: ...
+def in_rising_order(job: Job, ends: Ids, weights: Floats) -> tuple[Places, Floats]: ...
