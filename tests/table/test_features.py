@@ -68,7 +68,7 @@ def test_many_values_become_smoothed_means_of_the_target():
 
 
 def test_a_sparse_table_keeps_as_many_of_its_fullest_columns_as_there_is_room_for():
-    X = sparse.random_array((400, 600), density=0.05, format="csr", random_state=0)
+    X = sparse.csr_array(sparse.random(400, 600, density=0.05, random_state=0))
     _, encoding, values = fitted(X)
     np.testing.assert_array_equal(values[:, :600], X.toarray())
     table, encoding, values = fitted(X, most_cells=400 * 300)

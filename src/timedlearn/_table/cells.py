@@ -6,6 +6,7 @@ other than pandas' go through narwhals.
 """
 
 import copy
+import itertools
 import json
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
@@ -32,13 +33,13 @@ from timedlearn._table.libraries import (
     with_kernels,
 )
 from timedlearn._table.messages import quoted, warn
-from timedlearn._table.words import MISSING_CATEGORY, positions, spell, tidy
+from timedlearn._table.words import MISSING_CATEGORY, positions, spell, spelled, tidy
 
 #: The entry of a frame's `attrs` in which `Schema.frame` notes how the cells were written.
 NOTE = "timedlearn"
 
 _MANY_COLUMNS = 50  # from here on, taking a pandas frame's rows at once beats taking each column's
-_PIECE_ROWS = 2**13  # of distinct words, which take a few milliseconds
+_PIECE_ROWS = 2**12  # of distinct words, which take a few milliseconds
 _FEW_CATEGORIES = 256
 _STORAGE = {
     **dict.fromkeys("biuf", "number"),
@@ -62,9 +63,9 @@ class Words(NamedTuple):
 
     def respelled(self, spellings: Sequence[str | None]) -> "Words":
         """Replace each word by its entry, where some may now be equal. None is a gap."""
-        words = sorted({word for word in spellings if word is not None})
-        place: dict[str | None, int] = {word: n for n, word in enumerate(words)}
-        codes = np.array([*(place.get(word, -1) for word in spellings), -1], np.int32)
+        words: list[Any] = sorted(set(spellings) - {None})  # type: ignore[type-var]
+        place: dict[str | None, int] = dict(zip([None, *words], itertools.count(-1), strict=False))
+        codes = np.array([*map(place.__getitem__, spellings), -1], np.int32)
         return Words(words, codes.take(self.codes))
 
 
@@ -256,10 +257,12 @@ class Cells:
             )
         codes = np.empty(self.count(rows), np.int32)
         found: dict[str | None, int] = {}
-        step = _PIECE_ROWS * (16 if self.source else 1)  # a file is read under no deadline
+        step = _PIECE_ROWS * (32 if self.source else 1)  # a file is read under no deadline
         for place, piece in self.pieces(rows, step):
             values, own = self.distinct(column, piece)
-            words = [None if w in gaps else w for w in map(tidy, map(spell, values))]
+            words = [None if word in gaps else word for word in spelled(values)]
+            if len(own) == len(codes):
+                return Words([], own).respelled(words)
             codes[place] = np.array([*(found.setdefault(w, len(found)) for w in words), -1])[own]
         return Words([], codes).respelled(list(found))
 

@@ -409,9 +409,7 @@ def seconds_of(values: NDArray[Any]) -> NDArray[np.float64]:
 
 
 def _with_gaps(codes: NDArray[Any], places: NDArray[Any]) -> NDArray[np.float64]:
-    return np.array(
-        [*(code if code >= 0 else math.nan for code in codes.tolist()), math.nan], float
-    ).take(places)
+    return np.concatenate([np.where(codes < 0, np.nan, codes), [np.nan]]).take(places)
 
 
 def _is_null(cell: Any) -> bool:

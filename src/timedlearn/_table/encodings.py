@@ -74,7 +74,7 @@ class TargetMeans:
 
     @classmethod
     def of(cls, ridge: TokenRidge) -> Self:
-        return cls(ridge.scores(sparse.eye_array(ridge.n_tokens, dtype=np.float32, format="csr")))
+        return cls(ridge.scores(sparse.csr_array(sparse.identity(ridge.n_tokens))))
 
     @classmethod
     def fit(cls, values: NDArray[Any], n_codes: int, labels: Any, folds: Any) -> tuple[Self, Any]:

@@ -43,7 +43,7 @@ def factorized(cells: Any) -> tuple[Any, NDArray[Any]]:
 
 
 def foreign_storage(dtype: Any) -> str:
-    if dtype.is_numeric() or dtype.is_boolean():
+    if dtype.is_numeric() or dtype == nw.Boolean:
         return "number"
     storages = {"Datetime": "date", "Date": "date", "Duration": "duration"}
     storages |= {"Categorical": "category", "Enum": "category"}

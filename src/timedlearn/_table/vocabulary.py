@@ -18,7 +18,7 @@ from timedlearn._checks import check_integer, check_stored
 from timedlearn._runtime import checkpoint
 from timedlearn._table.words import folded
 
-_WORDS_AT_ONCE = 2048
+_WORDS_AT_ONCE = 512
 
 
 class Vocabulary:
@@ -40,7 +40,13 @@ class Vocabulary:
         return self._alike.get(_loose(word), -1) if code is None else code
 
     def positions(self, words: Sequence[str]) -> NDArray[np.int32]:
-        return np.fromiter(map(self.position, words), np.int32, len(words))
+        codes = np.empty(len(words), np.int32)
+        for start in range(0, len(words), _WORDS_AT_ONCE):
+            if start:
+                checkpoint()
+            piece = slice(start, start + _WORDS_AT_ONCE)
+            codes[piece] = list(map(self.position, words[piece]))
+        return codes
 
     @cached_property
     def _alike(self) -> dict[str, int]:
@@ -107,7 +113,7 @@ class HashedVocabulary(Vocabulary):
         code = find(_digest(hasher, word))
         if code is None:
             key = _loose(word)
-            code = find(_digest(hasher, f"\0{key}"))
+            code = find(_digest(hasher, f"\0{key}")) if len(self._codes) > self._size else None
             if code is None:
                 return -1 if key == word else find(_digest(hasher, key), -1)
         return code

@@ -47,8 +47,18 @@ def tidy(text: str) -> str:
     return text.strip() if text.isascii() else unicodedata.normalize("NFC", text).strip()
 
 
+def spelled(values: NDArray[Any]) -> list[str]:
+    """Return `tidy` of `spell` of each, sooner if all are ASCII text."""
+    cells = values.tolist() if values.dtype.kind in "OU" else list(values)
+    if set(map(type, cells)) == {str} and all(map(str.isascii, cells)):
+        return list(map(str.strip, cells))
+    return list(map(tidy, map(spell, cells)))
+
+
 def folded(text: str) -> str:
     """Return what remains of a name when case, spacing, width and a last full stop do not count."""
+    if text.isascii() and text.isalnum():
+        return text.lower()
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).translate(_INVISIBLE)
     text = " ".join(text.casefold().split())
