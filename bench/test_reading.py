@@ -46,7 +46,8 @@ def test_covertype_as_csv(form, tmp_path, benchmark, record):
     path = tmp_path / "covertype.csv"
     X, y, settings = write_covertype(form, path)
     found, labels = benchmark.pedantic(read_dataset, (path,), rounds=1)
-    assert np.array_equal(found, X)
+    np.testing.assert_allclose(found[:, 1], X[:, 1], rtol=1e-15)  # dividing by 100 rounds again
+    assert np.array_equal(np.delete(found, 1, 1), np.delete(X, 1, 1))
     assert np.array_equal(labels, y)
     del X, found
     readers = (lambda: read_dataset(path), lambda: pd.read_csv(path, **settings))

@@ -63,12 +63,12 @@ class Body:
             cells = self._parse(numbers | types)
         except ValueError:  # a word among numbers, below the sample; pandas does not say where
             cells = self._parse(types)
+        parsed = [column for column in _text_columns(cells) if types.get(column) is not object]
+        if odd := [column for column in parsed if not _is_uncut(cells[column])]:
+            cells = self._parse(numbers | types | dict.fromkeys(odd, object))
         self.has_a_row_a_line = len(cells) == n_lines
         if not (self.is_checked or self._is_even(cells)):
             self._check_rows()
-        parsed = (c for c, kind in enumerate(cells.dtypes) if kind.kind not in "iuf")
-        if odd := [c for c in parsed if types.get(c) is not object and not _is_uncut(cells[c])]:
-            cells = self._parse(numbers | types | dict.fromkeys(odd, object))
         cells = cells.iloc[:, :width]
         if b"'" in self.data and re.search(rb"'[=+\-@\t\r]", self.data):
             text = cells.select_dtypes(object).map(unguard, na_action="ignore")
@@ -91,19 +91,19 @@ class Body:
 
     def _is_even(self, cells: pd.DataFrame) -> bool:
         """Rule out short rows, cells beyond the last column, and runaway quotes."""
-        data, start = self.data, self.start
         separator, width = self.layout.separator, self.layout.width
         if cells.shape[1] < width or cells.iloc[:, width:].notna().any(axis=None):
             return False
-        if data.find(b'"', start) >= 0:
-            others = bytes({*range(256)} - {*f'{separator}"\n'.encode()})
-            marks = data[start:].translate(None, others).replace(b'""', b"")
-            data, start = re.sub(rb'"[^"\n]*"', b"", marks), 0
-            if b'"' in data:
+        n_separators = _count(self.data, self.start, separator)
+        for column in _text_columns(cells) if self.data.find(b'"', self.start) >= 0 else ():
+            values = cells[column].dropna().to_numpy()
+            text = values.tobytes() if values.dtype == _AMOUNT else "".join(values).encode()
+            if b"\n" in text:
                 return False
+            n_separators -= _count(text, 0, separator)
         if separator == " ":  # which leaves no empty cells of its own
             return not _is_empty(cells[width - 1]).any()
-        return _count(data, start, separator) == len(cells) * (cells.shape[1] - 1)
+        return n_separators == len(cells) * (cells.shape[1] - 1)
 
     def _sampled_types(self) -> dict[int, Any]:
         """Return the type for each column that starts as more than plain numbers."""
@@ -176,6 +176,10 @@ def _count(data: bytes, start: int, character: str) -> int:
     content = np.frombuffer(data, np.uint8)
     blocks = (content[n : n + 2**20] for n in range(start, len(content), 2**20))
     return sum(int(np.count_nonzero(block == ord(character))) for block in blocks)
+
+
+def _text_columns(cells: pd.DataFrame) -> list[int]:
+    return [column for column, kind in enumerate(cells.dtypes) if kind.kind not in "iuf"]
 
 
 def _is_uncut(cells: pd.Series) -> bool:
