@@ -117,7 +117,8 @@ INDEPENDENT = {
     "wells": ("carData/Wells", "switch"),
 }
 
-TUNED_ON = {*list(IN_TIME)[:8], *list(IN_GROUPS)[:4], *list(OVERSAMPLED)[:3]}
+TUNED_ON = {"nitrogen", "rodents", *list(IN_TIME)[:8]}
+TUNED_ON |= {*list(IN_GROUPS)[:4], *list(OVERSAMPLED)[:3]}
 
 #: The shares of a table in time order that are learned from. The next quarter is scored.
 CUTS = (0.25, 0.5, 0.75)

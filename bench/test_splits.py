@@ -1,15 +1,16 @@
 """Does the stated score hold on the rows to come? `pytest bench/test_splits.py`"""
 
+import functools
 import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import f1_score, log_loss
+from sklearn.metrics import balanced_accuracy_score, f1_score, log_loss
 
 from bench import dependent_rows, tables
 from bench.dependent_rows import IN_GROUPS, IN_TIME, OVERSAMPLED, TUNED_ON
-from timedlearn import AutoClassifier
+from timedlearn import AutoClassifier, BoostedTreesClassifier
 
 LIMIT = 0.5
 RUNS = range(3)
@@ -126,3 +127,27 @@ def test_independent_rows_lose_nothing(name, benchmark, record):
         **{"plain splits": f"{runs.is_plain.sum()} of {len(runs)}"},
     )
     assert runs.is_plain[0]
+
+
+def test_uneven_weights(benchmark, record):
+    letter, poker = tables.load("letter"), tables.load("poker")
+    letter, heavy = (letter[0][:6000], letter[1][:6000], *letter[2:]), np.r_[1e4, np.ones(5999)]
+
+    def score(model, table, weights=None):
+        X, y, X_new, y_new = table
+        return balanced_accuracy_score(y_new, model.fit(X, y, weights).predict(X_new))
+
+    def run_all():
+        for kind in (AutoClassifier, BoostedTreesClassifier):
+            make = functools.partial(kind, time_limit=1.0, random_state=0)
+            yield {
+                "model": kind.__name__,
+                "Letter": score(make(), letter),
+                "one row of weight 10,000": score(make(), letter, heavy),
+                "Poker": score(make(), poker),
+                "balanced": score(make(class_weight="balanced"), poker),
+            }
+
+    for cells in benchmark.pedantic(lambda: list(run_all()), rounds=1):
+        record("Balanced accuracy under uneven weights", **cells)
+        assert cells["one row of weight 10,000"] > 0.5

@@ -58,6 +58,13 @@ def test_the_latest_dates_are_held_out_wherever_they_stand(arrange, cv):
     assert model.scores_["score"] < 0.7
 
 
+def test_months_that_start_again_follow_the_year():
+    X, y = noisy(1200)
+    months = X.index // 20
+    model = chooser().fit(X.assign(month=months % 12, year=2015 + months // 12), y)
+    assert "in the order of 'year'" in model.split_reason_
+
+
 def test_a_class_that_first_comes_late_is_learned():
     X, y = noisy(1000)
     y = np.where((X.index > 800) & (X.x1 > 0.8), "New", y)

@@ -20,7 +20,8 @@ from timedlearn._task.stratified import Rows, shuffled
 
 _DATE_WORDS = frozenset({"date", "datetime", "timestamp"})
 # These name running time if they stand alone. In "lead_time" or "year_built" they need not.
-_TIME_WORDS = frozenset({"time", "year", "quarter", "month", "week", "day", "period", "trend"})
+_CYCLES = frozenset({"time", "quarter", "month", "week", "day"})
+_TIME_WORDS = _CYCLES | {"year", "period", "trend"}
 
 _LEAST_ROWS = 50
 _POINTS, _PAIRS = 128, 8192  # rows at which order is read, and at which labels are compared
@@ -94,6 +95,8 @@ def _column_order(inputs: Inputs, column: int, n_rows: int) -> TimeOrder | None:
     overall = _direction(moves)
     if abs(overall) == 1:  # the positions are finer than the dates
         return TimeOrder(lambda rows: overall * rows, why)
+    if inputs.kinds[column] == "number" and inputs.schema.names[column].lower() in _CYCLES:
+        return None  # if it starts again, that may be because the next year has begun
     others = _direction(moves[: _POINTS // 3], 20), _direction(following - here, 20)
     is_in_order = max(map(abs, (overall, *others))) >= 2 * _IN_ORDER - 1
     return TimeOrder(_values(inputs, column), why) if is_in_order else None
@@ -140,7 +143,8 @@ def _has_spells(inputs: Inputs, labels: NDArray[np.int32]) -> bool:
     if lead < 2 * is_copy.mean():  # the spells are of copies
         return False
     clocks = [j for j in inputs.named(_TIME_WORDS) if inputs.kinds[j] == "number"]
-    if any(_column_order(inputs, j, len(labels)) for j in clocks):
+    points = _spread(len(labels), _POINTS)
+    if any(_direction(np.diff(inputs.column(j, points))) >= 1 / 2 for j in clocks):
         return True
     return all(_is_a_clock(inputs, j, labels, rows) for j in _sorted_columns(inputs, some))
 
@@ -163,7 +167,7 @@ def _is_a_clock(inputs: Inputs, column: int, labels: NDArray[np.int32], rows: Ro
     """Unlike a sorted feature, a clock ticks evenly, and the spells go on where it moves."""
     here, following = inputs.column(column, np.append(rows, rows + 1)).reshape(2, -1)
     moves = np.nan_to_num(following - here)
-    is_even = np.abs(here - np.linspace(here[0], here[-1], len(here))).max() <= np.ptp(here) / 50
+    is_even = np.abs(here - np.linspace(here[0], here[-1], len(here))).max() <= np.ptp(here) / 12
     if np.mean(moves == 0) > 1 / 3:
         return bool(is_even) and _is_sure(_leads(labels, rows[moves != 0]))
     return bool(is_even and np.mean(np.isclose(moves, np.median(moves), rtol=0.05, atol=0)) > 0.7)
