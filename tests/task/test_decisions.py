@@ -3,7 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn import metrics
+from sklearn import config_context, metrics
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from tests.support import shared_folder
 from tests.task.support import chooser, noisy
@@ -112,6 +115,18 @@ def test_class_weight_finds_labels_by_their_spelling(keys, labels):
 def test_bad_weights_are_refused(class_weight, weight, message):
     with pytest.raises(ValueError, match=message):
         chooser(class_weight=class_weight).fit(X, Y, np.full(len(Y), weight))
+
+
+@pytest.mark.parametrize(
+    "candidate", ["knn", make_pipeline(StandardScaler(), LogisticRegression())]
+)
+@pytest.mark.parametrize("is_routed", [False, True])
+def test_any_candidate_heeds_the_weights(candidate, is_routed):
+    """Unweighted, the two halves would cancel out."""
+    rows, y = np.append(X, X + 1e-3, axis=0), np.append(X.x0 > 0, X.x0 <= 0)
+    with config_context(enable_metadata_routing=is_routed):
+        model = chooser(candidates=[candidate]).fit(rows, y, np.repeat([1, 0.02], len(X)))
+    assert model.score(X_NEW.to_numpy(), X_NEW.x0 > 0) > 0.85
 
 
 def shared_table(name, n_rows):
