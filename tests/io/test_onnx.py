@@ -39,10 +39,10 @@ def orders(n_rows=900, n_classes=2, seed=0):
     rng = np.random.default_rng(seed)
     shop, town, colour = (rng.integers(0, size, n_rows) for size in (130, 40, 3))
     price, cost = rng.lognormal(0, 1, (2, n_rows))
-    days, delay, rare = (
+    days, delay, flag = (
         rng.integers(0, 900, n_rows),
         rng.random(n_rows),
-        rng.integers(0, 40, n_rows),
+        rng.integers(0, 7, n_rows),
     )
     ordered = pd.Timestamp("2019-11-20") + pd.to_timedelta(days, "D")
     table = pd.DataFrame(
@@ -58,14 +58,14 @@ def orders(n_rows=900, n_classes=2, seed=0):
         }
     )
     table = table.mask(rng.random(table.shape) < 0.04)
-    flags = pd.DataFrame({f"flag {n}": (rare == n) * (n - 2.5) for n in range(6)})
+    flags = pd.DataFrame({f"flag {n}": (flag == n) * (n - 2.5) for n in range(6)})
     worth = (
         np.log(price / cost)
         + shop % 2
         + (town + colour) % 3
         + delay
         + days % 7 / 3
-        + 3 * (rare < 3)
+        + 3 * (flag < 3)
     )
     return pd.concat([table, flags], axis=1), pd.qcut(worth, n_classes, labels=False)
 
