@@ -106,4 +106,5 @@ def test_a_time_with_no_zone_is_on_the_clock_of_training():
     for cells in (clock, clock.astype(str), zoned.tz_convert("Asia/Tokyo"), zoned.astype(str)):
         assert later(zoned, cells) == instants
     assert later(["2024-01-01T09:00+02:00"], ["2024-01-02 09:00"]) == [seconds(2024, 1, 2, 7)]
+    assert later(["2024-01-01T09:00+02:00"], [20240102]) == [seconds(2024, 1, 1, 22)]
     assert later(clock, zoned) == later(clock, zoned.astype(str)) == later(clock, clock)

@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 
 from tests.support import shared_folder
-from timedlearn import Deadline
+from timedlearn import Deadline, read_dataset
 from timedlearn._runtime import Cancelled
 from timedlearn._table import Cells, Schema, Vocabulary
 from timedlearn._table.vocabulary import HashedVocabulary
-from timedlearn.io import DataWarning
+from timedlearn.io import DataWarning, TableEncoder
 
 pytestmark = pytest.mark.filterwarnings("error::timedlearn.io.DataWarning")
 
@@ -155,6 +155,19 @@ def test_another_unit_is_an_error_that_names_both():
         assert schema.read_records([{"x": cell, "other": 1}]) is None
     with pytest.raises(ValueError, match="'30' has another unit"):
         fitted(["25%", "80%", "30"])
+
+
+def test_a_frame_from_a_file_brings_the_files_spellings(tmp_path):
+    lines = [f"{n % 80},5%;01/02/2024 09:00+02:00;{n % 2}" for n in range(2000)]
+    lines[-1] = "400%;13/02/2024 09:00+02:00;0"
+    (tmp_path / "a.csv").write_text("\n".join(["share;at;label", *lines]))
+    with pytest.warns(DataWarning, match="as fractions"):
+        X, _ = read_dataset(tmp_path / "a.csv")
+    encoder = TableEncoder("none").fit(X[:100])
+    for record in ({"share": "400,0%", "at": "13/02/2024 09:00"}, X.iloc[-1].to_dict()):
+        assert encoder.transform(record).tolist() == encoder.transform(X)[-1:].tolist()
+    with pytest.raises(ValueError, match="'25' has another unit"):
+        encoder.transform({"share": 25, "at": "01/02/2024"})
 
 
 @pytest.mark.parametrize("make", [Vocabulary, HashedVocabulary.of])

@@ -366,7 +366,8 @@ class Date(Quantity):
         with np.errstate(all="ignore"):
             readings = np.array(dates.number_as_dates(numbers))
         if self.zone is not None:  # the first two ways count on a clock, and the others in UTC
-            readings[:2] -= [dates.utc_offset(self.zone, each) for each in readings[:2]]
+            for clock in readings[:2]:
+                clock -= dates.utc_offset(self.zone, clock)
         is_near = (readings >= self.earliest) & (readings <= self.latest)
         return np.where(
             is_near.sum(axis=0) == 1, np.where(is_near, readings, 0).sum(axis=0), np.nan
@@ -400,6 +401,12 @@ class Date(Quantity):
 
 
 NUMBER, IGNORED = Number(), Column()
+
+
+def reach_of(numbers: Any) -> float:
+    """Return a round size that no number exceeds; infinity if all are gaps."""
+    largest = np.fmax.reduce(np.abs(numbers), initial=np.nan)
+    return float(f"{1.5 * float(largest):.2g}") if largest >= 0 else math.inf
 
 
 def seconds_of(values: NDArray[Any]) -> NDArray[np.float64]:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from timedlearn._table.cells import NOTE, Cells
-from timedlearn._table.columns import Category, Date, Number, Quantity
+from timedlearn._table.columns import Category, Date, Number, Quantity, reach_of
 from timedlearn._table.storage import export_column
 from timedlearn._table.words import same_spellings
 
@@ -26,7 +26,13 @@ def typed_frame(schema: Any, cells: Cells) -> pd.DataFrame:
     if others := sorted({*schema.special, *cells.not_numbers()}):
         typed = pd.DataFrame({names[j]: _typed(schema, cells, j) for j in others}, index=X.index)
         X = pd.concat([X, typed], axis=1)[names]
-    X.attrs[NOTE] = json.dumps(note_of(schema))  # as one string, since pandas copies attrs deeply
+    ranged = {
+        j: replace(column, reach=reach_of(X[names[j]].to_numpy()))
+        for j, column in schema.special.items()
+        if isinstance(column, Number) and column.unit == "%"
+    }
+    note = note_of(replace(schema, special=schema.special | ranged))
+    X.attrs[NOTE] = json.dumps(note)  # as one string, since pandas copies attrs deeply
     return X
 
 

@@ -30,6 +30,7 @@ from timedlearn._table.columns import (
     Quantity,
     Text,
     Unreadable,
+    reach_of,
 )
 from timedlearn._table.identifiers import NAMES_AN_ID
 from timedlearn._table.inference import Inference
@@ -139,7 +140,8 @@ class Schema:
             if isinstance(column, Quantity) and special.get(
                 j, NUMBER
             ).kind == column.kind == cells.storage(j):
-                special[j] = replace(column, is_read=True)
+                # A percentage is told from a fraction by its size.
+                special[j] = replace(column, is_read=getattr(column, "unit", "") != "%")
         schema = replace(
             blank,
             special=dict(sorted(special.items())),
@@ -417,7 +419,7 @@ class Schema:
         """Give a column of numbers what it needs to read text, with `decimal` if it knows none."""
         column = self[j]
         if column is NUMBER:
-            return Number(decimal=self.decimal or decimal, reach=summaries.reach(self.spread(j)))
+            return Number(decimal=self.decimal or decimal, reach=reach_of(self.spread(j)))
         is_open = isinstance(column, Number) and not column.decimal
         return replace(column, decimal=decimal) if is_open else column  # type: ignore[call-arg]
 

@@ -1,7 +1,6 @@
 """Tell from a sample of a column's words whether they are dates or numbers, and how written."""
 
 import datetime as dt
-import math
 import re
 from collections import Counter
 from decimal import Decimal
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from timedlearn._table.cells import Cells
-from timedlearn._table.columns import FEW_VALUES, TRUTH, TRUTHS, Date, Number
+from timedlearn._table.columns import FEW_VALUES, TRUTH, TRUTHS, Date, Number, reach_of
 from timedlearn._table.dates import Moment, is_date, parse_dates, zone_of
 from timedlearn._table.messages import quoted
 from timedlearn._table.numerals import CLOCK, Numeral, parse_number
@@ -90,9 +89,8 @@ def as_number(
     if cells.source:
         _tell_of_losses(cells, j, numerals, unit)
     proven = "," if marks[","] > marks["."] else "." if marks["."] else None
-    return Number(
-        has_strays=bool(strays), unit=unit, decimal=proven, reach=1.0 if unit == "%" else math.inf
-    )
+    reach = reach_of([n.value for n in numerals.values() if n.unit == "%"] if unit == "%" else [])
+    return Number(has_strays=bool(strays), unit=unit, decimal=proven, reach=reach)
 
 
 def _probes(counts: Counter[str]) -> list[str]:

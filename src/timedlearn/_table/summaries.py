@@ -4,7 +4,6 @@ Invariant: they are no rows. Each column is sorted on its own, and its numbers a
 three digits, so none is an exact cell unless that cell is round. The cost is sorting a sample.
 """
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -13,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timedlearn._runtime import checkpoint
-from timedlearn._table.columns import Category, Column, Date, Number, Text
+from timedlearn._table.columns import Category, Column, Date, Number, Text, reach_of
 from timedlearn._table.dates import DAY
 
 #: The most values for a column; each stands for an equal share of the rows.
@@ -40,20 +39,14 @@ def summarize(
             summary[:, j] = quantiles(values[:, j], size)
         elif isinstance(column, Text):
             summary[:, j] = np.nan
-        elif isinstance(column, Number):
-            ranged[j] = replace(column, reach=reach(summary[:, j]))
+        elif isinstance(column, Number) and column.unit != "%":
+            ranged[j] = replace(column, reach=reach_of(summary[:, j]))
         elif isinstance(column, Date) and not np.isnan(values[:, j]).all():
             summary[:, j] = _typical_dates(values[:, j], size)
             years = values[:, j] // _YEAR
             first, last = np.nanmin(years) - _NEAR_YEARS, np.nanmax(years) + 1 + _NEAR_YEARS
             ranged[j] = replace(column, earliest=float(first * _YEAR), latest=float(last * _YEAR))
     return summary, ranged
-
-
-def reach(typical: NDArray[Any]) -> float:
-    """Return a size that few of a column's numbers exceed."""
-    largest = np.fmax.reduce(np.abs(typical), initial=np.nan)
-    return 1.5 * float(largest) if largest >= 0 else math.inf
 
 
 def quantiles(values: NDArray[Any], size: int) -> NDArray[np.float64]:
