@@ -55,6 +55,8 @@ def fitted(model, name):
 @each_table
 @pytest.mark.parametrize("model", MODELS)
 def test_onnx_and_saved_size(benchmark, record, tmp_path, model, name):
+    if (model, name) == ("RandomTreesClassifier", "flights"):
+        pytest.skip("each tree takes 16 MB as ONNX")
     (X, _, later), ours = table(name), fitted(model, name)
     timedlearn.save(ours, tmp_path / "model.npz")
     benchmark.pedantic(save_onnx, (ours, tmp_path / "model.onnx", X), rounds=1)
@@ -93,7 +95,7 @@ def test_from_process_start_to_first_answer(benchmark, record, tmp_path, name):
 
     seconds = in_turns(
         benchmark,
-        5,
+        4,
         start(OUR_START, tmp_path / "model.npz", ours),
         start(LIGHTGBM_START, tmp_path / "model.txt", theirs, *categories),
     )

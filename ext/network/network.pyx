@@ -131,7 +131,10 @@ cdef class Layers:
                 ))
 
     def solve(self, job, float[:, ::1] system, Py_ssize_t width, float least_pivot):
-        """Turn [A B], given by its upper part, into [U A^-1 B], by Cholesky's A = U.T @ U."""
+        """Turn [A B], given by its upper part, into [U A^-1 B], by Cholesky's A = U.T @ U.
+
+        Return False, with the work half done, if a pivot is below the least.
+        """
         cdef Worker worker = join(job)
         cdef Py_ssize_t size = system.shape[0], step = system.shape[1], i, j, top
         cdef float* matrix = &system[0, 0]
@@ -150,7 +153,9 @@ cdef class Layers:
                     1, width - top, i - top, matrix + top * step + i, 0, step,
                     matrix + top * step + top, step, row + top, step, -1,
                 ))
-                row[i] = max(row[i], least_pivot)  # true of exact numbers
+                if not row[i] >= least_pivot:
+                    with gil:
+                        return False
                 factor = 1 / sqrt(row[i])
                 memset(row + top, 0, 4 * (i - top))
                 for j in range(i, width):
@@ -164,6 +169,7 @@ cdef class Layers:
                 ))
                 for j in range(size, width):
                     row[j] /= row[i]
+        return True
 
 
 cdef struct Step:

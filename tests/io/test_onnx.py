@@ -195,7 +195,7 @@ def test_hashed_categories_need_their_spellings(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:.*gives the label away")
-def test_what_has_no_onnx_form_is_refused_by_name(tmp_path):
+def test_what_has_no_onnx_form_is_refused_by_name(tmp_path, monkeypatch):
     path, (X, y) = tmp_path / "model.onnx", orders(300)
     numbers = X[["price", "_cost"]].fillna(0)
     notes = [
@@ -212,4 +212,7 @@ def test_what_has_no_onnx_form_is_refused_by_name(tmp_path):
         save_onnx(KNNClassifier().fit(numbers, y), path)
     with pytest.raises(ValueError, match="not fitted"):
         save_onnx(NetworkClassifier(), path)
+    monkeypatch.setattr("timedlearn.io._onnx.trees._MOST_NODES", 10)
+    with pytest.raises(ValueError, match="fewer trees"):
+        save_onnx(MODELS["forest"]().fit(numbers, y), path)
     assert not path.exists()

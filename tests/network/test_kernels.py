@@ -200,3 +200,14 @@ def test_the_sines_stand_in_for_the_gaussian_kernel_and_folds_merge_into_one_mod
     assert merged.nbytes == models[0].nbytes
     mean = np.mean([model.scores(values) for model in models], axis=0)
     assert_allclose(merged.scores(values), mean, atol=1e-4)
+
+
+@pytest.mark.parametrize("rounding", [0, 1e-7])
+def test_a_penalty_that_rounding_outweighs_is_raised(rounding, monkeypatch):
+    monkeypatch.setattr("timedlearn.network._kernel._ROUNDING", rounding)
+    values = np.random.default_rng(0).normal(size=(3000, 1))
+    inputs, labels = Inputs.fit(values, np.zeros(1, int)), (values[:, 0] > 0).astype(int)
+    settings = KernelSettings(256, 0.25, 1e-9)
+    learner = KernelLearner(inputs, values, labels, 2, np.arange(3000), None, settings)
+    learner.train(99)
+    assert (learner.model().scores(values).argmax(axis=1) == labels).mean() > 0.98

@@ -16,6 +16,7 @@ from timedlearn.network._model import Network, Shape, as_features, as_rows
 from timedlearn.network._native import _network
 
 _LINE, _BAND = 16, 48  # the native product takes columns, and rows, so many at a time
+_ROUNDING = 1e-7  # of float32
 _LOGITS_IN_A_TARGET = 6.0  # a perfect fit of two classes then reads as a chance of 0.9975
 
 
@@ -80,11 +81,14 @@ class KernelLearner:
         """Solve for the rows so far."""
         shape, size = self._sines.shape, len(self._sums)
         system = _network.zeros(*self._sums.shape)
-        system[:] = self._sums
-        # The kernel is the sines' product times 2 / size. The least ridge outweighs rounding.
-        ridge = max(self._penalty * size / 2, 2e-8 * float(system.trace()), 1e-6)
-        system[np.diag_indices(size)] += ridge
-        self._sines.native.solve(solo(), system, self._width, ridge / 2)
+        # The kernel is the sines' product times 2 / size. No exact pivot is below the ridge, so one
+        # that is shows that rounding has outweighed it.
+        least = max(self._penalty * size / 2, _ROUNDING * float(self._sums.trace()), 1e-6)
+        for ridge in least * 10.0 ** np.arange(9):
+            system[:] = self._sums
+            system[np.diag_indices(size)] += ridge
+            if self._sines.native.solve(solo(), system, self._width, ridge / 2):
+                break
         weights = shape.zeros()
         weights[:] = self._sines.weights
         shape.parts(weights).layers[1][0] = system[:, size : self._width]

@@ -17,8 +17,9 @@ from timedlearn.network._model import Network, Shape, as_features, as_rows
 from timedlearn.network._native import _network
 
 _MOST_SINES = 256  # on a wide table they would cost more than they give
-_PRODUCTS_IN_A_STEP = 2**28  # half of a step cannot be cancelled, so it takes milliseconds at most
+_PRODUCTS_IN_A_STEP = 2**28  # a step is not cut short, so it takes milliseconds at most
 _PRODUCTS_IN_A_PART = 750_000  # of a step's forward pass; with fewer, a thread gains nothing
+_MOST_PARTS = 16
 _AVERAGED_SHARE = 0.2  # of the steps so far
 _MASKS = 2**12  # places at which a row's dropout may start
 
@@ -63,11 +64,8 @@ class NetworkLearner:
         self._shape = shape = Shape(inputs, (*settings.hidden, n_classes))
         own_weights = None if weights is None else weights[rows]
         n_rows, shares = len(rows), class_shares(labels[rows], own_weights, n_classes)
-        wanted = max(min(n_rows / 6, 128), n_rows / 150)
-        most = np.clip(min(wanted, _PRODUCTS_IN_A_STEP / shape.n_weights), 16, 256)
-        self.batch = settings.batch or 2 ** int(np.log2(most))
-        useful = self.batch * shape.n_weights // _PRODUCTS_IN_A_PART
-        self._n_parts = max(1, min(useful, max(min(self.batch // 64, 2), self.batch // 128), 16))
+        self.batch = settings.batch or _batch_size(n_rows, shape.n_weights)
+        self._n_parts = _count_parts(self.batch, shape.n_weights)
         start = Network(shape, shape.zeros(), self._n_features)
         length = _initialise(start, values[rows[:64]], shares, settings, rng)
         if earlier:
@@ -119,6 +117,17 @@ class NetworkLearner:
         weights = self._shape.zeros()
         weights[0] = self._descent.average
         return Network(self._shape, weights, self._n_features)
+
+
+def _batch_size(n_rows: int, n_weights: int) -> int:
+    wanted = min(max(min(n_rows / 6, 128), n_rows / 150), _PRODUCTS_IN_A_STEP / n_weights)
+    return 2 ** int(np.log2(np.clip(wanted, 16, 256)))
+
+
+def _count_parts(batch: int, n_weights: int) -> int:
+    """A part is 128 rows, or half of a smaller batch, and has a gradient of its own."""
+    by_rows = max(min(batch // 64, 2), batch // 128)
+    return max(1, min(by_rows, batch * n_weights // _PRODUCTS_IN_A_PART, _MOST_PARTS))
 
 
 def _evened(rows: NDArray[Any], weights: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.float32]]:

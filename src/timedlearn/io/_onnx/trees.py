@@ -8,6 +8,7 @@ import numpy as np
 from timedlearn.io._onnx.graph import Column, Graph, columns_of
 from timedlearn.trees import TreeModel
 
+_MOST_NODES = 40_000_000  # of about 45 bytes, in a file of at most 2 GB
 _MODES = np.array([b"LEAF", b"BRANCH_LEQ", b"BRANCH_EQ", b"BRANCH_NEQ"], object)
 
 
@@ -16,6 +17,11 @@ def tree_probabilities(graph: Graph, features: list[Column], model: TreeModel) -
     if not model.trees:
         return graph.repeated(model.predict_proba(np.zeros((1, len(features))))[0])
     nodes = model.nodes()
+    if (n_nodes := 2 * len(nodes.feature) + len(nodes.codes)) > _MOST_NODES:
+        raise ValueError(
+            f"The trees would take about {n_nodes:,} nodes, and an ONNX file holds "
+            f"{_MOST_NODES:,}. Fit fewer trees, or raise min_samples_leaf."
+        )
     bundles = [columns_of(partial(_bundled, graph, features, own))[0] for own in nodes.bundles]
     is_idle = (nodes.threshold == np.inf) & nodes.gaps_left  # the one split of a tree that has none
     columns, places = np.unique(nodes.feature[~is_idle], return_inverse=True)
