@@ -1,6 +1,6 @@
 """From cells to columns: what each is, how it is spelled, and its encodings."""
 
-from timedlearn._table.cells import ALL, Cells, Rows, Source, Words
+from timedlearn._table.cells import ALL, Cells, Rows, Source
 from timedlearn._table.columns import KINDS, MOST_SPELLED, Category, Column, Date, Number, Text
 from timedlearn._table.dates import is_date
 from timedlearn._table.encoder import TableEncoder
@@ -65,7 +65,6 @@ __all__ = [
     "TokenRidge",
     "Vocabulary",
     "WordScores",
-    "Words",
     "are_amounts",
     "count_words",
     "find_giveaways",

@@ -63,7 +63,7 @@ class Words(NamedTuple):
 
     def respelled(self, spellings: Sequence[str | None]) -> "Words":
         """Replace each word by its entry, where some may now be equal. None is a gap."""
-        words: list[Any] = sorted(set(spellings) - {None})  # type: ignore[type-var]
+        words: list[Any] = sorted(set(spellings) - {None})
         place: dict[str | None, int] = dict(zip([None, *words], itertools.count(-1), strict=False))
         codes = np.array([*map(place.__getitem__, spellings), -1], np.int32)
         return Words(words, codes.take(self.codes))

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from timedlearn._table.cells import NOTE, Cells
-from timedlearn._table.columns import Category, Date, Number, Quantity, reach_of
-from timedlearn._table.storage import export_column
+from timedlearn._table.columns import Category, Column, Date, Number, Quantity, reach_of
+from timedlearn._table.storage import export_column, restore_column
 from timedlearn._table.words import same_spellings
 
 
@@ -49,6 +49,19 @@ def note_of(schema: Any) -> dict[str, Any]:
         "decimal": schema.decimal,
         "origin": schema.origin,
     }
+
+
+def noted_columns(cells: Cells) -> dict[int, Column]:
+    """Return the columns that a frame's note describes, and that still have the type it gave."""
+    stored, columns = cells.note.get("columns", {}), {}
+    for j, name in enumerate(cells.names if stored else ()):
+        if name in stored and (column := restore_column(stored[name])).kind == cells.storage(j):
+            # A percentage is told from a fraction by its size instead.
+            is_read = isinstance(column, Date) or (
+                isinstance(column, Number) and column.unit != "%"
+            )
+            columns[j] = replace(column, is_read=True) if is_read else column  # type: ignore[call-arg]
+    return columns
 
 
 def _with_room(values: Any) -> Any:

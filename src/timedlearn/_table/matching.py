@@ -18,16 +18,13 @@ def match(X: Any, width: int, labels: Sequence[Any] | None, ignored: Collection[
     By name, order and letter case do not count, and other columns are passed over.
     """
     has_one_column = width - len(ignored) == 1
-    if isinstance(X, pd.Series):
-        is_row = not has_one_column or any(label in X.index for label in labels or ())
-        X = (
-            X.to_frame().T
-            if is_row or (len(X) == width > 1 and not are_texts(X))
-            else X.to_numpy()[:, None]
+    is_column = are_texts(X)
+    if isinstance(X, pd.Series):  # a row, unless the model has one column and X does not name it
+        is_row = any(label in X.index for label in labels or ()) or (
+            len(X) == width > 1 and not is_column
         )
-        is_column = not isinstance(X, pd.DataFrame)
-    else:
-        is_column = are_texts(X)
+        is_column = has_one_column and not is_row
+        X = X.to_numpy()[:, None] if is_column else X.to_frame().T
     cells = Cells(X)
     n_own = cells.X.shape[1]
     if is_column and has_one_column:

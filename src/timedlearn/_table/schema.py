@@ -126,22 +126,14 @@ class Schema:
             check_flag("day_first", day_first)
             day_first = bool(day_first)
         blank, note = cls.blank(cells), cells.note
-        stored = note.get("columns", {})
-        noted = {
-            j: storage.restore_column(stored[name])
-            for j, name in enumerate(cells.names if stored else ())
-            if name in stored
-        }
+        noted = frames.noted_columns(cells)
         given = {j: "category" for j in noted if noted[j].kind == "category"} | blank._given(kinds)
         gaps = frozenset([*missing, *note.get("missing", ())])
         inference = Inference(cells, given, day_first, decimal, gaps, ignore_case, counters, texts)
         special = inference.columns()
         for j, column in noted.items():
-            if isinstance(column, Quantity) and special.get(
-                j, NUMBER
-            ).kind == column.kind == cells.storage(j):
-                # A percentage is told from a fraction by its size.
-                special[j] = replace(column, is_read=getattr(column, "unit", "") != "%")
+            if isinstance(column, Quantity) and column.kind == special.get(j, NUMBER).kind:
+                special[j] = column
         schema = replace(
             blank,
             special=dict(sorted(special.items())),
@@ -433,17 +425,13 @@ class Schema:
         if is_as_stored and not self.missing and (cells.is_sparse or not self.special):
             return Table(cells.X[rows])
         shape, plain = (cells.count(rows), self.n_columns), self.stored_numbers(cells)
+        values, block = np.empty(shape, order="F"), plain
         if is_as_stored:  # it is copied whole, in its own precision, and the unread columns blanked
-            values, block = (
-                np.empty(shape, np.result_type(cells.X.dtype, np.float32)),
-                list(range(self.n_columns)),
-            )
-        else:
-            values, block = np.empty(shape, order="F"), plain
+            values = np.empty(shape, np.result_type(cells.X.dtype, np.float32))
+            block = list(range(self.n_columns))
+        into = ALL if len(block) == self.n_columns else block
         for place, piece in cells.pieces(rows, max(1, _PIECE_CELLS // max(1, len(block)))):
-            values[place, ALL if len(block) == shape[1] else block] = self.numbers(
-                cells, block, piece
-            )
+            values[place, into] = self.numbers(cells, block, piece)
         texts: dict[int, list[str]] = {j: [] for j in self.positions("text")}
         for j in sorted({*self.special, *cells.not_numbers()}):
             if j in known or type(self[j]) is Column:
