@@ -6,7 +6,7 @@ like and unlike them, the user is asked.
 
 import math
 from collections import Counter
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 from timedlearn._table import MISSING, folded, is_date, quoted, tidy
@@ -85,7 +85,9 @@ def joined_names(upper: list[str], lower: list[str], body: list[list[str]]) -> l
     def repeats(row: list[str]) -> bool:
         return any(count > 1 for name, count in Counter(row).items() if name)
 
-    groups: list[str] = list(accumulate(upper, lambda before, name: name or before))
+    groups = upper.copy()
+    for column in range(1, len(groups)):
+        groups[column] = groups[column] or groups[column - 1]
     is_needed = repeats(upper) or (groups != upper and (repeats(lower) or not all(lower[1:])))
     if not is_needed or len(set(upper) - {""}) < 2 or any(map(is_number, upper + lower)):
         return None
