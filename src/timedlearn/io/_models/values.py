@@ -140,10 +140,7 @@ class Reader:
             case "random_state":
                 return _random_state(*self.value(content))
             case "pipeline":
-                steps = self.value(content)
-                if self.version == 1:
-                    steps = _module("migrations").pipeline_steps(steps)
-                return _pipeline(steps)
+                return _pipeline(self.value(content))
             case "estimator":
                 return self._estimator(content)
             case "foreign":

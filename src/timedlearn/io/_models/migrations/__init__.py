@@ -8,10 +8,9 @@ from collections.abc import Callable
 from typing import Any
 
 from timedlearn.io._models.migrations import auto, segmenter, svm, tables, trees
-from timedlearn.io._models.migrations.tables import pipeline_steps
 from timedlearn.io._models.stored import Stored
 
-__all__ = ["build", "pipeline_steps"]
+__all__ = ["build"]
 
 _STEPS: dict[str, Callable[[Stored], Any]] = (
     tables.STEPS | trees.STEPS | svm.STEPS | auto.STEPS | segmenter.STEPS
