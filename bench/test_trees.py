@@ -10,16 +10,19 @@ import time
 import numpy as np
 import pytest
 from sklearn.ensemble import ExtraTreesClassifier
-from sklearn.metrics import f1_score
+from sklearn.metrics import balanced_accuracy_score, f1_score
 
 from bench.support import best_time
-from bench.tables import TWELVE, lightgbm_settings, lightgbm_with_timer, load
+from bench.tables import TWELVE, lightgbm_settings, lightgbm_with_timer, load, load_marked
 from timedlearn import BoostedTreesClassifier, RandomTreesClassifier
 
 lightgbm = pytest.importorskip("lightgbm")
 
 each_table = pytest.mark.parametrize("name", TWELVE)
 pytestmark = pytest.mark.filterwarnings("ignore::timedlearn.learning.DeadlineWarning")
+
+MORE = ("bank-churn", "employee", "grid", "har", "magic", "mammography", "shuttle", "spambase")
+MORE += ("splice", "texture", "weather", "polish_companies_bankruptcy")
 
 RIVAL_SECONDS = 8  # after which XGBoost and CatBoost are stopped
 
@@ -32,7 +35,7 @@ def loss(y, probabilities):
 
 def numbered(name):
     """Load a table with its classes numbered from 0."""
-    X, y, X_test, y_test = load(name)
+    X, y, X_test, y_test = (load_marked if "polish" in name else load)(name)
     classes, y = np.unique(y, return_inverse=True)
     return X, y, X_test, np.searchsorted(classes, y_test)
 
@@ -141,7 +144,7 @@ def test_time_to_loss(benchmark, record, name, rivals):
         for title, rival in (("XGBoost", xgboost_run), ("CatBoost", catboost_run)):
             columns = (title, f"{title}'s least loss", f"{title}'s rounds")
             cells |= zip(columns, against(rival, data, goal, ours), strict=True)
-    record("Times sooner to within 1% of LightGBM's loss (floor 2)", **cells)
+    record("Times sooner to within 1% of LightGBM's loss (floor 5)", **cells)
 
     ours = best_time(lambda: model.predict_proba(X_test))
     theirs = best_time(lambda: booster.predict(X_test, num_threads=2), 2)
@@ -160,6 +163,32 @@ def test_loss_at_early_stopping(benchmark, record, name):
     cells = {"ours": ours, "LightGBM": theirs, "ratio": ours / theirs, "rounds": model.n_iter_}
     cells |= {"ours, s": model.elapsed_, "LightGBM, s": seconds}
     record("Log loss at early stopping (floor: ratio 1.02)", table=name, **cells)
+
+
+@pytest.mark.filterwarnings("ignore:Column .* did not occur")
+@pytest.mark.parametrize("name", MORE)
+def test_loss_on_more_tables(benchmark, record, name):
+    X, y, X_test, y_test = numbered(f"more/{name}")
+    theirs = loss(y_test, lightgbm_with_timer(X, y, np.inf, max_rounds=1000).predict_proba(X_test))
+    models = benchmark.pedantic(
+        lambda: [boosted().set_params(random_state=seed).fit(X, y) for seed in range(3)], rounds=1
+    )
+    ratios = [loss(y_test, model.predict_proba(X_test)) / theirs for model in models]
+    cells = {"LightGBM": theirs, "mean ratio": np.mean(ratios), "worst seed": max(ratios)}
+    record("Log loss on further tables (floor: ratio 1.03)", table=name, **cells)
+
+
+def test_uneven_weights(benchmark, record):
+    X, y, X_test, y_test = load("letter")
+    for weight in (1, 10_000):
+        model = boosted().fit(X[:6000], y[:6000], np.append(weight, np.ones(5999)))
+        record("Letter with one heavy row", weight=weight, accuracy=model.score(X_test, y_test))
+    X, y, X_test, y_test = load("poker")
+    for balance in (None, "balanced"):
+        model = boosted(class_weight=balance).fit(X, y)
+        score = balanced_accuracy_score(y_test, model.predict(X_test))
+        record("Poker's balanced accuracy", class_weight=str(balance), score=score)
+    benchmark.pedantic(model.predict, (X_test,), rounds=1)
 
 
 @each_table

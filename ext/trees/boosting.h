@@ -149,7 +149,8 @@ KERNEL void plant_root(tl_round *round) {
  * and need less caution. */
 INLINE void adapt(tl_round *round) {
     const tl_booster *booster = round->booster;
-    const double loss = booster->losses[booster->n_trees], clear = booster->settings.clear_loss;
+    const double clear = booster->settings.clear_loss;
+    const double loss = booster->held.table.n_rows ? booster->losses[booster->n_trees] : booster->settings.known_loss;
     const double clarity = clear > loss ? clear / TL_MAX(loss, clear / MOST_CLARITY) : 1;
     const double leaves = (double)booster->settings.max_leaves * sqrt(clarity);
     round->max_leaves = (ptrdiff_t)TL_MIN(leaves, (double)booster->settings.most_leaves);

@@ -1,6 +1,7 @@
-# The trees' kernels as Cython sees them; trees.h, format.h and team.h explain each part.
+# The trees' kernels as Cython sees them; trees.h and format.h explain each part.
 
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
+from team cimport tl_poll, tl_team
 
 
 cdef extern from "trees.h" nogil:
@@ -10,7 +11,6 @@ cdef extern from "trees.h" nogil:
         TL_NUMBER
         TL_BUNDLE
         TL_CATEGORY
-        TL_STOPPED
         TL_NO_MEMORY
 
     ctypedef struct tl_column:
@@ -25,15 +25,6 @@ cdef extern from "trees.h" nogil:
 
     ctypedef struct tl_tree:
         int32_t n_splits, n_sets, n_values, n_pure
-
-    ctypedef struct tl_poll:
-        int (*ask)(void*) except -1 nogil
-        void* worker
-
-    ctypedef struct tl_team:
-        int64_t is_over
-        int n_seats
-        tl_poll poll
 
     ctypedef struct tl_feature:
         int32_t n_slots, is_category, place
@@ -61,7 +52,7 @@ cdef extern from "trees.h" nogil:
     ctypedef struct tl_boost_settings:
         double learning_rate, l2, noise_l2, largest_step, least_gain, category_penalty, column_share
         double category_smoothing, split_noise, path_smoothing, least_leaf, outlying_weight
-        double node_share, clear_loss
+        double node_share, clear_loss, known_loss
         Py_ssize_t most_leaves, max_leaves, max_depth, sample_size, max_bins, max_cells
 
     ctypedef struct tl_booster:
@@ -105,5 +96,3 @@ cdef extern from "trees.h" nogil:
     size_t tl_tree_bytes(const tl_tree*, Py_ssize_t n_scores)
     Py_ssize_t tl_count_blocks(Py_ssize_t n_rows)
     uint64_t tl_stream(uint64_t seed, Py_ssize_t number)
-    void tl_help(tl_team*)
-    void tl_ordered_set(int64_t*, int64_t)

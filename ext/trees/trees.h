@@ -55,6 +55,7 @@ typedef struct {
     double outlying_weight;    /* a heavier row says nothing of the gain that chance gives */
     double column_share, node_share; /* of the columns for a tree, and of those for a split */
     double clear_loss;     /* a summed held-out loss, below which trees grow bolder; 0 for never */
+    double known_loss;     /* stands for that loss if no rows are held out */
     ptrdiff_t most_leaves; /* that they may then have */
     ptrdiff_t max_leaves, max_depth, sample_size, max_bins;
     ptrdiff_t max_cells; /* in one histogram, which leaves columns out of a tree if need be */

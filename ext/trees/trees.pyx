@@ -16,6 +16,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
+from team cimport tl_help, tl_ordered_set, tl_poll, tl_team
 
 BLOCK = TL_BLOCK
 

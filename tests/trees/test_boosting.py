@@ -39,32 +39,38 @@ def test_wrong_given_rows_are_refused(given, cause):
         boosted().fit([[0], [1]], [0, 1], **given)
 
 
-def misleading_table(kind, rng, n_rows=4000):
-    """One column tells a little of the label. The others tell much, but only of the known rows."""
-    unit = np.arange(n_rows) // 40 if kind == "time" else rng.integers(0, n_rows // 8, n_rows)
-    signal, marks = rng.normal(size=(2, n_rows))
-    y = signal[unit] + 2 * rng.normal(size=n_rows)[unit] > 0
-    X = pd.DataFrame({"signal": signal[unit], "mark": marks[unit]})
+def misleading_table(kind, n_rows=3000):
+    """Return labelled rows of which many share a unit, and so a label, that later rows do not."""
+    rng = np.random.default_rng(0)
+    signal, marks = rng.normal(size=(2, 2 * n_rows))
+    labels = signal + 2 * rng.normal(size=2 * n_rows) > 2 * (kind == "copies")
+    units = {"time": np.arange(n_rows) // 20, "groups": rng.integers(0, n_rows // 8, n_rows)}
+    rare, common = np.flatnonzero(labels[:2000]), np.flatnonzero(~labels[:2000])
+    units["copies"] = rng.permutation(np.append(common, rng.choice(rare, len(common))))
+    own = np.append(units[kind], np.arange(n_rows, 2 * n_rows))
+    X = pd.DataFrame({"signal": signal[own], "mark": marks[own]})
     if kind == "time":
-        X["date"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(n_rows), "h")
+        X["date"] = pd.date_range("2020-01-01", periods=len(X))
     if kind == "groups":
-        X["patient_id"] = unit
-    rows = np.argsort(unit, kind="stable") if kind != "time" else np.arange(n_rows)
-    past, later = np.sort(rows[: n_rows * 3 // 4]), rows[n_rows * 3 // 4 :]
-    return X.iloc[past], y[past], X.iloc[later], y[later]
+        X["patient_id"], X["visit"] = own, rng.random(len(X))
+    return X[:-n_rows], labels[own[:-n_rows]], X[-n_rows:], labels[own[-n_rows:]]
 
 
 @pytest.mark.filterwarnings("ignore:The model has no trees", "ignore:Column 'patient_id'")
 @pytest.mark.parametrize("kind", ["time", "groups", "copies"])
 def test_rounds_are_judged_on_rows_like_those_to_come(kind):
-    X, y, X_later, y_later = misleading_table(kind, np.random.default_rng(0))
-    shuffled = np.random.default_rng(0).permutation(len(y))
-    known = {"X_val": X.iloc[shuffled[:300]], "y_val": y[shuffled[:300]]}
-    found, flattered = (
-        log_loss(y_later, model.predict_proba(X_later))
-        for model in (boosted().fit(X, y), boosted(max_iter=150).fit(X, y, **known))
-    )
-    assert found < min(0.72, flattered - 0.05)
+    X, y, X_later, y_later = misleading_table(kind)
+    found, random = (boosted(max_iter=300, warm_start=flag).fit(X, y) for flag in (False, True))
+    assert found.n_iter_ < random.n_iter_ / 1.5
+    assert log_loss(y_later, found.predict_proba(X_later)) < 0.7
+
+
+def test_the_held_out_rows_of_a_small_table_are_learned_in_the_end():
+    X, y, _ = mixed_table(1500)
+    once, twice = (boosted(warm_start=flag).fit(X, y) for flag in (True, False))
+    assert (once.n_iter_, once.stop_reason_) == (twice.n_iter_, twice.stop_reason_)
+    worst = np.argsort(once.predict_proba(X)[np.arange(1500), y])[:30]  # mostly held-out rows
+    assert twice.score(X[worst], y[worst]) > once.score(X[worst], y[worst])
 
 
 def test_the_latest_rows_are_learned_in_the_end():
@@ -72,7 +78,10 @@ def test_the_latest_rows_are_learned_in_the_end():
     X = pd.DataFrame({"date": pd.date_range("2000-01-01", periods=3000), "x": rng.random(3000)})
     X["is_new"] = (np.arange(3000) > 2800) & (rng.random(3000) < 0.5)
     model = boosted().fit(X, (X["x"] > 0.5) | X["is_new"])
-    assert (model.history_[-1]["rows"], model.stop_reason_) == (3000, "converged")
+    assert (model.history_[-1]["rows"], model.stop_reason_) == (
+        pytest.approx(2100, 0.1),
+        "converged",
+    )
     assert model.predict(X[X["is_new"]]).all()
     assert model.feature_importances_[0] == 0
 

@@ -151,10 +151,11 @@ def test_a_rare_tail_is_kept_apart(model, n_rare):
 @pytest.mark.parametrize("heavy", [1e4, 1e20])
 def test_one_very_heavy_row_leaves_the_others_their_say(model, heavy):
     X, y, _ = mixed_table(3000, 5)
+    model.set_params(**{"max_iter": 200} if "max_iter" in model.get_params() else {})
     plain = model.fit(X[:2000], y[:2000]).score(X[2000:], y[2000:])
     for row in (0, 1, 2):
         model.fit(X[:2000], y[:2000], np.where(np.arange(2000) == row, heavy, 1))
-        assert model.score(X[2000:], y[2000:]) > plain - 0.06
+        assert model.score(X[2000:], y[2000:]) > plain - 0.05
         assert model.predict(X[row : row + 1]) == y[row]
 
 

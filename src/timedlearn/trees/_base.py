@@ -129,7 +129,7 @@ class TreesClassifier(TableModelMixin, AnyLabelsMixin, BaseEstimator, ABC):
         That saves binning the rows again and running the trees over them. But a grower that began
         under a much shorter limit holds out too few rows for this one.
         """
-        fits, old_settings, old_seconds = vars(self).pop("_last_fit", ([], None, 0.0))
+        fits, old_settings, old_seconds = self.__dict__.pop("_last_fit", ([], None, 0.0))
         progress = fits.pop().progress if fits else None  # copies of this model share the list
         if not progress or settings != old_settings or seconds > 4 * old_seconds:
             return None, seconds

@@ -18,7 +18,7 @@ from timedlearn.trees._grower import Grower
 from timedlearn.trees._model import TreeModel, log_odds
 from timedlearn.trees._native import _trees
 from timedlearn.trees._settings import CLEAR_SHARE, MOST_LEAVES, learning_rate, tree_settings
-from timedlearn.trees._table import FIRST_VALUES, BinnedRows, values_per_row
+from timedlearn.trees._table import BinnedRows, first_rows, values_per_row
 
 _FIRST_ROWS = 8192
 _FIRST_SHARE = 1 / 30  # of a time limit, that binning the first rows may take
@@ -59,7 +59,9 @@ class Boosting(Grower):
         self.early_stopping = early_stopping and len(held) > 0
         self._base = earlier.base if earlier else log_odds(train.class_shares())
         given = {"learning_rate": learning_rate, "max_leaves": max_leaves, **settings}
-        self._given = {name: value for name, value in given.items() if value != "auto"}
+        self._given: dict[str, Any] = {
+            name: value for name, value in given.items() if value != "auto"
+        }
         self._booster: _trees.Booster | None = None
         self._n_stalls = int("learning_rate" in self._given)  # a given rate is never halved
         self._since = self.n_iter  # the round of the last change of rows or rate
@@ -101,14 +103,14 @@ class Boosting(Grower):
         return self._started().losses[: self.n_iter + 1] / (weight or 1)
 
     def again(self, train: BinnedRows) -> "Boosting":
-        again = Boosting(
-            train,
-            train.table.rows(train.order[:0]),
-            seed=self._seed,
-            threads=self.threads,
-            max_iter=self._n_kept(),
-            **{"learning_rate": fmean(self._rates[: self._n_kept()] or [0.0])} | self._given,
-        )
+        n_kept = self._n_kept()
+        replayed: dict[str, Any] = {
+            "learning_rate": fmean(self._rates[:n_kept] or [1.0]),
+            "known_loss": float(np.median(self._started().losses[: n_kept + 1])),
+            **({} if self._given.keys() & _CAUTIONS else {"clear_loss": self._clear_loss}),
+        }
+        replayed |= {"seed": self._seed, "threads": self.threads, "max_iter": n_kept}
+        again = Boosting(train, train.table.rows(train.order[:0]), **replayed | self._given)
         again._ending = self.finished or "time_limit"
         return again
 
@@ -138,12 +140,12 @@ class Boosting(Grower):
 
     def _first_rows(self) -> float:
         most = min(_FIRST_ROWS << min(self.n_iter, 32), len(self.train))
-        read = values_per_row(self.train.table.X)
-        values = read + len(self._base) + self.n_iter / 4  # earlier trees must be run over the rows
-        if self.seconds is None or most * values <= 4 * FIRST_VALUES:
+        X = self.train.table.X
+        more = len(self._base) + self.n_iter / 4  # earlier trees must be run over the rows
+        if self.seconds is None or most <= 6 * first_rows(X, more):
             return most
-        self._take_rows(FIRST_VALUES / values)
-        left = _FIRST_SHARE * self.seconds * read / values
+        self._take_rows(first_rows(X, more))
+        left = _FIRST_SHARE * self.seconds / (1 + more / values_per_row(X))
         return largest(self.n_rows, most, lambda n_rows: self._seconds_to_bin(n_rows) <= left)
 
     def _round_seconds(self) -> float:
@@ -184,7 +186,7 @@ class Boosting(Grower):
         table = self.train.table
         to_come = self._seconds_left(timer) / max(self._round_seconds(), 1e-9)
         rate = learning_rate(len(self.train), self.n_iter + to_come, is_judged=len(self.held) > 0)
-        shape = (self.n_rows, table.n_classes, len(self._base))
+        shape = (self.n_rows, table.n_classes, len(self._base), table.binning.n_columns)
         settings = tree_settings(*shape, is_tiny=table.weights_are_counts)
         settings["outlying_weight"] = table.outlying_weight * 1.001  # past float32's rounding
         settings["most_leaves"] = self._given.get("max_leaves", MOST_LEAVES)

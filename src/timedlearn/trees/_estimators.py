@@ -35,14 +35,16 @@ class BoostedTreesClassifier(TreesClassifier):
     max_iter : int, default=1000
         The most rounds in all, those of an earlier fit included if `warm_start`.
     learning_rate : float or "auto", default="auto"
-        "auto" is from 0.16 to 0.5, higher for many rows or little time, and is halved when the
+        "auto" is from 0.11 to 0.5, higher for many rows or little time, and is halved when the
         held-out loss stalls. It starts from 0.1 if no rows are held out.
     max_leaves : int or "auto", default="auto"
-        From 2 to 256. "auto" grows with the rows. A tree stops sooner if no split beats chance.
+        From 2 to 256. "auto" grows with the rows, and as the held-out loss falls. A tree stops
+        sooner if no split beats chance.
     early_stopping : bool, default=True
         Keep the rounds that do best on `X_val`, or else on a tenth of the rows, 10,000 at most.
-        Those are the latest rows or whole groups if the table shows a time order or groups. A table
-        of under 200 rows has none to spare, and stops after 100 rounds.
+        If the table shows a time order or groups, it holds out the latest rows or whole groups. In
+        time order, or with up to 50,000 rows, the kept rounds are then grown again on all rows. A
+        table of under 200 rows has none to spare, and stops after 100 rounds.
     monotonic_cst : array-like of shape (n_features,), dict or None, default=None
         For each column, or for some by name: 1 if the probability of ``classes_[1]`` may only rise
         with it, -1 if it may only fall, and 0 for no constraint. It needs two classes.

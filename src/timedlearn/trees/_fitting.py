@@ -22,17 +22,18 @@ from timedlearn.trees._grower import Grower
 from timedlearn.trees._holding import FEW_ROWS, Division, Judging
 from timedlearn.trees._model import TreeModel
 from timedlearn.trees._table import (
-    FIRST_VALUES,
     BinnedRows,
     TreeTable,
+    first_rows,
     values_per_row,
     weight_scale,
 )
 
-_PILOT_ROWS, _PILOT_ROUNDS = (64, 2048), 4
+_PILOT_ROUNDS = 4
 _NO_PILOT_VALUES, _NO_TIMED_PILOT_VALUES = 2**19, 2**16
 _MOST_LEARNED_CELLS = 2**22  # that are read to find the categories
 _READING_SHARE = 1 / 8  # of a time limit, for those cells, and for the held-out rows
+_NEARLY_ALL = 0.97  # of the rows, whose value in a column the sample has not taught
 _MOST_MERGED_VALUES = 2**16
 _LONGEST_STEP = 0.25  # seconds, and so the most work that a cancellation can lose
 
@@ -64,6 +65,8 @@ class Progress(NamedTuple):
     grower: Grower
     schema: Schema
     refit: BinnedRows | None = None
+    must_refit: bool = False
+    is_refit: bool = False
     is_partial: bool = False  # rows or features were left out for want of time
 
 
@@ -101,24 +104,22 @@ class TreeFit:
             return self._first_step()
         progress = self.progress = self.progress or self._start()
         grower = progress.grower
-        if progress.refit is not None and (
-            grower.finished or grower.spent > max(0.0, self.timer.remaining())
-        ):
+        if self._is_refit_due(progress):
             self.progress, self.n_shown = self._refitting(progress), 0
             return self.advance(seconds)
         if self.shown and grower.finished and grower.n_iter == self.n_shown and not self.n_awaited:
             is_cut = progress.is_partial and grower.finished == "converged"
             return Finished("time_limit" if is_cut else grower.finished)
 
-        left, share = self._seconds(), 1 if progress.refit is None else 1 / 2
+        left, share = self._seconds(), 1 / 2 if progress.must_refit else 1
         grower.seconds = left and (left + grower.spent) * share
-        rounds = 1 if self.every_round else max(4, grower.n_iter)
+        rounds = math.inf if progress.is_refit else 1 if self.every_round else max(4, grower.n_iter)
         grower.work(min(_LONGEST_STEP, share * self.timer.remaining()), rounds)
         self.n_shown = grower.n_iter
         if grower.n_iter < self.n_awaited and not grower.finished:
             return Step(self.shown, None)
         self.shown, self.n_awaited = Fitted(grower.model(), progress.schema), 0
-        return Step(self.shown, grower.record())
+        return Step(self.shown, None if progress.is_refit else grower.record())
 
     def attributes(self, model: Fitted) -> Mapping[str, Any]:
         return {"_fitted": model, "n_iter_": len(model.trees.trees)}
@@ -136,7 +137,7 @@ class TreeFit:
     def _first_step(self) -> Step:
         if self.progress or not self._is_large():
             return Step(self.earlier, None)
-        rows = self.order[: int(np.clip(FIRST_VALUES // self._values_per_row(), *_PILOT_ROWS))]
+        rows = self.order[: first_rows(self.cells.X, self.target.n_classes)]
         labels, weights = self.target.labels[rows], self.target.weights
         with self.fitting.measuring(len(rows)):
             with self.reading.measuring(len(rows)):
@@ -178,13 +179,27 @@ class TreeFit:
         held = self.judging.given_rows(table, schema, most_held) or table.rows(division.held)
         grower = self.make(table.rows(division.train), held, earlier)
         refit = None if division.refit is None else table.rows(division.refit)
-        return Progress(grower, schema, refit, table.is_partial or division.is_partial)
+        return Progress(
+            grower,
+            schema,
+            refit,
+            division.must_refit,
+            is_partial=table.is_partial or division.is_partial,
+        )
+
+    def _is_refit_due(self, progress: Progress) -> bool:
+        grower, left = progress.grower, max(0.0, self.timer.remaining())
+        if progress.must_refit:
+            return bool(grower.finished) or grower.spent > left
+        return progress.refit is not None and grower.finished == "converged" and grower.spent < left
 
     def _refitting(self, judged: Progress) -> Progress:
-        """Learn the latest rows too, for as many rounds as did best without them."""
+        """Learn the held-out rows too, for as many rounds as did best without them."""
         assert judged.refit is not None
         self.n_awaited = len(judged.grower.model().trees) // (1 if judged.grower.finished else 2)
-        return judged._replace(grower=judged.grower.again(judged.refit), refit=None)
+        return judged._replace(
+            grower=judged.grower.again(judged.refit), refit=None, must_refit=False, is_refit=True
+        )
 
     def _table(
         self,
@@ -225,6 +240,9 @@ class TreeFit:
             return self._learned(ALL)
         if not self.earlier:
             schema = self._learned(np.sort(self.order[: max(n_rows, FEW_ROWS)]))[0]
+        if self._seconds() and not self.earlier:  # such columns are slow to read, and say little
+            shares = [getattr(column, "new_share", 0) for column in schema.columns]
+            schema = schema.ignoring(np.flatnonzero(np.greater(shares, _NEARLY_ALL)).tolist())
         return schema, schema.rows(cells)
 
 

@@ -17,9 +17,8 @@ from timedlearn.trees._binning import Binning
 from timedlearn.trees._grower import Grower
 from timedlearn.trees._model import TreeModel
 from timedlearn.trees._native import _trees
-from timedlearn.trees._table import BinnedRows, values_per_row
+from timedlearn.trees._table import BinnedRows, first_rows
 
-_TRIAL_VALUES = 2**16
 _LEAST_TREES = 12  # a tree gets fewer rows rather than the forest fewer trees than this
 _SHARED_ROWS = 1024  # in a batch of trees, from which threads pay
 _GROWTH = 1.05  # the power of its rows that a tree costs, as it deepens and outgrows the cache
@@ -88,7 +87,7 @@ class RandomTrees(Grower):
 
     def _add_trees(self, last: float, timer: deadline.Timer) -> bool:
         cost = self._cost
-        trial_rows = _TRIAL_VALUES / max(16, values_per_row(self.train.table.X))
+        trial_rows = 2 * first_rows(self.train.table.X)
         if self.seconds is not None and not cost.is_measured and len(self.train) > 2 * trial_rows:
             self._take_rows(trial_rows)
             self._grow(self._trial, self.threads)

@@ -28,6 +28,7 @@ from timedlearn.trees._table import BinnedRows, Rows, TreeTable, weight_scale
 FEW_ROWS = 200
 
 _HELD_SHARE, _LEAST_HELD, _MOST_HELD = 0.1, 128, 10_000
+_MOST_REFITTED = 50_000  # rows; with more, learning the held-out ones is not worth a second fit
 _LEAST_SPLIT = 4096  # rows, however short the time
 
 
@@ -39,7 +40,8 @@ class Division(NamedTuple):
     weights: NDArray[np.float64] | None
     train: Rows | Shuffle
     held: Rows
-    refit: Rows | None = None
+    refit: Rows | Shuffle | None = None
+    must_refit: bool = False  # and so keep time for that; else it is done only after converging
     unused: tuple[int, ...] = ()  # columns that would mislead on the rows to come
     is_partial: bool = False
     weights_are_counts: bool = False
@@ -114,9 +116,7 @@ class Judging(NamedTuple):
         splitter = choose_splitter(self.cv, cells, schema, target, None, most_rows)
         if splitter.kind != "random" or splitter.is_oversampled(X if hasattr(X, "dtype") else None):
             split = splitter.split(most_rows, n_read, False, seed)
-            if (
-                split.n_folds and len(split.rows) >= FEW_ROWS
-            ):  # of distinct ones, if it merged copies
+            if split.n_folds and len(split.rows) >= FEW_ROWS:  # once any copies are merged
                 division = _of_split(X, split, schema, splitter.unused)
                 return division._replace(is_partial=most_rows < len(order))
 
@@ -125,7 +125,8 @@ class Judging(NamedTuple):
             unit, outlying = weight_scale(weights[order[: 2**14]])
             is_heavy = weights[held] > 2 * unit * outlying
             held, rest = held[~is_heavy], rest.after(0, np.append(rest.front, held[is_heavy]))
-        return Division(X, labels, weights, rest, held[:n_read])
+        refit = order if self.cv == "auto" and len(order) <= _MOST_REFITTED else None
+        return Division(X, labels, weights, rest, held[:n_read], refit)
 
 
 class _Selection(NamedTuple):
@@ -153,12 +154,12 @@ def _of_split(X: Any, split: Split, schema: Schema, unused: tuple[int, ...]) -> 
         split.labels
     ]  # as a sample thins
     if not sparse.issparse(X):
-        is_stale = stale_columns(_Selection(X, split.rows), schema.n_categories, split)
+        values: Any = _Selection(X, split.rows)
+        is_stale = stale_columns(values, schema.n_categories, split)
         unused = (*unused, *np.flatnonzero(is_stale & ~is_stale.all()).tolist())
     refit = split.refit
     if refit is None and split.n_folds > 1:  # a few groups, of which one fold is too much to spare
         refit = np.concatenate([fold.train, fold.held])
     train, held = split.rows[fold.train], split.rows[fold.held]
-    return Division(
-        X, labels, weights, train, held, None if refit is None else split.rows[refit], unused
-    )
+    refit = None if refit is None else split.rows[refit]
+    return Division(X, labels, weights, train, held, refit, refit is not None, unused)

@@ -74,10 +74,19 @@ def nodes_of(
 
     width = min(len(base), n_classes)  # without the padding
     return Nodes(
-        *(roots, feature, threshold, (low == 0) & ~is_category[feature]),
-        *(splits[:, 2], splits[:, 3], code_starts, codes[is_known], is_category, bundles),
-        *(arrays.leaves(n_pure)[:, :width], base[:width]),
-        are_votes,
+        roots=roots,
+        feature=feature,
+        threshold=threshold,
+        gaps_left=(low == 0) & ~is_category[feature],
+        left=splits[:, 2],
+        right=splits[:, 3],
+        code_starts=code_starts,
+        codes=codes[is_known],
+        is_category=is_category,
+        bundles=bundles,
+        values=arrays.leaves(n_pure)[:, :width],
+        base=base[:width],
+        are_votes=are_votes,
     )
 
 

@@ -13,6 +13,7 @@ CLEAR_SHARE = 0.4
 
 _USUAL_ROWS = 20_000  # at which the constants below are the settings
 _RATE, _LEAVES, _SAMPLE = 0.16, 40, 12_000
+_COLUMNS = 24  # in a tree, of a table with some dozens
 _UNJUDGED_RATE = 0.1  # where no rows are held out to show that a step is too long
 _SUM_OF_RATES = 8  # that a fit should reach, if need be by a higher rate, before its time is up
 _HISTOGRAM_PAIRS = 2**17  # a megabyte
@@ -21,18 +22,21 @@ _SAMPLED_PAIRS = 2**23
 
 def learning_rate(n_rows: int, n_rounds: float, *, is_judged: bool) -> float:
     """Choose the first rate for a table of `n_rows` on which `n_rounds` will fit in the time."""
-    rate = _RATE * max(1, n_rows / _USUAL_ROWS) ** 0.3 if is_judged else _UNJUDGED_RATE
+    size = n_rows / _USUAL_ROWS
+    rate = _RATE * max(0.7, size ** (0.3 if size > 1 else 0.15)) if is_judged else _UNJUDGED_RATE
     return min(max(rate, _SUM_OF_RATES / max(1, n_rounds)), HIGHEST_RATE)
 
 
-def tree_settings(n_rows: int, n_classes: int, n_scores: int, *, is_tiny: bool) -> dict[str, Any]:
+def tree_settings(
+    n_rows: int, n_classes: int, n_scores: int, n_columns: int, *, is_tiny: bool
+) -> dict[str, Any]:
     """Choose all else for a round on `n_rows`."""
     size = n_rows / _USUAL_ROWS
     leaves = _LEAVES * size**0.65 * (n_classes - 1) ** 0.3
     settings = {
         "max_leaves": min(max(8, int(leaves)), MOST_LEAVES),
         "sample_size": max(1, min(int(_SAMPLE * size**0.7), _SAMPLED_PAIRS // n_scores)),
-        "column_share": 0.85,
+        "column_share": min(max(0.5, _COLUMNS / n_columns), 0.85),
         "max_bins": 64,
         "max_cells": _HISTOGRAM_PAIRS // min(n_scores, 8),
         "l2": 0.1,
@@ -43,7 +47,7 @@ def tree_settings(n_rows: int, n_classes: int, n_scores: int, *, is_tiny: bool) 
         "largest_step": 2.0,
         "max_depth": MOST_LEAVES,
         "node_share": 1.0,
-        **dict.fromkeys(("least_leaf", "split_noise", "path_smoothing"), 0.0),
+        **dict.fromkeys(("least_leaf", "split_noise", "path_smoothing", "known_loss"), 0.0),
     }
     if is_tiny:  # its rows stand for counts, so their scatter says nothing of chance
         by_chance = dict.fromkeys(("noise_l2", "least_gain", "category_penalty"), 0.0)

@@ -5,7 +5,7 @@ stored. Native code trusts a tree, so `expanded` checks all that it reads, and t
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,8 +35,9 @@ class TreeArrays(NamedTuple):
         ends = np.cumsum(self.sizes, axis=0)
         heads = np.column_stack([self.sizes, np.full(len(ends), n_pure)]).astype(np.int32)
         bounds = zip(heads, (ends - self.sizes).tolist(), ends.tolist(), strict=True)
+        splits, sets, gains, values = cast(Any, self[1:])  # arrays are buffers
         return tuple(
-            b"".join((head, self.splits[a:x], self.sets[b:y], self.gains[a:x], self.values[c:z]))
+            b"".join((head, splits[a:x], sets[b:y], gains[a:x], values[c:z]))
             for head, (a, b, c), (x, y, z) in bounds
         )
 

@@ -24,8 +24,8 @@ Rows = NDArray[np.int64]
 #: Values that are copied in one step, where X cannot be read in place.
 COPIED_VALUES = 2**18
 
-#: Values in a first piece of work, which is measured to size the rest under a time limit.
-FIRST_VALUES = 2**15
+# A first piece of work, which is measured to size the rest under a time limit.
+_FIRST_VALUES, _FIRST_ROWS, _FIRST_LAZY_ROWS = 2**15, 2048, 512
 
 _EDGES_SHARE = 1 / 20  # of a time limit
 _MOST_SAMPLED_VALUES = 2**21
@@ -56,6 +56,14 @@ def readable(X: Any) -> Any:
 def values_per_row(X: Any) -> int:
     """Count the values that reading a row costs."""
     return 1 + 4 * X.nnz // max(1, X.shape[0]) if sparse.issparse(X) else X.shape[1]
+
+
+def first_rows(X: Any, more_values: float = 0) -> int:
+    """Count the rows of a small first piece. What is not a matrix may be text, and slow to read."""
+    most = _FIRST_ROWS if hasattr(X, "dtype") else _FIRST_LAZY_ROWS
+    return max(
+        _LEAST_SAMPLED_ROWS, min(most, int(_FIRST_VALUES / (values_per_row(X) + more_values)))
+    )
 
 
 class TreeTable:
@@ -137,7 +145,8 @@ class TreeTable:
                 binning = plan(rows, *kinds, is_whole=n_rows == len(order))
             return binning.spaced(spacing, X.shape[1]), spacing
 
-        best, first = (_sample_shape(X, len(order), values) for values in (math.inf, FIRST_VALUES))
+        best = _sample_shape(X, len(order), math.inf)
+        first = (min(best[0], first_rows(X)), _sample_shape(X, len(order), _FIRST_VALUES)[1])
         if seconds is None or (best[0] <= 3 * first[0] and first[1] == 1):
             return planned(*best)
         rough = planned(*first)
