@@ -10,7 +10,7 @@ import pytest
 from tests.trees.oracles import mixed_table
 from timedlearn import BoostedTreesClassifier, Deadline, RandomTreesClassifier
 from timedlearn._runtime import deadline, threads
-from timedlearn.trees import Boosting, RandomTrees, TreeTable
+from timedlearn.trees import Boosting, RandomTrees, TreeTable, _fitting
 from timedlearn.trees._grower import Grower
 
 pytestmark = pytest.mark.filterwarnings("ignore::timedlearn.learning.DeadlineWarning")
@@ -53,6 +53,14 @@ def test_no_time_at_all_still_gives_trees(count, n_rows):
         model = make(count, 10, time_limit=1e-9).fit(X, y)
     assert (model.stop_reason_, model.score(X[:8], y[:8])) == ("time_limit", 1)
     assert model.history_[-1]["rows"] <= 2048
+
+
+def test_a_limit_passes_over_a_long_column_whose_values_seldom_repeat(count, monkeypatch):
+    monkeypatch.setattr(_fitting, "_MOST_LEARNED_CELLS", 600)
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"user": pd.Categorical(rng.integers(0, 10**5, 5000)), "x": rng.random(5000)})
+    model = make(count, 5, time_limit=60).fit(X, X["x"] > 0.5)
+    assert model.score(X[["x"]], X["x"] > 0.5) > 0.98
 
 
 def test_a_fit_that_is_cancelled_at_once_has_trees(count):

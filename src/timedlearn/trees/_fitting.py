@@ -241,8 +241,8 @@ class TreeFit:
         if not self.earlier:
             schema = self._learned(np.sort(self.order[: max(n_rows, FEW_ROWS)]))[0]
         if self._seconds() and not self.earlier:  # such columns are slow to read, and say little
-            shares = [getattr(column, "new_share", 0) for column in schema.columns]
-            schema = schema.ignoring(np.flatnonzero(np.greater(shares, _NEARLY_ALL)).tolist())
+            new = {j: getattr(column, "new_share", 0) for j, column in schema.special.items()}
+            schema = schema.ignoring(j for j, share in new.items() if share > _NEARLY_ALL)
         return schema, schema.rows(cells)
 
 
