@@ -1,4 +1,4 @@
-"""Fit the weights in segmentation/_evidence.py, and print them.
+"""Fit the weights in segmentation/_cues.py, and print them.
 
     python -m bench.fit_segmentation
 
@@ -14,7 +14,7 @@ from scipy.special import expit, log_expit
 from bench import strokes
 from bench.test_segmentation import published
 from timedlearn import Segmenter
-from timedlearn.segmentation import _evidence, _grid
+from timedlearn.segmentation import _cues, _grid
 
 GENERATORS = (strokes.random_strokes, strokes.corner_strokes, strokes.long_strokes)
 SIGNS = np.array([1, -1], np.float32)  # the object's score minus the background's
@@ -39,13 +39,14 @@ def pictures():
 
 def cases_of(image, truth, marker_sets):
     """Yield the regions, their marked cells, and their areas of object and background."""
-    ((_, scene, regions, _),) = Segmenter(image)._setups.values()
+    scene = Segmenter(image)._images[truth.shape].scene
+    regions = scene.regions
     of_pixel = _grid.repeat(
-        regions.of_cell.reshape(scene.cells), scene.recipe.map_block, scene.grid
+        regions.of_cell.reshape(scene.cells), scene.map_block, scene.edges.shape
     )
     areas = [np.bincount(of_pixel.ravel(), truth.ravel() == value) for value in (255, 0)]
     for markers in marker_sets:
-        cells = _grid.block_max(markers[None], scene.recipe.map_block).ravel()
+        cells = _grid.block_max(markers[None], scene.map_block).ravel()
         yield regions, regions.tally(cells == [[1], [2]]), np.array(areas) / areas[0].sum()
 
 
@@ -71,13 +72,13 @@ def fit(cases, designs):
 
 
 def first_design(regions, marked, framed):
-    cues, _, backgrounds = _evidence.measure(regions, marked, None, framed)
+    cues, _, backgrounds = _cues.measure(regions, marked, None, framed)
     of_objects = ((SIGNS * ~backgrounds) @ cues).T
     if not framed:
         return of_objects
-    of_backgrounds = np.delete((SIGNS * backgrounds) @ cues, 1, axis=0).T  # they have no doubt
-    head_start = (SIGNS * backgrounds) @ _evidence.head_start_terms(marked)
-    return np.hstack([of_objects, of_backgrounds, np.tile(head_start, (len(of_objects), 1))])
+    of_backgrounds = np.delete((SIGNS * backgrounds) @ cues, 1, axis=0).T  # they have no geodesic
+    bias = (SIGNS * backgrounds) @ _cues.bias_terms(marked)
+    return np.hstack([of_objects, of_backgrounds, np.tile(bias, (len(of_objects), 1))])
 
 
 def main():
@@ -87,15 +88,15 @@ def main():
     second_designs = []
     for (regions, marked, _), design in zip(cases, designs, strict=True):
         scores = np.outer([1, 0], design @ weights).astype(np.float32)
-        second_designs.append((SIGNS @ _evidence.reconsider(regions, scores, marked)).T)
+        second_designs.append((SIGNS @ _cues.second_pass_terms(regions, scores, marked)).T)
     # No weights can make up for a background that is marked in one corner and must be connected.
     surrounded = [case for case in cases if np.ptp(case[0].places[case[1][1] > 0], 0).min() > 0.5]
     fitted = {
         "CONNECTED": fit(surrounded, [first_design(*case[:2], False) for case in surrounded]),
         "OBJECT": weights[:5],
         "BACKGROUND": np.insert(weights[5:9], 1, 0),
-        "HEAD_START": weights[9:],
-        "SECOND_THOUGHTS": fit(cases, second_designs),
+        "BACKGROUND_BIAS": weights[9:],
+        "SECOND_PASS": fit(cases, second_designs),
     }
     for name, values in fitted.items():
         print(name, "=", tuple(values.round(2).tolist()))

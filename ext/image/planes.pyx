@@ -1,15 +1,23 @@
 """Filters on stacks of float32 planes, indexed (channel, z, y, x): block means, Lab, blur, edges.
 
-Every kernel is linear in its input and works on whole rows, which the compiler vectorises. A result
-does not depend on how the rows were shared out among threads.
+Every kernel is linear in its input and works on whole rows (rows.h). A result does not depend on
+how the rows were shared out among threads.
 """
 
 from libc.math cimport sqrtf
 from libc.stdint cimport uint8_t, uint16_t
-from libc.stdlib cimport free, malloc
-from libc.string cimport memset
+from libc.stdlib cimport free
+from libc.string cimport memcpy, memset
 
 from job cimport Worker, claim, join
+from rows cimport (
+    Cells, allocate, cells_of, clamp, enlarged_row, pad, room_to_enlarge, rows_at, tl_rows
+)
+
+from timedlearn._runtime._native._simd import level
+
+cdef enum:
+    FARTHEST = 32  # ranges from the offset, at which a value is cut, so that no filter overflows
 
 ctypedef fused sample:
     uint8_t
@@ -18,125 +26,139 @@ ctypedef fused sample:
     double
 
 
+cdef inline void add_channel(
+    float* sums, const sample* source, Py_ssize_t step, double offset, double gain, Py_ssize_t n
+) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef float shift = <float> offset, factor = <float> gain
+    if sample is float or sample is double:
+        for i in range(n):
+            sums[i] += <float> min(max(source[i * step] * gain - offset * gain, -FARTHEST), FARTHEST)
+    else:
+        for i in range(n):
+            sums[i] += (<float> source[i * step] - shift) * factor
+
+
 def average(
-    job, const sample[:, :, :, ::1] image, block, double offset, double gain,
-    float[:, :, :, ::1] out,
+    job, const sample[:, :, :, ::1] image, block, const double[::1] offsets,
+    const double[::1] gains, float[:, :, :, ::1] out,
 ):
-    """Average (image - offset) * gain, indexed (z, y, x, channel), over blocks. Item: a row out."""
+    """Average (image - offsets) * gains, channels last, over blocks. Item: a row out."""
     cdef Worker worker = join(job)
+    cdef const tl_rows* rows = rows_at(level())
     cdef Py_ssize_t deep = block[0], tall = block[1], wide = block[2]
     cdef Py_ssize_t width = image.shape[2], channels = image.shape[3]
-    cdef Py_ssize_t start, stop, row, z, y, x, k, j, i, channel, n_rows, span
+    cdef Py_ssize_t start, stop, row, z, y, k, j, c, n_rows
     cdef const sample* source
-    cdef float* target
-    cdef float total
-    cdef float* sums = <float*> malloc(width * channels * sizeof(float))
-    if sums == NULL:
-        raise MemoryError("no memory for a row of the image")
+    cdef float* sums = <float*> allocate(width * sizeof(float))
     try:
         with nogil:
             while claim(&worker, &start, &stop):
                 for row in range(start, stop):
                     z, y = row // out.shape[2], row % out.shape[2]
-                    memset(sums, 0, width * channels * sizeof(float))
-                    n_rows = 0
-                    for k in range(z * deep, min((z + 1) * deep, image.shape[0])):
-                        for j in range(y * tall, min((y + 1) * tall, image.shape[1])):
-                            source = &image[k, j, 0, 0]
-                            for i in range(width * channels):
-                                sums[i] += <float> (source[i] * gain - offset * gain)
-                            n_rows += 1
-                    for channel in range(channels):
-                        target = &out[channel, z, y, 0]
-                        if wide == 1:
-                            for x in range(width):
-                                target[x] = sums[x * channels + channel] / n_rows
-                            continue
-                        for x in range(out.shape[3]):
-                            span = min(wide, width - x * wide)
-                            total = 0
-                            for i in range(x * wide, x * wide + span):
-                                total += sums[i * channels + channel]
-                            target[x] = total / (n_rows * span)
+                    for c in range(channels):
+                        memset(sums, 0, width * sizeof(float))
+                        n_rows = 0
+                        for k in range(z * deep, min((z + 1) * deep, image.shape[0])):
+                            for j in range(y * tall, min((y + 1) * tall, image.shape[1])):
+                                source = &image[k, j, 0, c]
+                                if channels == 1:  # a constant step is vectorised
+                                    add_channel(sums, source, 1, offsets[c], gains[c], width)
+                                else:
+                                    add_channel(sums, source, channels, offsets[c], gains[c], width)
+                                n_rows += 1
+                        rows.shrink(&out[c, z, y, 0], sums, wide, <float> 1 / n_rows, width)
     finally:
         free(sums)
 
 
-cdef inline float look_up(const float* table, float last, float value) noexcept nogil:
-    """Interpolate a function on [0, 1] that is tabulated at `last` + 1 points, and one beyond."""
-    cdef float position = value * last
-    position = position if position > 0 else 0
-    position = position if position < last else last
-    cdef int below = <int> position
-    return table[below] + (position - below) * (table[below + 1] - table[below])
+def shrink(job, const float[:, :, :, ::1] planes, block, float[:, :, :, ::1] out):
+    """Average each plane over blocks. Item: a row out."""
+    cdef Worker worker = join(job)
+    cdef const tl_rows* rows = rows_at(level())
+    cdef Py_ssize_t deep = block[0], tall = block[1], wide = block[2], width = planes.shape[3]
+    cdef Py_ssize_t depth = out.shape[1], height = out.shape[2]
+    cdef Py_ssize_t start, stop, row, plane, z, y, k, j, n_rows
+    cdef float* sums = <float*> allocate(width * sizeof(float))
+    try:
+        with nogil:
+            while claim(&worker, &start, &stop):
+                for row in range(start, stop):
+                    plane, z, y = row // (depth * height), row // height % depth, row % height
+                    memset(sums, 0, width * sizeof(float))
+                    n_rows = 0
+                    for k in range(z * deep, min((z + 1) * deep, planes.shape[1])):
+                        for j in range(y * tall, min((y + 1) * tall, planes.shape[2])):
+                            rows.mix(sums, sums, 1, &planes[plane, k, j, 0], 1, width)
+                            n_rows += 1
+                    rows.shrink(&out[plane, z, y, 0], sums, wide, <float> 1 / n_rows, width)
+    finally:
+        free(sums)
 
 
-def to_lab(job, float[:, ::1] planes, const float[:, ::1] curves, const float[:, ::1] mix):
-    """Turn sRGB in [0, 1] into L*a*b* / 100, in place. Item: a pixel.
+def enlarge(job, const float[:, :, :, ::1] planes, block, float[:, :, :, ::1] out):
+    """Interpolate each plane linearly between the centres of its cells. Item: a row out."""
+    cdef Worker worker = join(job)
+    cdef const tl_rows* rows = rows_at(level())
+    cdef Cells cells = cells_of(planes, block)
+    cdef Py_ssize_t start, stop, row, plane, z, y, depth = out.shape[1], height = out.shape[2]
+    cdef const float* line
+    cdef float* room = <float*> allocate(room_to_enlarge(&cells) * sizeof(float))
+    try:
+        with nogil:
+            while claim(&worker, &start, &stop):
+                for row in range(start, stop):
+                    plane, z, y = row // (depth * height), row // height % depth, row % height
+                    line = enlarged_row(rows, &cells, plane, z, y, room)
+                    memcpy(&out[plane, z, y, 0], line, out.shape[3] * sizeof(float))
+    finally:
+        free(room)
 
-    `curves` tabulates sRGB's decoding and Lab's compression; `mix` takes linear RGB to XYZ / white.
+
+def to_lab(job, float[:, ::1] rgb):
+    """Turn sRGB in [0, 1] into L*a*b* / 100, in place. Item: a pixel."""
+    cdef Worker worker = join(job)
+    cdef const tl_rows* rows = rows_at(level())
+    cdef Py_ssize_t start, stop
+    with nogil:
+        while claim(&worker, &start, &stop):
+            rows.to_lab(&rgb[0, start], &rgb[1, start], &rgb[2, start], stop - start)
+
+
+def blur(
+    job, const float[:, :, :, ::1] planes, const float[::1] taps, bint is_deep,
+    const float[::1] row_taps, float[:, :, :, ::1] out,
+):
+    """Convolve along y (z if `is_deep`), then along x, repeating the border. Item: a row.
+
+    Taps are given from the centre outwards.
     """
     cdef Worker worker = join(job)
-    cdef Py_ssize_t start, stop, i, k
-    cdef float last = curves.shape[1] - 2, r, g, b
-    cdef float f[3]
-    cdef const float* decode = &curves[0, 0]
-    cdef const float* compress = &curves[1, 0]
-    with nogil:
-        while claim(&worker, &start, &stop):
-            for i in range(start, stop):
-                r = look_up(decode, last, planes[0, i])
-                g = look_up(decode, last, planes[1, i])
-                b = look_up(decode, last, planes[2, i])
-                for k in range(3):
-                    f[k] = look_up(compress, last, mix[k, 0] * r + mix[k, 1] * g + mix[k, 2] * b)
-                planes[0, i] = <float> 1.16 * f[1] - <float> 0.16
-                planes[1, i] = 5 * (f[0] - f[1])
-                planes[2, i] = 2 * (f[1] - f[2])
-
-
-cdef inline void add_scaled(
-    float* target, const float* source, float weight, Py_ssize_t n
-) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(n):
-        target[i] += weight * source[i]
-
-
-def blur(job, const float[:, :, :, ::1] planes, const float[::1] taps, int axis,
-         float[:, :, :, ::1] out):
-    """Convolve along axis 1, 2 or 3, repeating the border. Item: a row."""
-    cdef Worker worker = join(job)
+    cdef const tl_rows* rows = rows_at(level())
     cdef Py_ssize_t depth = planes.shape[1], height = planes.shape[2], width = planes.shape[3]
-    cdef Py_ssize_t start, stop, row, channel, z, y, x, tap, shift, first, end
-    cdef const float* source
-    cdef float* target
-    with nogil:
-        while claim(&worker, &start, &stop):
-            for row in range(start, stop):
-                channel, z, y = row // (depth * height), row // height % depth, row % height
-                target = &out[channel, z, y, 0]
-                memset(target, 0, width * sizeof(float))
-                for tap in range(taps.shape[0]):
-                    shift = tap - taps.shape[0] // 2
-                    if axis == 1:
-                        source = &planes[channel, max(0, min(z + shift, depth - 1)), y, 0]
-                        add_scaled(target, source, taps[tap], width)
-                    elif axis == 2:
-                        source = &planes[channel, z, max(0, min(y + shift, height - 1)), 0]
-                        add_scaled(target, source, taps[tap], width)
-                    else:
-                        source = &planes[channel, z, y, 0]
-                        first = min(max(0, -shift), width)
-                        end = max(first, min(width, width - shift))
-                        for x in range(first):
-                            target[x] += taps[tap] * source[0]
-                        if first < end:
-                            add_scaled(
-                                target + first, &source[first + shift], taps[tap], end - first
-                            )
-                        for x in range(end, width):
-                            target[x] += taps[tap] * source[width - 1]
+    cdef Py_ssize_t radius = taps.shape[0] - 1, margin = row_taps.shape[0] - 1
+    cdef Py_ssize_t start, stop, row, plane, z, y, k, n_lines = 2 * (radius + margin + 1)
+    cdef void* room = allocate(n_lines * sizeof(float*) + (width + 2 * margin) * sizeof(float))
+    cdef const float** lines = <const float**> room + radius
+    cdef const float** shifts = lines + radius + 1 + margin
+    cdef float* line = <float*> (shifts + margin + 1) + margin
+    for k in range(-margin, margin + 1):
+        shifts[k] = line + k
+    try:
+        with nogil:
+            while claim(&worker, &start, &stop):
+                for row in range(start, stop):
+                    plane, z, y = row // (depth * height), row // height % depth, row % height
+                    for k in range(-radius, radius + 1):
+                        if is_deep:
+                            lines[k] = &planes[plane, clamp(z + k, depth), y, 0]
+                        else:
+                            lines[k] = &planes[plane, z, clamp(y + k, height), 0]
+                    rows.convolve(line, lines, &taps[0], radius, width)
+                    pad(line, width, margin)
+                    rows.convolve(&out[plane, z, y, 0], shifts, &row_taps[0], margin, width)
+    finally:
+        free(room)
 
 
 cdef inline void add_squared_gaps(

@@ -20,5 +20,5 @@ def panel(viewer, qtbot):
     viewer.window.add_dock_widget(panel, name="Segment from strokes")
     qtbot.waitUntil(panel.isVisible, timeout=120_000)
     yield panel
-    panel.follower.cancel()
-    panel.follower.wait()
+    panel.worker.cancel()
+    panel.worker.wait()

@@ -102,3 +102,25 @@ def test_layers_that_do_not_fit_or_go_away(viewer, panel, settle):
     assert panel.status.text() == "Open an image."
     viewer.add_image(np.zeros((2, 5, 6, 7)))
     assert "4 axes" in panel.status.text()
+
+
+def test_objects_probabilities_and_the_strokes_of_another_image(viewer, panel, settle):
+    viewer.add_image(picture(INSIDE), rgb=True)
+    panel.new_strokes.click()
+    viewer.layers["strokes"].data = MARKERS.astype(np.uint8)
+    other = np.roll(INSIDE, 20, axis=1)
+    viewer.add_image(picture(other), rgb=True, scale=(0.5, 0.5))
+    panel.image.setCurrentIndex(1)
+    panel.new_strokes.click()
+    panel.others.setChecked(True)
+    panel.probabilities.setChecked(True)
+    panel.objects.setValue(3)
+    settle()
+    assert iou(viewer.layers["segmentation"].data == 3, other) > 0.98
+    assert viewer.layers["probability of 3"].data[other].mean() > 0.9
+    (area,) = viewer.layers["objects"].features["area"]
+    assert area == pytest.approx(other.sum() / 4, rel=0.02)
+    panel.probabilities.setChecked(False)
+    panel.objects.setValue(0)
+    settle()
+    assert not {"objects", "probability of 3"} & {layer.name for layer in viewer.layers}

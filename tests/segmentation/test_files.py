@@ -67,6 +67,8 @@ STROKES = {
     "palette-smooth.png": paint("white", smooth=True).convert("RGB").quantize(64),
     "palette-clear.png": paint(CLEAR).quantize(8),
     "clear.gif": paint(CLEAR),
+    "palette.tif": indexed(ids(), [(0, 0, 0), RED, GREEN, BLUE]),
+    "layer.tif": paint(CLEAR),
     "ids.png": Image.fromarray(ids()),
     "ids-as-rgb.png": Image.fromarray(ids()).convert("RGB"),
     "ids-16-bit.png": Image.fromarray(ids(dtype=np.uint16)),
@@ -154,6 +156,10 @@ PHOTOS = {
     "palette.gif": PHOTO.quantize(32),
     "rgba.png": PHOTO.convert("RGBA"),
     "cut-out.png": hidden_behind_transparency(),
+    "1-bit.tif": Image.fromarray(INSIDE),
+    "palette.tif": PHOTO.quantize(32),
+    "cmyk.tif": PHOTO.convert("CMYK"),
+    "cut-out.tif": hidden_behind_transparency(),
     "1-bit.png": Image.fromarray(INSIDE),
     "16-bit.png": Image.fromarray(np.array(PHOTO.convert("L"), np.uint16) * 200),
     "float.tif": Image.fromarray(np.array(PHOTO.convert("L"), np.float32) / 255),
@@ -238,7 +244,8 @@ def claim_size(folder, side):
 )
 def test_mistakes_are_one_line_and_lose_nothing(folder, capsys, options, message):
     (folder / "text.jpg").write_text("not a picture")
-    (folder / "mask.png").write_text("earlier work")
+    Image.new("L", SIZE, 1).save("mask.png")
+    earlier = (folder / "mask.png").read_bytes()
     for name in ("cut.jpg", "cut.png"):
         PHOTO.save(name)
         (folder / name).write_bytes((folder / name).read_bytes()[:1200])
@@ -252,4 +259,18 @@ def test_mistakes_are_one_line_and_lose_nothing(folder, capsys, options, message
     assert segment(**options) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
-    assert (folder / "mask.png").read_text() == "earlier work"
+    assert (folder / "mask.png").read_bytes() == earlier
+
+
+@pytest.mark.parametrize("name", ["other.png", "more-strokes.png", "notes.png"])
+def test_only_an_earlier_mask_is_replaced_unless_forced(folder, capsys, name):
+    PHOTO.convert("L").save("other.png")
+    STROKES["palette.png"].save("more-strokes.png")
+    (folder / "notes.png").write_text("notes")
+    before = (folder / name).read_bytes()
+    assert segment(output=name) == 1
+    assert "--force" in capsys.readouterr().err
+    assert (folder / name).read_bytes() == before
+    assert segment("--force", output=name) == segment("--only", "1", output=name) == 0
+    assert segment(output=name) == 0
+    assert_mask(1, name)

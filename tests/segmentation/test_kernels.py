@@ -1,4 +1,4 @@
-"""The filters, the palette and the graph of regions, against NumPy and SciPy."""
+"""The filters and the graph of regions, against NumPy and SciPy."""
 
 import math
 
@@ -8,7 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage, sparse
 from scipy.sparse.csgraph import dijkstra
 
-from timedlearn.segmentation import _colour, _grid, _palette, _regions
+from timedlearn._runtime import solo
+from timedlearn.segmentation import _grid, _regions
+from timedlearn.segmentation._native import _planes
 
 SHAPES = [(1, 1, 1), (1, 1, 9), (1, 7, 2), (1, 20, 31), (6, 5, 11), (4, 3, 1)]
 
@@ -28,8 +30,10 @@ def blockwise(values, block, reduce):
 def test_blocks(shape, block, dtype):
     image = np.random.default_rng(0).integers(256, size=(*shape, 2)).astype(dtype)
     plane = image[..., 1]
-    means = _grid.average(image, block, 1, 10, 0.5)[1]
-    assert_allclose(means, (blockwise(plane, block, np.mean) - 10) / 2, atol=1e-3)
+    means = _grid.average(image, block, 1, np.array([0.0, 10]), np.array([1, 0.05]))[1]
+    assert_allclose(means, (blockwise(plane, block, np.mean) - 10) / 20, atol=1e-4)
+    shrunk = _grid.shrink(plane[None].astype(np.float32), block, 1)[0]
+    assert_allclose(shrunk, blockwise(plane, block, np.mean), atol=1e-3)
     largest = _grid.block_max(plane, block)
     assert_array_equal(largest, blockwise(plane, block, np.max))
     cells = _grid.cells_of(np.arange(plane.size), shape, block)
@@ -47,9 +51,11 @@ def test_blur_and_gradient(shape):
 
 def test_interpolation_restores_a_ramp():
     ramp = np.indices((6, 12, 12), np.float32).sum(axis=0)
-    coarse = _grid.shrink(ramp[None], (2, 3, 4), 1)[0]
+    coarse = _grid.shrink(ramp[None], (2, 3, 4), 1)
     inner = np.s_[1:-1, 1:-1, 2:-2]
-    assert_allclose(_grid.interpolate(coarse, (2, 3, 4), ramp.shape)[inner], ramp[inner], atol=1e-4)
+    assert_allclose(
+        _grid.enlarge(coarse, (2, 3, 4), ramp.shape, 1)[0][inner], ramp[inner], atol=1e-4
+    )
 
 
 def test_a_thin_stack_keeps_its_slices():
@@ -68,17 +74,8 @@ def test_lab_of_known_colours():
         (119, 119, 119): (50.03, 0, 0),
     }
     planes = np.ascontiguousarray(np.array(list(known), np.float32).T / 255)
-    _colour.to_lab(planes, 1)
+    _planes.to_lab(solo(len(known)), planes)
     assert_allclose(100 * planes.T, list(known.values()), atol=0.05)
-
-
-def test_the_palette_is_small_and_close_to_its_rows():
-    rows = np.random.default_rng(0).random((30_000, 3), np.float32)
-    _, codes, palette = _palette.quantise(rows)
-    assert len(palette) <= 2048
-    assert np.abs(palette[codes] - rows).mean() < 0.03
-    assert_allclose(palette[7], rows[codes == 7].mean(axis=0), atol=1e-5)
-    assert len(_palette.quantise(np.ones((99, 2), np.float32)).entries) == 1
 
 
 def regions_of(planes):

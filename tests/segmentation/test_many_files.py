@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import tifffile
 from numpy.testing import assert_array_equal
@@ -12,7 +13,7 @@ from PIL import Image
 from tests.segmentation.support import ball, iou, picture, slide, slide_strokes
 from timedlearn import OPFClassifier, save
 from timedlearn.cli import main
-from timedlearn.segmentation import read_image
+from timedlearn.segmentation import read_image, read_image_file
 
 pytestmark = pytest.mark.usefixtures("clock")
 
@@ -30,6 +31,7 @@ STACKS = {
     "unnamed channels last": (TWO, TWO, PLAIN),
     "unnamed channels second": (TWO, np.moveaxis(TWO, 3, 1), PLAIN),
     "flat, 16-bit RGB": (VOLUME[6], VOLUME[6], {"photometric": "rgb"}),
+    "flat, LZW": (VOLUME[6], VOLUME[6], {"photometric": "rgb", "compression": "lzw"}),
     "flat, ImageJ": (TWO[6], np.moveaxis(TWO[6], 2, 0), {"imagej": True}),
 }
 
@@ -109,7 +111,7 @@ def test_a_folder_is_labelled_past_its_bad_files(capsys):
     Image.fromarray(slide_strokes(cells)).save("strokes.png")
     assert segment("first.png --markers strokes.png --reach similar --save-model m.npz") == 0
 
-    for options, place in (("-o new/masks", "new/masks"), ("", "slides"), ("", "slides")):
+    for options, place in (("-o new/masks", "new/masks"), ("", "slides"), ("--force", "slides")):
         capsys.readouterr()
         assert segment(f"--apply m.npz slides --json {options}") == 1
         printed, progress = capsys.readouterr()
@@ -120,3 +122,92 @@ def test_a_folder_is_labelled_past_its_bad_files(capsys):
             assert iou(np.array(Image.open(f"{place}/{name}-mask.png")) == 1, cells > 0) > 0.9
     assert segment("--apply m.npz slides/z.bmp -o z.png --only 1") == 0
     assert np.unique(Image.open("z.png")).tolist() == [0, 255]
+
+    before = Path("slides/z-mask.png").read_bytes()
+    Path("slides/a.png-mask.png").unlink()
+    assert segment("--apply m.npz slides --only 1") == 1
+    assert "-mask.png exists already" in capsys.readouterr().err
+    assert Path("slides/z-mask.png").read_bytes() == before
+    assert not Path("slides/a.png-mask.png").exists()
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.float64])
+def test_a_stack_written_page_by_page(dtype):
+    pages = (GREY // 4).astype(dtype)
+    for page in pages:
+        tifffile.imwrite("image.tif", page[..., 0], append=True)
+    assert_array_equal(read_image("image.tif"), pages, strict=True)
+
+
+@pytest.mark.parametrize("turn", range(1, 9))
+def test_a_deep_tiff_is_turned_as_pillow_turns_a_picture(turn):
+    tag = [(0x0112, "H", 1, turn)]
+    tifffile.imwrite("deep.tif", VOLUME[5], photometric="rgb", extratags=tag, resolution=(200, 400))
+    exif = Image.Exif()
+    exif[0x0112] = turn
+    Image.fromarray((VOLUME[5] >> 8).astype(np.uint8)).save("shallow.png", exif=exif)
+    deep = read_image_file("deep.tif")
+    assert_array_equal(deep.values >> 8, read_image("shallow.png"))
+    assert deep.rgb
+    assert deep.spacing == ((1 / 400, 1 / 200) if turn < 5 else (1 / 200, 1 / 400))
+
+
+SIZES = {
+    "PhysicalSizeX": 0.25,
+    "PhysicalSizeY": 0.5,
+    "PhysicalSizeZ": 750,
+    "PhysicalSizeZUnit": "nm",
+}
+
+
+@pytest.mark.parametrize(
+    ("part", "options", "mask", "unit"),
+    [
+        (
+            ...,
+            {"imagej": True, "metadata": {"axes": "ZYX", "spacing": 0.75, "unit": "um"}},
+            "tif",
+            "um",
+        ),
+        (..., {"ome": True, "metadata": {"axes": "ZYX", **SIZES}}, "tif", "um"),
+        (6, {"resolutionunit": "CENTIMETER"}, "tif", "cm"),
+        (6, {"imagej": True, "metadata": {"unit": "micron"}}, "png", "micron"),
+    ],
+)
+def test_masks_and_objects_keep_the_pixel_size(part, options, mask, unit):
+    markers = MARKERS.copy()
+    markers[6, :2] = 7
+    tifffile.imwrite("image.tif", GREY[part][..., 0], resolution=(4, 2), **options)
+    tifffile.imwrite("strokes.tif", markers[part])
+    assert segment(f"image.tif --markers strokes.tif -o mask.{mask} --objects table.csv") == 0
+    sides, written = (0.75, 0.5, 0.25)[-markers[part].ndim :], read_image_file(f"mask.{mask}")
+    scale = 25_400 if mask == "png" else 1  # a PNG file's size is read in inches
+    assert np.multiply(written.spacing, scale) == pytest.approx(sides)
+    assert written.unit == ("inch" if mask == "png" else unit)
+    (row,) = pd.read_csv("table.csv").itertuples()
+    assert (row.label, row.unit) == (3, unit)
+    assert row.area == pytest.approx(INSIDE[part].sum() * np.prod(sides), rel=0.05)
+
+
+def test_several_images_teach_a_model_that_measures_a_batch():
+    colours = np.array([(0, 0, 0), (255, 0, 0), (0, 0, 255)], np.uint8)
+    slides = [slide(seed, (120, 160), radii=(6, 9)) for seed in range(3)]
+    for name, (image, cells) in zip("abc", slides, strict=True):
+        Image.fromarray(image).save(f"{name}.png")
+        strokes = slide_strokes(cells)
+        # The second file has only the background's colour, which is thus its label 1.
+        Image.fromarray(colours[strokes * (name == "a" or strokes == 2)]).save(
+            f"{name}-strokes.png"
+        )
+    assert (
+        segment("a.png --markers a-strokes.png --add b.png b-strokes.png --save-model m.npz") == 0
+    )
+    words = "--apply m.npz b.png c.png --objects table.csv --spacing 2 --probabilities"
+    assert segment(words) == 0
+    table, cells = pd.read_csv("table.csv"), slides[2][1]
+    assert set(table["image"]) == {"b.png", "c.png"}
+    assert table["area"][table["image"] == "c.png"].sum() == pytest.approx(
+        4 * (cells > 0).sum(), rel=0.1
+    )
+    shares = tifffile.imread("c-probabilities.tif")
+    assert_array_equal(1 + shares.argmax(axis=0), Image.open("c-mask.png"))

@@ -84,12 +84,34 @@ def test_two_coins_find_the_rest():
     found, background = count_found(Segmenter(image, reach="similar").update(markers) == 1, metal)
     assert (metal.max(), found) == (24, 24)
     assert background < 0.03
-    assert count_found(Segmenter(image).update(markers) == 1, metal)[0] == 2
+    assert count_found(Segmenter(image).update(markers) == 1, metal)[0] == 24
+    markers[194:198] = 0
+    assert count_found(Segmenter(image).update(markers) == 1, metal)[0] == 1
 
 
-@pytest.mark.parametrize(
-    ("reach", "relearn"), [("auto", None), ("auto", False), ("similar", False)]
-)
+def test_the_strokes_tell_one_object_from_all_of_a_kind():
+    discs = [np.hypot(Y - y, X - x) < 28 for y in (50, 140) for x in (60, 150, 240)]
+    segmenter, markers = Segmenter(paint((np.any(discs, 0), BROWN))), np.zeros(BAR.shape, "u1")
+    markers[92:95, 10:200] = 2
+    markers[35:38, 140:160] = markers[60:63, 140:160] = 1
+    one = segmenter.update(markers)
+    assert (segmenter.reach_, iou(one == 1, discs[1]) > 0.97) == ("object", True)
+    more = markers.copy()
+    more[138:141, 50:70] = 1
+    assert iou(segmenter.update(more) == 1, np.any(discs, 0)) > 0.97
+    assert segmenter.reach_ == "similar"
+    assert_array_equal(segmenter.update(markers), one)
+
+
+def test_sand_is_sand(shared):
+    with np.load(shared / "data" / "scribbles" / "photographs.npz") as data:
+        labels = Segmenter(data["boys/image"]).update(data["boys/markers"])
+    assert (labels[150:, :140] == 2).all()
+    assert (labels[150:, 400:] == 2).all()
+    assert (labels[200:280, 175:215] == 1).all()
+
+
+@pytest.mark.parametrize(("reach", "relearn"), [("auto", None), ("auto", False), ("similar", None)])
 def test_a_correction_spreads_beyond_its_own_pixels(reach, relearn):
     patch, markers = np.hypot(Y - 100, X - 240) < 20, bar_strokes()
     segmenter = Segmenter(paint((BAR, BROWN), (patch, (40, 100, 40))), reach=reach)
@@ -104,7 +126,7 @@ def test_a_correction_spreads_beyond_its_own_pixels(reach, relearn):
 def test_uncertainty_points_at_the_part_that_could_go_either_way():
     between = tuple(np.average([GREEN, BROWN], axis=0, weights=[2, 3]).tolist())
     arm = (X >= 180) & (X < 240) & (abs(Y - 100) < 30)
-    segmenter, markers = Segmenter(paint((BAR, BROWN), (arm, between))), bar_strokes()
+    segmenter, markers = Segmenter(paint((BAR, BROWN), (arm, between)), rgb=True), bar_strokes()
     segmenter.update(markers)
     doubt = segmenter.uncertainty_
     assert (doubt.shape, doubt.dtype) == (BAR.shape, np.float32)

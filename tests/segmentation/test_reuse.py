@@ -41,7 +41,7 @@ def test_another_image_is_not_stretched_to_its_own_range(channels):
     assert segmenter.predict(image[30:31, 40:41]).tolist() == [[3]]
 
 
-def test_volumes_coarse_grids_and_channels_first():
+def test_volumes_coarse_grids_and_channels_first(slow_machine):
     inside, markers = ball((20, 24, 28))
     volume = picture(inside)[..., 0]
     assert iou(taught(volume, markers).predict(volume[3:, :, 5:]) == 3, inside[3:, :, 5:]) > 0.9
@@ -97,7 +97,7 @@ def assert_same(first, second):
 
 
 @pytest.mark.parametrize(("shape", "limit"), [((60, 80), 1), ((600, 700), 0.05)])
-def test_undo_goes_back_step_by_step(shape, limit):
+def test_undo_goes_back_step_by_step(shape, limit, slow_machine):
     inside, markers = ball(shape)
     segmenter, history = Segmenter(picture(inside, noise=0.2), time_limit=limit), []
     for row, label in ((-2, 7), (-6, 7), (-10, 5)):
@@ -164,17 +164,14 @@ def test_a_volume_with_own_features_is_saved(tmp_path):
 @pytest.mark.parametrize(
     "change",
     [
-        {"learned_from": np.array([-1])},
-        {"learned_from": np.array([2 * 60 * 80])},
-        {"learned_from": np.array([5])},
-        {"markers": MARKERS[1:]},
-        {"markers": MARKERS == 3},
+        {"learned_from": MARKERS[1:]},
         {"labels": MARKERS[1:] + 1},
-        {"blocks": np.zeros((2, 3), int)},
-        {"blocks": np.full((2, 3), 80)},
-        {"image": IMAGE * np.nan},
-        {"features": IMAGE[1:]},
-        {"parameters": [1.0, None, None, "auto", "similar"]},
+        {"images": []},
+        {"images": [{"image": IMAGE, "features": None, "markers": MARKERS[1:]}]},
+        {"images": [{"image": IMAGE, "features": None, "markers": 0 * MARKERS}]},
+        {"images": [{"image": IMAGE * np.nan, "features": None, "markers": MARKERS}]},
+        {"images": [{"image": IMAGE, "features": IMAGE[1:], "markers": MARKERS}]},
+        {"parameters": {"reach": "far"}},
     ],
 )
 def test_a_stored_state_is_checked(change, tmp_path, monkeypatch):

@@ -126,7 +126,10 @@ def test_the_map_is_relearned_only_when_it_must_change():
     assert_array_equal(segmenter.weights_, weights)
     markers[47:58, 67:78] = 7  # a colour that was taken for the object
     assert (method(relearn=False), method()) == ("differential", "full")
-    markers[47:58, 67:78] = 0
+    markers[47:58, 67:78] = 0  # back to an earlier result
+    assert method() == "differential"
+    assert_array_equal(segmenter.weights_, weights)
+    markers[:3, :9] = 0
     assert method() == "full"
     markers[50, 70] = 4
     assert method(relearn=False) == "full"
@@ -246,12 +249,14 @@ def test_an_interrupted_update_keeps_the_last_state(monkeypatch):
 @pytest.mark.parametrize(
     ("shape", "tolerance", "slab"), [((701, 1003), 5e-5, 2**14), ((70, 81, 93), 5e-4, 2**18)]
 )
-def test_coarse_to_fine_finds_the_border(shape, tolerance, slab, monkeypatch):
+def test_coarse_to_fine_finds_the_border(shape, tolerance, slab, monkeypatch, slow_machine):
     """Unrefined, over ten times as many pixels are wrong."""
     monkeypatch.setattr("timedlearn.segmentation._refine._SLAB_PIXELS", slab)
     inside, markers = ball(shape)
     markers[(-2,) * len(shape)], markers[(-1,) * len(shape)] = 3, 7  # rivals for one coarse pixel
-    segmenter = Segmenter(picture(inside, noise=0.01).astype(np.float32), time_limit=0.05)
+    segmenter = Segmenter(
+        picture(inside, noise=0.01).astype(np.float32), time_limit=0.05, reach="connected"
+    )
     labels = segmenter.update(markers)
     assert segmenter.report_.resolution == "coarse-to-fine"
     assert segmenter.report_.block == (2,) * len(shape)
@@ -262,7 +267,7 @@ def test_coarse_to_fine_finds_the_border(shape, tolerance, slab, monkeypatch):
     assert segmenter.weights_.shape == segmenter.object_map_.shape[:-1] == shape
 
 
-def test_a_thin_part_survives_refinement():
+def test_a_thin_part_survives_refinement(slow_machine):
     inside, markers = ball((700, 1000))
     inside[348:352, :500] = True
     segmenter = Segmenter(inside, time_limit=0.05)
@@ -270,7 +275,7 @@ def test_a_thin_part_survives_refinement():
     assert_array_equal(segmenter.update(markers)[:, 70:190] == 3, inside[:, 70:190])
 
 
-def test_out_of_time_gives_the_coarse_result_and_a_warning(clock):
+def test_out_of_time_gives_the_coarse_result_and_a_warning(clock, slow_machine):
     inside, markers = ball((700, 1000))
     segmenter = Segmenter(inside, time_limit=1e-6)
     clock.tick = 1e-3
@@ -341,6 +346,10 @@ def test_bad_markers_keep_the_last_state(markers, message):
         (INSIDE, {"channel_axis": 0}, "2 or 3 axes"),
         (IMAGE, {"time_limit": 0}, "time_limit"),
         (IMAGE, {"reach": "far"}, "reach must be one of"),
+        (IMAGE, {"spacing": (1, 2, 3)}, "spacing must be"),
+        (IMAGE, {"spacing": (1, 0)}, "spacing must be"),
+        (IMAGE, {"rgb": "yes"}, "rgb must be"),
+        (INSIDE, {"rgb": True}, "3 or 4 channels"),
         (IMAGE, {"n_jobs": 0}, "n_jobs"),
         (IMAGE, {"estimator": "svm"}, "estimator"),
         (IMAGE, {"features": IMAGE[1:]}, "features must have the image's shape"),

@@ -14,6 +14,7 @@ MAX_VALUES = 2**29
 
 _SURELY_CHANNELS = 4  # a last axis this short is grey, grey and alpha, RGB or RGBA
 _SURELY_SLICES = 257  # and one this long belongs to a volume
+_MOST_ASPECT = 1e12  # between a pixel's sides
 _OTHER_SCALE = 8  # times the range; 12 bits are 16 times 8 bits
 
 
@@ -116,7 +117,7 @@ def check_features(
 
 
 def check_like(
-    image: Any, channel_axis: int | str | None, known: Pixels, known_shape: Shape
+    image: Any, channel_axis: int | str | None, known: Pixels, known_shape: Shape, copy: bool
 ) -> tuple[Pixels, Shape]:
     """Require an image of the `known` one's kind. Return it, and the shape of its pixels."""
     array, n_axes = _numeric("image", image), len(known_shape)
@@ -126,7 +127,7 @@ def check_like(
     for axis in axes if array.ndim == n_axes + 1 else [None] * (array.ndim == n_axes):
         if channels == (1 if axis is None else array.shape[axis]):
             array, (shape,) = arrange(array, axis)
-            pixels = check_pixels("image", array)
+            pixels = check_pixels("image", array, copy)
             _check_scale(pixels, known)
             return pixels, shape
     raise ValueError(
@@ -136,10 +137,10 @@ def check_like(
 
 
 def check_features_like(
-    features: Any, shape: Shape, known: Pixels | None, known_shape: Shape
+    features: Any, shape: Shape, known: Pixels | None, known_shape: Shape, copy: bool
 ) -> Pixels | None:
     """Require as many features a pixel as are `known`, which may be none."""
-    described = None if features is None else check_features(features, [shape])[0]
+    described = None if features is None else check_features(features, [shape], copy)[0]
     given, wanted = (
         0 if each is None else each.values.size // math.prod(size)
         for each, size in ((described, shape), (known, known_shape))
@@ -159,7 +160,7 @@ def _check_scale(pixels: Pixels, known: Pixels) -> None:
         )
 
 
-def check_markers(markers: Any, shapes: list[Shape]) -> NDArray[Any]:
+def check_markers(markers: Any, shapes: list[Shape], may_be_blank: bool = False) -> NDArray[Any]:
     """Return the markers as integers: one of `shapes`, none negative, and not all 0."""
     array = _numeric("markers", markers)
     if array.shape not in shapes:
@@ -177,9 +178,35 @@ def check_markers(markers: Any, shapes: list[Shape]) -> NDArray[Any]:
         raise ValueError(
             f"markers must be 0 where unmarked and positive elsewhere; got {array.min()}."
         )
-    if not array.max():
+    if not (may_be_blank or array.max()):
         raise ValueError("There are no markers: every pixel is 0. Mark at least one.")
     return array
+
+
+def check_spacing(spacing: Any, shapes: list[Shape]) -> tuple[Any, list[Shape]]:
+    """Require a length for all axes or for each. Return it, and those of `shapes` that it fits."""
+    if spacing is None:
+        return None, shapes
+    sides = _numeric("spacing", spacing).astype(float)
+    fitting = [shape for shape in shapes if sides.shape in ((), (len(shape),))]
+    if not (fitting and np.isfinite(sides).all() and 0 < sides.max() < _MOST_ASPECT * sides.min()):
+        raise ValueError(
+            f"spacing must be a pixel's positive size along each of the image's {len(shapes[0])} "
+            f"axes, or one size for all; got {spacing!r}."
+        )
+    return sides.tolist(), fitting
+
+
+def check_rgb(rgb: Any, image: NDArray[Any], shape: Shape) -> bool:
+    """Tell whether an image, with its channels last and pixels of `shape`, is in colour."""
+    channels = image.size // math.prod(shape)
+    if isinstance(rgb, str) and rgb == "auto":
+        return channels in (3, 4) and image.dtype == np.uint8
+    if not isinstance(rgb, bool | np.bool_):
+        raise ValueError(f"rgb must be 'auto', True or False; got {rgb!r}.")
+    if rgb and channels not in (3, 4):
+        raise ValueError(f"rgb=True needs 3 or 4 channels, but the image has {channels}.")
+    return bool(rgb)
 
 
 def _numeric(name: str, value: Any) -> NDArray[Any]:

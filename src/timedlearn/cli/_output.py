@@ -3,7 +3,6 @@
 import argparse
 import json
 import math
-import os
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,18 +16,6 @@ _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]")
 def note(text: str) -> None:
     """Print progress or a remark on standard error."""
     print(text, file=sys.stderr, flush=True)
-
-
-def check_output(output: str | None, *inputs: str) -> None:
-    """Refuse, before any work, an output that cannot be written or is one of the inputs."""
-    if output is None:
-        return
-    from timedlearn.io import open_output
-
-    open_output(output)  # which checks at once, and writes nothing until it is entered
-    for path in inputs:
-        if os.path.isfile(path) and os.path.isfile(output) and os.path.samefile(path, output):
-            raise ValueError(f"{output} is also an input; choose another name for the output.")
 
 
 def write_text(output: str | None, text: str) -> None:

@@ -4,16 +4,13 @@ import os
 from importlib.util import find_spec
 from typing import Any
 
-from timedlearn.cli._output import check_output
-
 _FORMATS = ("png", "svg", "pdf")
 
 
-def check_picture(path: str | None, *inputs: str) -> None:
-    """Refuse a picture that could not be drawn or written."""
+def check_picture(path: str | None) -> None:
+    """Refuse a picture that could not be drawn."""
     if path is None:
         return
-    check_output(path, *inputs)
     if _format_of(path) not in _FORMATS:
         raise ValueError(f"--plot needs a name that ends in .png, .svg or .pdf: {path}")
     if find_spec("matplotlib") is None:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from timedlearn.segmentation import _grid, _objectmap
+from timedlearn.segmentation import _grid
 from timedlearn.segmentation._files import Colour, as_seen, colour_of
 from timedlearn.segmentation._segmenter import Segmenter
 from timedlearn.segmentation._viewport import Point, Viewport
@@ -44,6 +44,7 @@ class Drawing:
         self.n_slices, height, width = self._slices.shape[:3]
         self.size, self.depth = (width, height), self.n_slices // 2
         self._backdrop: tuple[Any, Image.Image] | None = None
+        self._map: tuple[NDArray[Any], bool, NDArray[np.float32]] | None = None
         self._steps: list[_Step] = []
         self._segment()
 
@@ -107,19 +108,16 @@ class Drawing:
         return Image.fromarray(seen)
 
     def map_view(self, view: Viewport, uncertainty: bool = False) -> Image.Image:
-        """Draw the object map, mixing the labels' colours by their memberships, or its doubts."""
+        """Draw the object map, mixing the labels' colours by their memberships, or its ties."""
         if (labels := self.labels) is None:
             return Image.new("RGB", view.size, "grey")
-        planes = self.segmenter._map_cells()
-        if planes is None:
+        if not self.segmenter.report_.used_map:
             return Image.fromarray(self._paint(_sample(self._slice(labels), view)))
-        colours = self._paint(self.segmenter.classes_)
-        if uncertainty:
-            planes, colours = _objectmap.doubt(planes, 1)[None], np.full((1, 3), 255, np.uint8)
-        cells = planes[:, self.depth * planes.shape[1] // self.n_slices]
-        mixed = Image.fromarray(np.einsum("kyx,kc->yxc", cells, colours).astype(np.uint8))
-        left, top, right, bottom = np.divide(view.box, 2 * self.size) * (2 * mixed.size)
-        return mixed.resize(view.size, Image.Resampling.BILINEAR, (left, top, right, bottom))
+        if self._map is None or self._map[0] is not labels or self._map[1] != uncertainty:
+            planes = self.segmenter.uncertainty_ if uncertainty else self.segmenter.object_map_
+            self._map = labels, uncertainty, planes.reshape(self.n_slices, *labels.shape[-2:], -1)
+        colours = np.full((1, 3), 255) if uncertainty else self._paint(self.segmenter.classes_)
+        return Image.fromarray((_sample(self._map[2][self.depth], view) @ colours).astype(np.uint8))
 
     def _slice(self, values: NDArray[Any]) -> NDArray[Any]:
         return values if values.ndim == 2 else values[self.depth]
@@ -140,5 +138,5 @@ def _sample(values: NDArray[Any], view: Viewport, side: int = 1) -> NDArray[Any]
     for axis, (start, stop) in enumerate([(top, bottom), (left, right)]):
         count = view.size[1 - axis]
         positions = start + (np.arange(count) + 0.5) * (stop - start) / count
-        values = values.take(positions.astype(np.intp) // side, axis)
+        values = values[(slice(None),) * axis + (positions.astype(np.intp) // side,)]
     return values

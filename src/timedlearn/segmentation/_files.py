@@ -1,4 +1,4 @@
-"""Reading images and writing masks. Pillow does pictures, and `_stacks` what is more than one."""
+"""Reading images and writing masks. `_tiff` does TIFF files, and Pillow all others."""
 
 import colorsys
 import os
@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from timedlearn._checks import MAX_PIXELS, check_image_size
 from timedlearn._output import StrPath, atomic_write
-from timedlearn.segmentation import _stacks
+from timedlearn.segmentation import _tiff
+from timedlearn.segmentation._tiff import ImageFile
 
 try:
     from PIL import Image, ImageOps
@@ -20,7 +21,8 @@ except ImportError as error:
 
 Colour = tuple[int, ...]
 
-_MASK_FORMATS = {".png": "PNG", ".tif": "TIFF", ".tiff": "TIFF"}
+_MOST_DOTS = 1e8  # to the inch, that a PNG file can state
+_MOST_MASK_LABELS = 32
 # Okabe and Ito's colours, which most colour-blind people can tell apart.
 _FIRST_COLOURS = ((230, 159, 0), (0, 114, 178), (0, 158, 115), (204, 121, 167), (240, 228, 66))
 
@@ -28,7 +30,7 @@ _FIRST_COLOURS = ((230, 159, 0), (0, 114, 178), (0, 158, 115), (204, 121, 167), 
 def open_picture(path: StrPath) -> Image.Image:
     """Load a picture, upright. Its size is checked before it is decoded."""
     name = os.fspath(path)
-    with open(path, "rb") as file, _stacks.decoding(name):
+    with open(path, "rb") as file, _tiff.decoding(name):
         picture = Image.open(file)
         if picture.width * picture.height <= MAX_PIXELS:
             # The later frames of a camera's MPO file are previews.
@@ -64,17 +66,43 @@ def read_image(path: StrPath) -> NDArray[Any]:
     ValueError
         If the file is no image, is damaged, or is too large.
     """
-    if (stack := _stacks.read_stack(path)) is not None:
-        return stack
+    return read_image_file(path).values
+
+
+def read_image_file(path: StrPath) -> ImageFile:
+    """Read an image as `read_image` does, with what its file says of it.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    named tuple
+        ``values`` is the image. ``rgb`` and ``spacing`` are for `Segmenter`; the second is None
+        unless the file states a size for every axis, in its ``unit``.
+    """
+    image = _tiff.read_tiff(path) or _read_picture(path)
+    values, palette = image.values, image.palette
+    if palette is not None and (palette != palette[:, :1]).any() and values.ndim == 3:
+        return image._replace(values=palette[values[..., 0]], rgb=True, palette=None)
+    if image.rgb and values.dtype == np.uint8 and values.shape[-1] == 4:
+        # Premultiplied, so that colours which nobody can see make no edges.
+        seen = (values[..., :3].astype(np.uint16) * values[..., 3:] // 255).astype(np.uint8)
+        values = (
+            seen if values[..., 3].min() == 255 else np.concatenate([seen, values[..., 3:]], -1)
+        )
+    return image._replace(values=values)
+
+
+def _read_picture(path: StrPath) -> ImageFile:
     picture = open_picture(path)
-    if is_deep(picture):
-        return np.atleast_3d(np.asarray(picture))
-    if picture.has_transparency_data:
-        picture = picture.convert("RGBA")
-        if np.asarray(picture.getchannel("A")).min() < 255:
-            # Premultiplied, so that colours which nobody can see make no edges.
-            return np.asarray(picture.convert("RGBa"))
-    return np.atleast_3d(np.asarray(picture.convert("L" if picture.mode in ("1", "L") else "RGB")))
+    sides = _tiff.size_from_dots(picture.info.get("dpi", (1, 1)), "inch")
+    if not is_deep(picture):
+        plain = "L" if picture.mode in ("1", "L") else "RGB"
+        picture = picture.convert("RGBA" if picture.has_transparency_data else plain)
+    values = np.atleast_3d(np.asarray(picture))
+    return ImageFile(values, values.shape[2] > 1, sides, "inch" if sides else "")
 
 
 def as_seen(image: NDArray[Any]) -> NDArray[np.uint8]:
@@ -100,7 +128,10 @@ def colour_of(label: int, chosen: Mapping[int, Colour]) -> Colour:
 
 
 def write_mask(
-    path: StrPath, labels: NDArray[Any], colours: Mapping[int, Colour] | None = None
+    path: StrPath,
+    labels: NDArray[Any],
+    colours: Mapping[int, Colour] | None = None,
+    like: ImageFile | None = None,
 ) -> None:
     """Write labels to a file that keeps them exactly. It appears whole or not at all.
 
@@ -113,26 +144,56 @@ def write_mask(
         grey levels. Booleans become 0 and 255.
     colours : dict, optional
         The palette's (red, green, blue) for some of the labels.
+    like : optional
+        What `read_image_file` gave for the image, whose pixel size the mask then has.
     """
-    kind, top = _MASK_FORMATS.get(os.path.splitext(path)[1].lower()), int(labels.max())
-    if kind is None or (labels.ndim == 3 and kind != "TIFF"):
-        endings = ".tif" if labels.ndim == 3 else ".png or .tif"
-        raise ValueError(f"{os.fspath(path)} must end in {endings}, to keep these labels exact.")
-    if labels.ndim == 3:
-        levels = labels * np.uint8(255) if labels.dtype == bool else labels
-        with atomic_write(path) as file:
-            _stacks.write_stack(file, levels.astype(np.min_scalar_type(top), copy=False))
-        return
-    if labels.dtype == bool:
-        picture = Image.fromarray(labels * np.uint8(255))
-    elif top < 2**8:
-        picture = Image.fromarray(labels.astype(np.uint8))
-        picture.putpalette(
-            [part for label in range(2**8) for part in colour_of(label, colours or {})]
-        )
-    elif top < 2**16 or kind == "TIFF":
-        picture = Image.fromarray(labels.astype(np.uint16 if top < 2**16 else np.int32))
-    else:
+    check_mask_name(path, is_volume=labels.ndim == 3)
+    is_png, top, palette = os.fspath(path).lower().endswith(".png"), int(labels.max()), None
+    if is_png and top >= 2**16:
         raise ValueError(f"A PNG file cannot hold the label {top}; write a .tif file.")
+    if labels.dtype != bool and labels.ndim == 2 and top < 2**8:
+        palette = np.array([colour_of(label, colours or {}) for label in range(2**8)], np.uint8)
+    levels = labels * np.uint8(255) if labels.dtype == bool else labels
+    levels = levels.astype(np.min_scalar_type(top), copy=False)
     with atomic_write(path) as file:
-        picture.save(file, kind)
+        if not is_png:
+            _tiff.write_tiff(file, levels, "ZYX"[-labels.ndim :], like, palette)
+            return
+        picture, dots = Image.fromarray(levels), None
+        if palette is not None:
+            picture.putpalette(palette.tobytes())
+        if like is not None and like.unit in _tiff.METRES:
+            dots = [0.0254 / _tiff.METRES[like.unit] / side for side in like.sides[:-3:-1]]
+        picture.save(file, "PNG", dpi=dots if dots and max(dots) < _MOST_DOTS else None)
+
+
+def write_probabilities(path: StrPath, shares: NDArray[Any], like: ImageFile | None = None) -> None:
+    """Write what `Segmenter.predict_proba` gave as a TIFF file, with a channel for each label.
+
+    Parameters
+    ----------
+    path : str or path
+    shares : ndarray of shape ([depth,] height, width, labels)
+    like : optional
+        As for `write_mask`.
+    """
+    with atomic_write(path) as file:
+        _tiff.write_tiff(file, np.moveaxis(shares, -1, -3), "ZCYX"[-shares.ndim :], like)
+
+
+def check_mask_name(path: StrPath, *, is_volume: bool) -> None:
+    """Refuse a name whose format would not keep labels exact."""
+    if os.path.splitext(path)[1].lower() not in (".png", ".tif", ".tiff")[is_volume:]:
+        endings = ".tif" if is_volume else ".png or .tif"
+        raise ValueError(f"{os.fspath(path)} must end in {endings}, to keep these labels exact.")
+
+
+def is_mask_file(path: StrPath) -> bool:
+    """Tell a mask from an image, which has many values, and from strokes, which leave a 0."""
+    try:
+        image = _tiff.read_tiff(path)
+        values = np.atleast_3d(open_picture(path)) if image is None else image.values
+    except ValueError:
+        return False
+    levels = set(np.unique(values).tolist()) if values.shape[-1] == 1 else {0, 1}
+    return len(levels) <= _MOST_MASK_LABELS and (0 not in levels or levels <= {0, 255})

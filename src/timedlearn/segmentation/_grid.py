@@ -6,6 +6,7 @@ of fine pixels, cut short at the far borders. Stacks of planes are float32, chan
 
 import itertools
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,13 @@ from timedlearn._runtime import run
 from timedlearn.segmentation._native import _planes
 
 Planes = NDArray[np.float32]
+Steps = tuple[float, ...]
+PIXEL = (1, 1, 1)  #: the block of the image's own grid
 
 #: Values that are worth waking a thread for.
-GRAIN = 2**17
+GRAIN = 2**18
+#: An image of this many pixels is worked at full resolution, whatever the time limit.
+ALWAYS_WHOLE = 2**18
 _SHORTEST_AXIS = 16  # cells; a thin stack keeps its slices while the other axes shrink
 
 
@@ -51,18 +56,19 @@ def cells_of(pixels: NDArray[np.intp], shape: Shape, block: Shape) -> NDArray[np
 
 
 def average(
-    image: NDArray[Any], block: Shape, threads: int, offset: float = 0.0, gain: float = 1.0
+    image: NDArray[Any], block: Shape, threads: int, offsets: NDArray[Any], gains: NDArray[Any]
 ) -> Planes:
-    """Return the block means of ``(image - offset) * gain``, for an image with channels last."""
+    """Return the block means of ``(image - offsets) * gains``, for an image with channels last."""
     out = np.empty((image.shape[3], *coarse_shape(image.shape[:3], block)), np.float32)
-    rows = out.shape[1] * out.shape[2]
-    run(_planes.average, rows, _grain(rows, image), threads, image, block, offset, gain, out)
+    by_rows(_planes.average, out[0], image.size, threads, image, block, offsets, gains, out)
     return out
 
 
 def shrink(planes: Planes, block: Shape, threads: int) -> Planes:
     """Return each plane's block means."""
-    return np.concatenate([average(plane[..., None], block, threads) for plane in planes])
+    out = np.empty((len(planes), *coarse_shape(planes.shape[1:], block)), np.float32)
+    by_rows(_planes.shrink, out, planes.size, threads, planes, block, out)
+    return out
 
 
 def block_max(values: NDArray[Any], block: Shape) -> NDArray[Any]:
@@ -88,40 +94,28 @@ def repeat(values: NDArray[Any], block: Shape, shape: Shape) -> NDArray[Any]:
     return values
 
 
-def interpolate(plane: Planes, block: Shape, shape: Shape) -> Planes:
+def enlarge(planes: Planes, block: Shape, shape: Shape, threads: int) -> Planes:
     """Give every pixel a value that is linear between the centres of the cells around it."""
-    for axis in (2, 1, 0):
-        if block[axis] > 1:
-            last = plane.shape[axis] - 1
-            position = np.clip((np.arange(shape[axis]) + 0.5) / block[axis] - 0.5, 0, last)
-            below = position.astype(np.intp)
-            share = (position - below).astype(np.float32).reshape(-1, *[1] * (2 - axis))
-            low, plane = plane.take(below, axis), plane.take(np.minimum(below + 1, last), axis)
-            plane -= low
-            plane *= share
-            plane += low
-    return plane
+    out = np.empty((len(planes), *shape), np.float32)
+    by_rows(_planes.enlarge, out, out.size, threads, planes, block, out)
+    return out
 
 
-def blur(planes: Planes, sigma: float, threads: int) -> Planes:
-    """Smooth each plane with a Gaussian."""
-    reach = math.ceil(2.5 * sigma)
-    taps = np.exp(-0.5 * (np.arange(-reach, reach + 1, dtype=np.float32) / sigma) ** 2)
-    taps /= taps.sum()
-    rows = math.prod(planes.shape[:3])
-    for axis in (1, 2, 3):
-        if planes.shape[axis] > 1:
-            out = np.empty_like(planes)
-            run(_planes.blur, rows, _grain(rows, planes), threads, planes, taps, axis, out)
-            planes = out
+def blur(planes: Planes, sigma: float, threads: int, steps: Steps = (1, 1, 1)) -> Planes:
+    """Smooth each plane with a Gaussian. `steps` are the pixels' sides, in the unit of `sigma`."""
+    deep, tall, wide = (_taps(sigma / step) for step in steps)
+    passes = [(deep, True, _taps(0))] * (planes.shape[1] > 1 and len(deep) > 1)
+    for taps in [*passes, (tall, False, wide)]:
+        out = np.empty(planes.shape, np.float32)
+        by_rows(_planes.blur, out, out.size, threads, planes, *taps, out)
+        planes = out
     return planes
 
 
 def gradient(planes: Planes, threads: int) -> Planes:
     """Return the norm of the central differences, over all axes and planes."""
     out = np.empty(planes.shape[1:], np.float32)
-    rows = math.prod(planes.shape[1:3])
-    run(_planes.gradient, rows, _grain(rows, planes), threads, planes, out)
+    by_rows(_planes.gradient, out, planes.size, threads, planes, out)
     return out
 
 
@@ -136,5 +130,16 @@ def borders(values: NDArray[Any]) -> NDArray[np.bool_]:
     return differs
 
 
-def _grain(rows: int, values: NDArray[Any]) -> int:
-    return max(1, rows * GRAIN // values.size)
+def by_rows(kernel: Any, rows: NDArray[Any], work: int, threads: int, *arguments: Any) -> None:
+    """Run a kernel whose items are the rows of `rows`, and which handles `work` values in all."""
+    count = rows.size // rows.shape[-1]
+    run(kernel, count, max(1, count * GRAIN // work), threads, *arguments)
+
+
+@lru_cache(64)
+def _taps(sigma: float) -> NDArray[np.float32]:
+    """Return a Gaussian's weights from its centre outwards. One that is too narrow is a point."""
+    if sigma < 0.3:
+        return np.ones(1, np.float32)
+    taps = np.exp(-0.5 * (np.arange(math.ceil(2.5 * sigma) + 1) / sigma) ** 2)
+    return (taps / (2 * taps.sum() - 1)).astype(np.float32)

@@ -1,6 +1,6 @@
 """The napari plugin: paint in a labels layer, and a second one follows with the segmentation.
 
-This is only the wiring between layers and a `Follower`, which does the work on its own thread.
+This is only the wiring between layers and a `Worker`, which does the work on its own thread.
 Layers are touched on the interface's thread alone. Only napari imports this module.
 """
 
@@ -11,10 +11,10 @@ import napari
 import numpy as np
 from napari.layers import Image, Labels
 from qtpy.QtCore import QTimer, Signal
-from qtpy.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLabel, QPushButton, QWidget
+from qtpy.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLabel, QPushButton, QSpinBox, QWidget
 
-from timedlearn.segmentation._follower import Answer, Follower, Request
-from timedlearn.segmentation._state import REACHES
+from timedlearn.segmentation._segmenter import REACHES
+from timedlearn.segmentation._worker import Answer, Request, Worker
 
 _PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units")
 # napari has no event for undoing a stroke, but it redraws the layer, which is "set_data".
@@ -35,23 +35,31 @@ class SegmentWidget(QWidget):
         self.reach.setToolTip("'similar' also finds look-alikes that no stroke touches.")
         self.new_strokes = QPushButton("New strokes layer")
         self.uncertainty = QCheckBox("Show where a stroke would help")
+        self.probabilities = QCheckBox("Show each label's probability")
+        self.others = QCheckBox("Learn from the other images' strokes too")
+        self.objects = QSpinBox(maximum=2**16, specialValueText="None")
+        self.objects.setToolTip("Part and measure this label's things, in the layer's features.")
         self.status = QLabel(wordWrap=True)
         form = QFormLayout(self)
         for title, box in (("Image", self.image), ("Strokes", self.strokes), ("Reach", self.reach)):
             form.addRow(title, box)
             box.currentIndexChanged.connect(self._follow_choices)
-        for widget in (self.new_strokes, self.uncertainty, self.status):
+        form.addRow("Objects of label", self.objects)
+        boxes = self.others, self.uncertainty, self.probabilities
+        for widget in (self.new_strokes, *boxes, self.status):
             form.addRow(widget)
 
-        self.follower = Follower(self._deliver)
+        self.worker = Worker(self._deliver)
         self._request: Request | None = None
         self._watched: list[tuple[Any, Any]] = []  # events, and the methods connected to them
         self._outputs: dict[str, Any] = {}
+        self._drawn_on: dict[Any, Any] = {}  # the image of each strokes layer that was made here
         self._answered.connect(self._show)
         self._after_stroke = QTimer(self, singleShot=True, interval=0)
         self._after_stroke.timeout.connect(self._submit)
         self.new_strokes.clicked.connect(self._add_strokes_layer)
-        self.uncertainty.toggled.connect(self._submit)
+        for signal in (self.objects.valueChanged, *(each.toggled for each in boxes)):
+            signal.connect(self._submit)
         # Not before napari has finished adding a layer: listing it may add another.
         self._layers.events.inserted.connect(self._list_layers, position="last")
         self._layers.events.removed.connect(self._list_layers, position="last")
@@ -62,7 +70,7 @@ class SegmentWidget(QWidget):
 
     def hideEvent(self, event: Any) -> None:
         """A closed panel stops following strokes."""
-        self.follower.cancel()
+        self.worker.cancel()
         self._request = None
 
     def _list_layers(self, *_: Any) -> None:
@@ -83,6 +91,8 @@ class SegmentWidget(QWidget):
         for event, method in self._watched:
             event.disconnect(method)
         self._watched = [] if image is None else [(image.events.data, self._image_changed)]
+        if image is not None:
+            self._watched.append((image.events.scale, self._submit))
         if strokes is not None:
             self._watched += [(strokes.events[name], self._stroked) for name in _STROKE_EVENTS]
         for event, method in self._watched:
@@ -94,6 +104,7 @@ class SegmentWidget(QWidget):
         image = self.image.currentData()
         layer = Labels(np.zeros(_shape(image), np.uint8), name="strokes", **_placement(image))
         layer.opacity, layer.brush_size = 1, max(1, round(_BRUSH_SHARE * max(_shape(image))))
+        self._drawn_on[layer] = image
         self._layers.append(layer)
         self.strokes.setCurrentIndex(self.strokes.count() - 1)
         layer.mode = "paint"
@@ -103,28 +114,38 @@ class SegmentWidget(QWidget):
         self._after_stroke.start()
 
     def _image_changed(self, *_: Any) -> None:
-        self.follower.forget()
+        self.worker.forget()
         self._request = None
         self._submit()
 
     def _submit(self, *_: Any) -> None:
         image, strokes = self.image.currentData(), self.strokes.currentData()
         if (problem := _problem(image, strokes)) or not self.isVisible():
-            self.follower.cancel()
+            self.worker.cancel()
             self._request = None
             self.status.setText(problem)
             return
+        others = [
+            (_values(other), np.array(layer.data))
+            for layer, other in self._drawn_on.items()
+            if self.others.isChecked() and other is not image and layer is not strokes
+            if layer in self._layers and layer.data.any()
+        ]
         request = Request(
-            image.data[0] if image.multiscale else image.data,
+            _values(image),
             np.array(strokes.data),
             -1 if image.rgb else None,
             self.reach.currentText(),
+            None if (image.scale == 1).all() else tuple(np.abs(image.scale).tolist()),
+            tuple(others),
             self.uncertainty.isChecked(),
+            self.probabilities.isChecked(),
+            self.objects.value() or None,
         )
         if self._request is None or not request.repeats(self._request):
             self._request = request
             self.status.setText("Working...")
-            self.follower.submit(request)
+            self.worker.submit(request)
 
     def _deliver(self, answer: Answer) -> None:
         with suppress(RuntimeError):  # Qt has deleted the widget meanwhile
@@ -134,10 +155,19 @@ class SegmentWidget(QWidget):
         if answer.request is not self._request:
             return
         self.status.setText(answer.message)
-        if answer.labels is not None:
-            self._put("segmentation", Labels, answer.labels, opacity=0.4)
-            glow = {"colormap": "inferno", "blending": "additive", "contrast_limits": (0, 1)}
-            self._put("uncertainty", Image, answer.uncertainty, rgb=False, **glow)
+        if answer.labels is None:
+            return
+        self._put("segmentation", Labels, answer.labels, opacity=0.4)
+        shown = dict.fromkeys(self._outputs.keys() - {"segmentation", "objects"}) | dict(
+            answer.maps
+        )
+        glow = {"colormap": "inferno", "blending": "additive", "contrast_limits": (0, 1)}
+        for name, values in shown.items():
+            self._put(name, Image, values, rgb=False, **glow)
+        numbers, table = answer.objects or (None, None)
+        self._put("objects", Labels, numbers)
+        if table is not None:
+            self._outputs["objects"].features = table.reset_index(names="index")
 
     def _put(self, name: str, kind: Any, data: Any, **looks: Any) -> None:
         """Show `data` in our layer of that name, below the strokes; None removes the layer."""
@@ -174,6 +204,10 @@ def _problem(image: Any, strokes: Any) -> str:
     if strokes.multiscale or tuple(strokes.data.shape) != _shape(image):
         return f"{strokes.name} does not have the shape of {image.name}. Add a strokes layer."
     return ""
+
+
+def _values(image: Any) -> Any:
+    return image.data[0] if image.multiscale else image.data
 
 
 def _shape(image: Any) -> tuple[int, ...]:

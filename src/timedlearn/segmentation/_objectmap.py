@@ -1,8 +1,8 @@
-"""The fuzzy object map, and the seeds and pixel weights that follow from it.
+"""A cut-out's fuzzy object map, and the seeds and pixel weights that follow from it.
 
-Saito et al. (2015, Fig. 1) take a pixel classifier's probabilities as the map, and so does the
-reach "similar". Colour alone cannot tell an object from a look-alike across the image, so for the
-other reaches the map comes from `_evidence`. The cost is linear in labels times cells.
+Saito et al. (2015, Fig. 1) take a pixel classifier's probabilities as the map. Colour alone cannot
+tell an object from a look-alike across the image, so here the map comes from `_cues`. Cells that it
+is sure of start paths of their own. The cost is linear in labels times cells.
 """
 
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from timedlearn.segmentation import _evidence, _forest, _grid
+from timedlearn.segmentation import _cues, _forest, _grid
 from timedlearn.segmentation._grid import Planes
 from timedlearn.segmentation._regions import Floats, Regions
 from timedlearn.segmentation._scene import Scene
@@ -18,16 +18,14 @@ from timedlearn.segmentation._scene import Scene
 Mask = NDArray[np.bool_]
 
 _REGION_SIGMA = 0.22  # of a region's side: how far a border may stray from the regions' own
-_CELL_SIGMA = 0.7  # cells
 # The membership from which a cell starts paths of its own. An object's limbs are thin, and have
 # the background on both sides, so they would be lost if they had to be as sure as it is.
-_SURE_OBJECT, _SURE_BACKGROUND, _SURE_LOOK = 0.45, 0.96, 0.65
+_SURE_OBJECT, _SURE_BACKGROUND = 0.45, 0.96
 _INTERIOR = 0.9  # of a cell's surroundings must be as sure; the image's edges settle the rest
 _EDGE_BOOST, _EDGE_ALONE = 4.0, 0.013  # in the weights
 _STEEP = 0.3  # a slope of the map on which a border lies
 _STALE_SHARE = 0.1
 _SETTLED = 0.9  # the membership from which marking a cell tells nothing new
-_DOUBT_SIGMA = 0.02  # of the image's side; about the reach of a stroke
 
 
 class ObjectMap(NamedTuple):
@@ -41,21 +39,21 @@ class ObjectMap(NamedTuple):
 def marked_cells(scene: Scene, markers: NDArray[Any], classes: NDArray[Any]) -> Mask:
     """Tell, for each (class, cell), whether the working grid's `markers` mark it."""
     positions = np.flatnonzero(markers != 0)
-    marked = np.zeros((len(classes), scene.texture.size), bool)
+    marked = np.zeros((len(classes), len(scene.regions.of_cell)), bool)
     for start in range(0, len(positions), _grid.GRAIN):  # so that the temporaries stay small
         part = positions[start : start + _grid.GRAIN]
-        cells = _grid.cells_of(part, scene.edges.shape, scene.recipe.map_block)
+        cells = _grid.cells_of(part, scene.edges.shape, scene.map_block)
         marked[np.searchsorted(classes, markers.ravel()[part]), cells] = True
     return marked
 
 
-def by_paths(
-    scene: Scene, regions: Regions, marked: Mask, looks: Floats | None, framed: bool, threads: int
+def learn(
+    scene: Scene, marked: Mask, looks: Floats | None, framed: bool, threads: int
 ) -> ObjectMap:
-    """Map the labels by `_evidence`. `looks` are a classifier's (label, cell) probabilities."""
-    opinion = None if looks is None else np.array([regions.mean(row) for row in looks])
+    """Map the labels. `looks` are a classifier's (label, region) probabilities."""
+    regions = scene.regions
     counts = regions.tally(marked)
-    shares, guesses, backgrounds = _evidence.weigh(regions, counts, opinion, framed)
+    shares, guesses, backgrounds = _cues.share_regions(regions, counts, looks, framed)
     sigma = max(0.5, _REGION_SIGMA * regions.side)
 
     def spread(values: NDArray[Any]) -> Planes:
@@ -71,34 +69,27 @@ def by_paths(
     return ObjectMap(planes, sure, guesses.take(regions.of_cell))
 
 
-def by_looks(scene: Scene, looks: Floats, threads: int) -> ObjectMap:
-    """Map the labels by a classifier's probabilities alone; this needs no markers in the image."""
-    planes = _grid.blur(looks.reshape(-1, *scene.cells), _CELL_SIGMA, threads)
-    return ObjectMap(planes, _above(planes, _SURE_LOOK), looks.argmax(axis=0))
-
-
-def give_way(sure: NDArray[Any], regions: Regions, marked: Mask) -> NDArray[Any]:
+def drop_contradicted(sure: NDArray[Any], regions: Regions, marked: Mask) -> NDArray[Any]:
     """Let no cell be `sure` near the markers that it contradicts, so that those can spread."""
     labels = np.arange(1, len(marked) + 1, dtype=sure.dtype)[:, None]
     rivals = (sure.ravel() != labels) & (sure.ravel() != 0)
     if not (corrections := marked & rivals).any():
         return sure
-    near = _evidence.flood(regions, regions.tally(corrections) > 0).take(regions.of_cell, axis=1)
+    near = _cues.flood(regions, regions.tally(corrections) > 0).take(regions.of_cell, axis=1)
     return sure * ~(near & rivals).any(axis=0).reshape(sure.shape)
 
 
 def is_stale(learned: ObjectMap, known: Mask, marked: Mask) -> bool:
     """Tell whether the marked cells differ enough from those `known` to change the map.
 
-    A new cell that the map had wrong, or was unsure of, always does. Otherwise count, for each
-    label, the cells that were erased and the new ones with another label's look.
+    An erased cell does, and so does a new one that the map had wrong or was unsure of. Otherwise
+    count, for each label, the new cells with another label's look.
     """
     labels, cells = np.divmod(np.flatnonzero(marked != known), marked.shape[1])
-    erased = known[labels, cells]
     memberships = learned.planes.reshape(marked.shape)[labels, cells]
-    if (~erased & (memberships < _SETTLED)).any():
+    if (known[labels, cells] | (memberships < _SETTLED)).any():
         return True
-    news = np.bincount(labels[erased | (learned.guesses[cells] != labels)], None, len(marked))
+    news = np.bincount(labels[learned.guesses[cells] != labels], None, len(marked))
     return bool((news > _STALE_SHARE * np.count_nonzero(known, axis=1)).any())
 
 
@@ -107,24 +98,13 @@ def pixel_weights(scene: Scene, learned: ObjectMap | None, threads: int) -> NDAr
     if learned is None:
         return _forest.to_levels(scene.edges.copy())
     slope = np.minimum(_grid.gradient(learned.planes, threads), _STEEP)
-    slope = _grid.interpolate(slope, scene.recipe.map_block, scene.edges.shape)
+    (slope,) = _grid.enlarge(slope[None], scene.map_block, scene.edges.shape, threads)
     # The map is smooth, so the image's edges say where along its slope the border lies.
     weights = slope * _EDGE_BOOST
     weights += _EDGE_ALONE
     weights *= scene.edges
     weights += slope
     return _forest.to_levels(weights)
-
-
-def doubt(planes: Planes, threads: int) -> Planes:
-    """Tell how nearly the two likeliest labels tie around each cell, from 0 to 1.
-
-    Every border is such a tie, but a thin one. Smoothing leaves the wide areas, where a stroke
-    settles the most.
-    """
-    runner_up, best = np.partition(planes, -2, axis=0)[-2:]
-    ties = 1 - (best - runner_up)
-    return _grid.blur(ties[None], max(0.5, _DOUBT_SIGMA * max(ties.shape)), threads)[0]
 
 
 def _above(planes: Planes, least: float) -> NDArray[Any]:

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from timedlearn._runtime import checkpoint
 from timedlearn.segmentation import _forest, _grid
-from timedlearn.segmentation._colour import unit_gain
 from timedlearn.segmentation._forest import to_levels
 from timedlearn.segmentation._scene import Scene
 
@@ -28,12 +27,11 @@ def refine(
 ) -> NDArray[Any]:
     """Improve `out`, the `coarse` labels enlarged. If cancelled, some slabs stay as they were."""
     checkpoint()
-    image, block = scene.image, scene.recipe.block
+    values, block = scene.values, scene.block
     border = _grid.borders(coarse)
     # A part so thin that it lies wholly in the band would have nobody to compete for it.
     thin = border & ~_grid.borders(border)
-    values = image.values.reshape(*scene.grid, -1)
-    axis = int(np.argmax(scene.grid[:2]))
+    axis = int(np.argmax(values.shape[:2]))
     side, before = block[axis], (slice(None),) * axis
     for first, start, stop, last in _slabs(coarse.shape[axis], side * out.size // out.shape[axis]):
         checkpoint()
@@ -46,7 +44,7 @@ def refine(
         gap = np.flatnonzero(band)
         if len(gap):
             weights = np.zeros(band.shape, np.uint16)
-            edges = _gradient_at(values[pixels], unit_gain(image), inside)
+            edges = _gradient_at(values[pixels], scene.gains, inside)
             weights.ravel()[inside] = to_levels(edges)
             winners = _forest.fill(weights, gap)
             position = gap // math.prod(band.shape[axis + 1 :]) % band.shape[axis] // side + first
@@ -62,7 +60,7 @@ def _slabs(n_layers: int, pixels_a_layer: int) -> Iterator[tuple[int, int, int, 
         yield max(0, start - _OVERLAP), start, start + step, start + step + _OVERLAP
 
 
-def _gradient_at(slab: NDArray[Any], gain: float, pixels: NDArray[np.intp]) -> _grid.Planes:
+def _gradient_at(slab: NDArray[Any], gains: Any, pixels: NDArray[np.intp]) -> _grid.Planes:
     grid, values = slab.shape[:3], slab.reshape(-1, slab.shape[3])
     squares = np.zeros(len(pixels), np.float32)
     step = max(1, _VALUES_A_STEP // values.shape[1])
@@ -74,6 +72,6 @@ def _gradient_at(slab: NDArray[Any], gain: float, pixels: NDArray[np.intp]) -> _
             position = part // stride % grid[axis]
             ahead = values.take(part + stride * (position < grid[axis] - 1), axis=0)
             behind = values.take(part - stride * (position > 0), axis=0)
-            gaps = np.float64(gain) * ahead - np.float64(gain) * behind
+            gaps = gains * ahead - gains * behind
             squares[start : start + step] += np.einsum("ij,ij->i", gaps, gaps)
     return np.sqrt(squares, out=squares)

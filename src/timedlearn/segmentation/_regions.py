@@ -42,11 +42,6 @@ class Regions(NamedTuple):
     contacts: Floats  #: the length of its border, in sides of an average region
     contrasts: Floats  #: how much that looks like an object's outline; the geometric mean is 1
 
-    def mean(self, cells: NDArray[Any]) -> Floats:
-        """Average the cells' values over each region."""
-        totals = np.bincount(self.of_cell, cells.ravel())
-        return (totals / self.areas * (len(totals) / cells.size)).astype(np.float32)
-
     def tally(self, marked: NDArray[np.bool_]) -> Floats:
         """Count each row's `marked` cells in each region."""
         n = len(self.areas)
@@ -60,10 +55,12 @@ class Regions(NamedTuple):
         _regions.shorten(solo(len(rows)), self.starts, self.targets, lengths, rows)
         return distances
 
-    def diffuse(self, values: Floats, holds: Floats, conductances: Floats, n_sweeps: int) -> Floats:
-        """Let each row of `values` flow along arcs, while each region `holds` to its own value."""
-        totals = np.add.reduceat(conductances, self.starts[:-1]) + holds
-        shares, own = conductances / totals[self.sources], values * (holds / totals)
+    def diffuse(
+        self, values: Floats, fidelities: Floats, conductances: Floats, n_sweeps: int
+    ) -> Floats:
+        """Let each row of `values` flow along arcs, while each region is drawn to its own."""
+        totals = np.add.reduceat(conductances, self.starts[:-1]) + fidelities
+        shares, own = conductances / totals[self.sources], values * (fidelities / totals)
         result = values.copy()
         _regions.diffuse(solo(len(own)), self.starts, self.targets, shares, own, result, n_sweeps)
         return result

@@ -15,7 +15,7 @@ from scipy import ndimage
 from timedlearn._checks import check_markers
 from timedlearn._output import StrPath
 from timedlearn.segmentation._files import Colour, Image, as_seen, colour_of, is_deep, open_picture
-from timedlearn.segmentation._stacks import read_stack
+from timedlearn.segmentation._tiff import ImageFile, read_tiff
 
 # Differences of colour, on the scale 0 to 255.
 _NOISE = 40  # what JPEG may do to paper
@@ -51,9 +51,9 @@ def read_strokes(path: StrPath, image: NDArray[Any]) -> Strokes:
     ValueError
         If the file has another size than the image, or holds no strokes.
     """
-    name, stack = os.fspath(path), read_stack(path)
+    name, stack = os.fspath(path), read_tiff(path)
     picture = open_picture(path) if stack is None else _as_picture(stack, name)
-    shape = (picture.height, picture.width) if stack is None else stack.shape[:-1]
+    shape = (picture.height, picture.width) if stack is None else stack.values.shape[:-1]
     if image.ndim == 4 and len(shape) == 2:
         image = image[0]
     if shape != image.shape[:-1]:
@@ -75,16 +75,19 @@ def read_strokes(path: StrPath, image: NDArray[Any]) -> Strokes:
     return markers, {label: colour_of(label, colours) for label in present}
 
 
-def _as_picture(stack: NDArray[Any], name: str) -> Image.Image:
+def _as_picture(stack: ImageFile, name: str) -> Image.Image:
     """Lay a stack's slices one below another."""
-    tall = stack.reshape(-1, *stack.shape[-2:])
-    if tall.shape[2] in (3, 4):
+    tall = stack.values.reshape(-1, *stack.values.shape[-2:])
+    if tall.shape[2] in (3, 4) or (tall.shape[2] == 2 and tall.dtype == np.uint8):
         return Image.fromarray(tall if tall.dtype == np.uint8 else as_seen(tall))
     if tall.shape[2] > 1:
         raise ValueError(f"{name} does not look like strokes: it has {tall.shape[2]} channels.")
     if tall.dtype not in (bool, np.uint8, np.uint16):
         tall = tall.astype(np.float32 if tall.dtype.kind == "f" else np.int32)
-    return Image.fromarray(tall[..., 0])
+    picture = Image.fromarray(tall[..., 0])
+    if stack.palette is not None and picture.mode == "L":
+        picture.putpalette(stack.palette.tobytes())
+    return picture
 
 
 def _deep_ids(values: NDArray[Any]) -> NDArray[Any]:

@@ -150,9 +150,9 @@ class Window:
         self.eraser = self._tool(bar, "Eraser", _ERASER)
         ttk.Label(bar, text="Size", padding=(8, 0, 2, 0)).pack(side="left")
         ttk.Scale(bar, from_=1, to=60, variable=self.diameter, length=90).pack(side="left")
-        self._doubt_box = ttk.Checkbutton(bar, text="Uncertainty", variable=self.uncertainty)
-        self._doubt_box.configure(command=self._show)
-        self._doubt_box.pack(side="left", padx=8)
+        self._uncertainty_box = ttk.Checkbutton(bar, text="Uncertainty", variable=self.uncertainty)
+        self._uncertainty_box.configure(command=self._show)
+        self._uncertainty_box.pack(side="left", padx=8)
         self._add_button(bar, "Save mask", self.save_mask, "right")
         self._add_button(bar, "Save strokes", self.save_strokes, "right")
         self._add_button(bar, "Undo", self.undo, "right")
@@ -179,7 +179,7 @@ class Window:
         keys: dict[str, Callable[[], Any]] = {
             "e": partial(self.label.set, _ERASER),
             "n": self.add_brush,
-            "u": self._doubt_box.invoke,
+            "u": self._uncertainty_box.invoke,
             "<Prior>": lambda: self._go_to(self.drawing.depth - 1),
             "<Next>": lambda: self._go_to(self.drawing.depth + 1),
             "<bracketleft>": lambda: self.diameter.set(max(1, self.diameter.get() / 1.3)),
@@ -217,7 +217,7 @@ class Window:
             report = segmenter.report_
             self.status.set(
                 f"{len(segmenter.classes_)} labels in {1000 * report.elapsed:.0f} ms "
-                f"({report.method} update, {report.resolution} resolution)"
+                f"(reach: {segmenter.reach_}; {report.resolution} resolution)"
             )
 
     def _write(self, what: str, path: str | None, write: Callable[[str], None]) -> str | None:

@@ -19,12 +19,26 @@ from timedlearn.segmentation._segmenter import Segmenter
 class Request(NamedTuple):
     image: Any  #: an array, possibly a lazy one; the Segmenter is kept while it is the same object
     markers: NDArray[Any]  #: which nobody changes afterwards
-    channel_axis: int | None
+    channel_axis: int | None  #: that of RGB
     reach: str
+    spacing: tuple[float, ...] | None = None
+    others: tuple[tuple[Any, NDArray[Any]], ...] = ()  #: images and markers to learn from too
     wants_uncertainty: bool = False
+    wants_probabilities: bool = False
+    objects_of: int | None = None  #: a label
+
+    def shares_set_up(self, other: "Request") -> bool:
+        return (
+            self.image is other.image
+            and self[2:5] == other[2:5]
+            and [id(image) for image, _ in self.others] == [id(image) for image, _ in other.others]
+            and all(
+                np.array_equal(a[1], b[1]) for a, b in zip(self.others, other.others, strict=True)
+            )
+        )
 
     def repeats(self, other: "Request") -> bool:
-        is_same_job = self.image is other.image and self[2:] == other[2:]
+        is_same_job = self.shares_set_up(other) and self[6:] == other[6:]
         return is_same_job and np.array_equal(self.markers, other.markers)
 
 
@@ -32,10 +46,11 @@ class Answer(NamedTuple):
     request: Request
     labels: NDArray[Any] | None  #: None if it failed
     message: str
-    uncertainty: NDArray[np.float32] | None = None
+    maps: tuple[tuple[str, NDArray[np.float32]], ...] = ()  #: with their names
+    objects: tuple[NDArray[np.int32], Any] | None = None
 
 
-class Follower:
+class Worker:
     """Calls `deliver`, on its own thread, with the answer to each request that was not replaced."""
 
     def __init__(self, deliver: Callable[[Answer], None]) -> None:
@@ -93,27 +108,34 @@ class Follower:
             return job
 
     def _answer(self, request: Request) -> Answer:
-        if not request.markers.any():
+        if not (request.markers.any() or request.others):
             return Answer(request, request.markers.copy(), "Paint the object and the background.")
         segmenter = self._segmenter_for(request)
-        labels = segmenter.update(request.markers)
-        message = f"{len(segmenter.classes_)} labels in {1000 * segmenter.report_.elapsed:.0f} ms"
-        if len(segmenter.classes_) == 1:
+        if request.markers.any():
+            segmenter.update(request.markers)
+        labels, classes, report = segmenter.labels_, segmenter.classes_, segmenter.report_
+        if len(classes) == 1:
             return Answer(request, np.zeros_like(labels), "Now paint with another label.")
-        uncertainty = segmenter.uncertainty_ if request.wants_uncertainty else None
-        return Answer(request, labels, message, uncertainty)
+        message = f"{len(classes)} labels in {1000 * report.elapsed:.0f} ms ({segmenter.reach_})"
+        message += ", at a coarse resolution" * (report.resolution == "coarse")
+        maps = [("uncertainty", segmenter.uncertainty_)] if request.wants_uncertainty else []
+        if request.wants_probabilities:
+            names = [f"probability of {label}" for label in classes]
+            maps += zip(names, np.moveaxis(segmenter.object_map_, -1, 0), strict=True)
+        objects = segmenter.objects(request.objects_of) if request.objects_of in classes else None
+        return Answer(request, labels, message, tuple(maps), objects)
 
     def _segmenter_for(self, request: Request) -> Segmenter:
         known = self._prepared
-        if (
-            self.segmenter is None
-            or known is None
-            or known.image is not request.image
-            or (known.channel_axis, known.reach) != (request.channel_axis, request.reach)
-        ):
+        # Only a new Segmenter forgets the last of its own strokes.
+        is_kept = known is not None and request.shares_set_up(known) and request.markers.any()
+        if self.segmenter is None or not is_kept:
             check_image_size("image", request.markers.shape)  # before a lazy array is loaded
-            self.segmenter = Segmenter(
-                request.image, channel_axis=request.channel_axis, reach=request.reach
+            image, _, axis, reach, spacing, others, *_ = request
+            segmenter = Segmenter(
+                image, channel_axis=axis, reach=reach, spacing=spacing, rgb=axis is not None
             )
-            self._prepared = request
+            for other in others:
+                segmenter.add(*other)
+            self.segmenter, self._prepared = segmenter, request
         return self.segmenter

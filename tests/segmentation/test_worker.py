@@ -7,7 +7,7 @@ import pytest
 
 from tests.segmentation.support import ball, iou, picture
 from timedlearn import Segmenter
-from timedlearn.segmentation._follower import Follower, Request
+from timedlearn.segmentation._worker import Request, Worker
 
 pytestmark = pytest.mark.usefixtures("clock")
 
@@ -19,27 +19,27 @@ PATIENCE = 120  # seconds; only a hang takes this long
 @pytest.fixture
 def ask():
     answers = []
-    follower = Follower(answers.append)
+    worker = Worker(answers.append)
 
     def ask(**changes):
-        follower.submit(REQUEST._replace(**changes))
-        follower.wait()
+        worker.submit(REQUEST._replace(**changes))
+        worker.wait()
         return answers.pop()
 
-    ask.follower, ask.answers = follower, answers
+    ask.worker, ask.answers = worker, answers
     return ask
 
 
 def test_set_up_is_kept_until_the_image_or_the_reach_changes(ask):
     assert iou(ask().labels == 3, INSIDE) > 0.98
-    first = ask.follower.segmenter
-    assert ask(wants_uncertainty=True).uncertainty.shape == INSIDE.shape
-    assert ask.follower.segmenter is first
-    ask.follower.forget()
+    first = ask.worker.segmenter
+    assert ask(wants_uncertainty=True).maps[0][1].shape == INSIDE.shape
+    assert ask.worker.segmenter is first
+    ask.worker.forget()
     ask()
-    second = ask.follower.segmenter
+    second = ask.worker.segmenter
     ask(reach="similar")
-    assert len({first, second, ask.follower.segmenter}) == 3
+    assert len({first, second, ask.worker.segmenter}) == 3
 
 
 def test_too_few_strokes_and_errors_are_messages(ask):
@@ -65,11 +65,11 @@ def test_a_new_stroke_cancels_the_last_and_replaces_those_that_wait(ask, monkeyp
         return labels
 
     monkeypatch.setattr(Segmenter, "update", held_update)
-    ask.follower.submit(REQUEST)
+    ask.worker.submit(REQUEST)
     assert entered.wait(PATIENCE)
     for factor in (2, 3):
-        ask.follower.submit(REQUEST._replace(markers=factor * MARKERS))
+        ask.worker.submit(REQUEST._replace(markers=factor * MARKERS))
     go_on.set()
-    ask.follower.wait()
+    ask.worker.wait()
     assert log == [("began", 7), ("began", 21), ("ended", 21)]
     assert [answer.labels.max() for answer in ask.answers] == [21]
