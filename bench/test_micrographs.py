@@ -32,7 +32,7 @@ MARGINS = {"drawn": 0.03, "others": 0.05, "corrected": 0.03}  # over the baselin
 
 
 def scores(method, name):
-    """Draw on each image in turn. Return its IoU, that of the others, and its own once corrected."""
+    """Draw on each image in turn. Return its IoU, the others', and its own once corrected."""
     rows = []
     for image, markers, truth in micrographs(name):
         model = method(image)

@@ -1,4 +1,4 @@
-"""The filter bank's features, as bytes: derivatives of a smoothed plane, and coarse planes enlarged.
+"""The filter bank's bytes: derivatives of a smoothed plane, and coarse planes enlarged.
 
 Derivatives are central differences that repeat the border. `gains` holds, for each of the axes
 (z, y, x), what a difference along it is multiplied by; a flat image has `rank` 2, and uses the last

@@ -30,10 +30,12 @@ cdef inline void add_channel(
     float* sums, const sample* source, Py_ssize_t step, double offset, double gain, Py_ssize_t n
 ) noexcept nogil:
     cdef Py_ssize_t i
+    cdef double value
     cdef float shift = <float> offset, factor = <float> gain
     if sample is float or sample is double:
         for i in range(n):
-            sums[i] += <float> min(max(source[i * step] * gain - offset * gain, -FARTHEST), FARTHEST)
+            value = source[i * step] * gain - offset * gain
+            sums[i] += <float> min(max(value, -FARTHEST), FARTHEST)
     else:
         for i in range(n):
             sums[i] += (<float> source[i * step] - shift) * factor

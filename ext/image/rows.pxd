@@ -87,8 +87,9 @@ cdef inline const float* enlarged_row(
         own[axis] = at[axis] // side
         other[axis] = clamp(own[axis] + (1 if share[axis] > 0 else -1), cells.shape[axis])
         share[axis] = max(share[axis], -share[axis])
-    cdef const float* near = cells.values + (plane * cells.shape[0] + own[0]) * cells.shape[1] * width
-    cdef const float* far = near + (other[0] - own[0]) * cells.shape[1] * width
+    cdef Py_ssize_t area = cells.shape[1] * width
+    cdef const float* near = cells.values + (plane * cells.shape[0] + own[0]) * area
+    cdef const float* far = near + (other[0] - own[0]) * area
     cdef float* line = room + 1
     cdef float* out = line + width + 1
     own[1], other[1] = own[1] * width, other[1] * width

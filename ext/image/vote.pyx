@@ -34,8 +34,8 @@ def vote(
     """
     cdef Worker worker = join(job)
     cdef const tl_rows* rows = rows_at(level())
-    cdef Py_ssize_t n_features = planes.shape[0], n_classes = out.shape[0], deepest = most_splits + 1
-    cdef Py_ssize_t start, stop, batch, first, count, k, top
+    cdef Py_ssize_t n_features = planes.shape[0], n_classes = out.shape[0]
+    cdef Py_ssize_t start, stop, batch, first, count, k, top, deepest = most_splits + 1
     cdef int32_t node
     cdef int sides
     cdef Py_ssize_t n_masks = 8 * n_features + 9 * n_classes + deepest + 1, label, i

@@ -184,8 +184,8 @@ def train(
     """Learn from examples. Every label from 0 up must have a row."""
     n_labels, plain = int(labels.max()) + 1, bank.layout()[:-1]
     # Fisher's discriminant on the planes' values, taken as independent.
-    values, members = rows[:, plain].astype(float), labels == np.c_[:n_labels]
-    means = members @ values / members.sum(axis=1, keepdims=True)
+    values, counts = rows[:, plain].astype(float), np.bincount(labels)
+    means = np.transpose([np.bincount(labels, column) / counts for column in values.T])
     variances = (values - means[labels]).var(axis=0) + _GUIDE_NOISE
     guides = (means - values.mean(axis=0)) / variances
     guides = (guides / (np.linalg.norm(guides, axis=1, keepdims=True) + 1e-12)).astype(np.float32)
@@ -204,7 +204,7 @@ def train(
     # may part the strokes as well, but by how near they happen to lie to a border.
     gap = pdist(means / np.sqrt(variances)).min(initial=np.inf)
     n_plain = round(_TREES * np.interp(gap, _PLAIN_GAPS, _PLAIN_SHARES))
-    leaf = min(_LEAST_LEAF, 1 + int(members.sum(axis=1).min()) // _LEAST_LEAF)
+    leaf = min(_LEAST_LEAF, 1 + int(counts.min()) // _LEAST_LEAF)
     forests = []
     for columns, n_trees in ((np.arange(rows.shape[1]), _TREES - n_plain), (plain, n_plain)):
         tries = max(3, round(_TRIED_SHARE * len(columns)))

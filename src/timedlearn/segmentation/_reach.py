@@ -55,7 +55,8 @@ def cohesion(strokes: Strokes) -> float:
 def is_convincing(strokes: Strokes, cut: CutOut) -> bool:
     """Tell whether a cut-out follows an outline, and keeps each object's strokes in one piece."""
     labels = cut.forest.labels(cut.seeds)
-    if strokes.image.scene.edges[_grid.borders(labels)].mean() < _OUTLINE:
+    outline = strokes.image.scene.edges[_grid.borders(labels)]
+    if outline.sum() < _OUTLINE * len(outline):
         return False
     cells = _grid.cells_of(strokes.positions, strokes.image.grid, cut.block)
     for label in sorted(cut.classes, key=lambda each: np.count_nonzero(labels == each))[:-1]:

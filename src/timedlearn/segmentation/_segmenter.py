@@ -353,10 +353,9 @@ class Segmenter:
             message = f"update took {taken:.3g} s, over its limit of {limit:g} s."
             warnings.warn(message, DeadlineWarning, stacklevel=3)
         elif self.report_.resolution == "coarse":
-            message = (
-                f"The limit of {limit:g} s is too short for this image's detail: it was labelled "
-                f"in blocks of {' x '.join(map(str, self.report_.block))} pixels. Raise `time_limit`."
-            )
+            block = " x ".join(map(str, self.report_.block))
+            message = f"To keep within {limit:g} s, the image was labelled in blocks of {block}. "
+            message += "Give a longer limit for its fine detail."
             warnings.warn(message, DeadlineWarning, stacklevel=3)
 
     def _show(self, states: tuple[State, ...], method: str, timer: Timer) -> None:
