@@ -72,7 +72,7 @@ def test_rows_a_second(benchmark, record, name, hidden, n_frequencies, batch, th
     columns = np.ascontiguousarray(X[:, shape.inputs.numbers])
     ours, theirs = in_turns(
         benchmark,
-        1,
+        2,
         lambda: model.fit(X, y),
         lambda: train_in_torch(columns, y, shape, batch, n_epochs),
     )
