@@ -28,7 +28,7 @@ TINY = 200  # rows, too few to tell how they repeat
 # Copies for each row of a class. Fewer hardly move a score, or leave too rare a class to be meant.
 _LEAST_COPIES, _LEAST_COPIES_IF_UNEVEN = 0.15, 2
 _TIMES_AS_OFTEN = 4
-_MOST_COPIES_OF_ALL = 6  # if every row comes more often, the table lists all that can occur
+_LOOKUP_ROWS, _LOOKUP_TIMES = 100, 6  # fewer rows that each come more often are all that can occur
 _EVEN = 1.4  # triples over what the pairs predict; draws with replacement give at most 1
 _FINE = 0.2  # two rows agree in a fine column with at most this chance
 _LEAST_SHARE = 0.06  # of the table; in Letter, whose I often repeats, it is 0.02
@@ -90,10 +90,12 @@ class CopyFinder:
         times = np.bincount(firsts, minlength=len(rows)).astype(np.float64)
         if times.max() == 1:
             return False
+        distinct = rows[times > 0]
+        is_lookup = len(distinct) < min(_LOOKUP_ROWS, len(rows) / _LOOKUP_TIMES)
         if sizes.sum() <= TINY:
-            distinct = rows[times > 0]
-            is_few = len(rows) <= _MOST_COPIES_OF_ALL * len(distinct)
-            return is_few and self._chance_to_agree(distinct) * len(distinct) ** 2 / 2 <= 1e-3
+            return (
+                not is_lookup and self._chance_to_agree(distinct) * len(distinct) ** 2 / 2 <= 1e-3
+            )
         labels = self.labels.take(rows)
         seen, pairs, triples = (
             np.bincount(labels, each, len(sizes))
@@ -110,16 +112,14 @@ class CopyFinder:
         if (sizes * copies / (1 + copies))[is_copied].sum() >= _LEAST_SHARE * sizes.sum():
             return True
         # Classes of one size can also be compared in a way that a few common rows do not sway.
-        repeated, distinct = (np.bincount(labels, times > n, len(sizes)) for n in (1, 0))
-        natural = ((repeated + 1) / (distinct + 1))[is_large].min()
-        is_copied = is_much & (repeated >= np.maximum(5, _TIMES_AS_OFTEN * natural * distinct))
+        repeated, n_distinct = (np.bincount(labels, times > n, len(sizes)) for n in (1, 0))
+        natural = ((repeated + 1) / (n_distinct + 1))[is_large].min()
+        is_copied = is_much & (repeated >= np.maximum(5, _TIMES_AS_OFTEN * natural * n_distinct))
         if is_copied[is_large].mean() >= 1 / 2:
             return True
-        is_all_copied = (
-            is_even[is_large].all() and 0.7 <= copies[is_large].min() <= _MOST_COPIES_OF_ALL
-        )
+        is_all_copied = not is_lookup and (is_even & (copies >= 0.7))[is_large].all()
         share = pairs.sum() / (len(rows) ** 2 / 2)
-        return bool(is_all_copied and self._chance_to_agree(rows[times > 0]) <= share / 10)
+        return bool(is_all_copied and self._chance_to_agree(distinct) <= share / 10)
 
     def _chance_to_agree(self, distinct: Rows) -> float:
         """Estimate the chance that two rows agree in all their fine columns anyway."""

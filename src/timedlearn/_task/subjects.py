@@ -41,20 +41,21 @@ def find_subjects(inputs: Inputs, labels: NDArray[np.int32], most: float) -> int
     rows = np.random.default_rng(0).choice(len(labels), min(int(size), len(labels)), replace=False)
     for column in (named + others)[:_MOST_COLUMNS]:
         checkpoint()
-        subjects = subjects_of(inputs, column, rows)
+        subjects, own = subjects_of(inputs, column, rows), labels.take(rows)
         pairs = _pairs(subjects)
-        n_subjects = len(rows) ** 2 / (2 * pairs + len(rows))
-        n_rows = 1 + 2 * pairs / len(rows) ** 2 * len(labels)
-        is_eligible = n_subjects >= _LEAST_SUBJECTS and (column in named or n_rows <= _FEW_ROWS)
-        if is_eligible and _share_labels(subjects, labels.take(rows)):
-            is_number = column not in named and inputs.kinds[column] == "number"
-            if is_number and _is_a_quantity(subjects, labels.take(rows)):
-                continue
-            # Copies of a row share its label too, but are no visits of a subject.
-            is_first = first_equal(inputs.hashes(rows)) == np.arange(len(rows))
-            is_alone = len(inputs.kinds) - len(inputs.positions("ignored")) < 2
-            if is_alone or _share_labels(subjects[is_first], labels.take(rows[is_first])):
-                return column
+        if len(rows) ** 2 / (2 * pairs + len(rows)) < _LEAST_SUBJECTS:
+            continue
+        has_few_rows = 1 + 2 * pairs / len(rows) ** 2 * len(labels) <= _FEW_ROWS
+        if not ((column in named or has_few_rows) and _share_labels(subjects, own)):
+            continue
+        if column in named:
+            return column
+        if inputs.kinds[column] == "number" and _is_a_quantity(subjects, own):
+            continue
+        # Copies of a row share its label too, but are no visits of a subject.
+        is_first = first_equal(inputs.hashes(rows)) == np.arange(len(rows))
+        if _share_labels(subjects[is_first], own[is_first]):
+            return column
     return None
 
 
