@@ -19,9 +19,7 @@ from timedlearn.segmentation._grid import ALWAYS_WHOLE, PIXEL, Planes
 from timedlearn.segmentation._native import _planes
 from timedlearn.segmentation._regions import Regions, find_regions
 
-_FOREST_SHARE = (
-    0.1  # of the time limit; the map, the refinement and the cache's misses take the rest
-)
+_FOREST_SHARE = 0.2  # of the time limit; the map and the refinement take the rest
 _FEWEST_CELLS, _MOST_CELLS = 2**16, 2**18  # for a map coarser than the working grid
 _EDGE_SIGMA = 0.7  # working pixels
 _SMOOTHEST = 0.01  # gradients below this are no texture

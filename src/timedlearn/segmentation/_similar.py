@@ -1,6 +1,6 @@
 """The reach "similar" under a time limit: label a small copy of the image, then what time allows.
 
-The small copy shows what a pixel costs, and is the answer if the larger one runs out of time. A
+Each copy shows what a pixel costs, and is the answer if the next one runs out of time. A
 copy is classified afresh at its own scale, from the same strokes.
 """
 
@@ -19,7 +19,7 @@ from timedlearn.segmentation._grid import ALWAYS_WHOLE, PIXEL, Planes
 from timedlearn.segmentation._images import Strokes, classes_of, learn
 
 _FIRST_FOR_ESTIMATOR = 2**14  # pixels; the user's classifier may be slow
-_CLOSING_SHARE = 0.25  # of the time limit, kept back for writing the labels
+_CLOSING_SHARE = 0.05  # of the time limit, for the longest step that cannot be cancelled
 
 
 class Classified(NamedTuple):
@@ -54,17 +54,21 @@ def classify(strokes: Sequence[Strokes], last: Classified | None, timer: Timer) 
     was_quick = last is not None and last.block == PIXEL and 3 * last.seconds < settings.seconds
     if block == PIXEL or timer.end == math.inf or was_quick:
         return on(PIXEL)
-    cost, learning = Cost(), Timer(None)
+    # Writing the labels takes about as long as reading the markers did.
+    closing = _CLOSING_SHARE * settings.seconds + 2 * timer.elapsed()
+    cost, learning = Cost(fixed=True), Timer(None)
     classifier = learn(strokes, block)
-    closing = _CLOSING_SHARE * settings.seconds
     reserve = closing + (settings.estimator is not None) * learning.elapsed()
-    features = image.features_on(block)
-    features.cache.clear()  # so that the filters are timed too
-    with cost.measuring(math.prod(features.grid)):
-        coarse = on(block, classifier)
-    affordable = cost.within(timer.remaining() - reserve, math.prod(image.grid))
-    if (finer := _grid.block_within(image.grid, max(first, affordable))) == block:
-        return coarse
-    fine = attempt(timer.within(None, reserve=closing), on, finer)
-    checkpoint()  # a deadline around the caller is not ours to absorb
-    return fine or coarse
+    image.features_on(block).cache.clear()  # so that the filters are timed too
+    result = on(block, classifier)
+    while True:
+        cost.observe(result.numbers.size, result.seconds)
+        affordable = cost.within(timer.remaining() - reserve, math.prod(image.grid))
+        block = _grid.block_within(image.grid, max(affordable, result.numbers.size))
+        if math.prod(block) >= math.prod(result.block):
+            return result
+        finer = attempt(timer.within(None, reserve=closing), on, block)
+        checkpoint()  # a deadline around the caller is not ours to absorb
+        if finer is None:
+            return result
+        result = finer
