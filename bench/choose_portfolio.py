@@ -156,7 +156,7 @@ def gathered(folder, name, entry):
     if not path.exists():
         np.savez(path, **run(name, entry, int(key, 16) % 2**30))
     with np.load(path) as file:
-        return SimpleNamespace(**file, seconds_per_row=0, n_calls=0, nbytes=0)
+        return SimpleNamespace(**file, seconds_per_row=0, latency=0, nbytes=0)
 
 
 def error(results):
@@ -183,20 +183,25 @@ def main(folder):
     results = [[gathered(folder, name, entry) for entry in POOL] for name in SHARED | FROM_R]
     seconds = np.array([[each.seconds for each in own] for own in results])
     costs = (seconds / seconds[:, [1]]).mean(axis=0)  # in units of the first plain setting
-    chosen, left = [0, 1], list(range(2, len(POOL)))
-    first = best = np.array([error([own[n] for n in chosen]) for own in results])
-    while left:
-        errors = {
-            m: np.array([error([own[n] for n in (*chosen, m)]) for own in results]) for m in left
-        }
-        gains = {m: softened(best - errors[m]).mean() for m in left}
-        # Time counts against what has been spent so far, since limits span decades.
-        pick = max(left, key=lambda m: gains[m] / np.log1p(costs[m] / costs[chosen].sum()))
-        if gains[pick] <= 0:
+    chosen, gains = [0, 1], dict.fromkeys(range(2, len(POOL)), np.inf)
+
+    def errors(*more):
+        return np.array([error([own[n] for n in (*chosen, *more)]) for own in results])
+
+    def value(n):
+        """Time counts against what has been spent so far, since limits span decades."""
+        return gains[n] / np.log1p(costs[n] / costs[chosen].sum())
+
+    first = best = errors()
+    while gains:
+        fresh = {}  # gains seldom grow, so only the leaders are measured again (Minoux 1978)
+        while (pick := max(gains, key=value)) not in fresh:
+            fresh[pick] = errors(pick)
+            gains[pick] = softened(best - fresh[pick]).mean()
+        if gains.pop(pick) <= 0:
             break
-        chosen, best = [*chosen, pick], errors[pick]
-        left.remove(pick)
-        ratio = np.exp((best - first).mean())
+        chosen, best = [*chosen, pick], fresh[pick]
+        ratio = np.exp(softened(best - first).mean())
         print(f"{POOL[pick]},  # time {costs[chosen].sum():.1f}, error {ratio:.4f}")
 
 

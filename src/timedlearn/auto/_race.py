@@ -236,3 +236,6 @@ class Race:
             scheduler.give_up(trial, "")
         except Exception as error:
             scheduler.give_up(trial, f"failed: {type(error).__name__}: {error}")
+        except KeyboardInterrupt:  # a warm start may go on from here
+            scheduler.put_back(unit, was_ended=is_last)
+            raise
