@@ -1,12 +1,16 @@
 """From the user's `candidates` to the settings that race: the portfolio's, and the user's own."""
 
+import math
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from timedlearn._checks import is_classifier
 from timedlearn._runtime import capabilities_of
-from timedlearn._table import listed
+from timedlearn._table import MOST_SPELLED, listed
 from timedlearn.auto import _estimators
 from timedlearn.auto._data import WIDE, Data, Part
 from timedlearn.auto._learners import Boosted, Forest, Kernel, Learner, Neural
@@ -76,6 +80,15 @@ class Setting:
             return True
         return (self.features == "screened") == (data.width > WIDE)
 
+    def is_called_for(self, data: Data) -> bool:
+        """Tell whether the table's shape says to try it before its place in the portfolio."""
+        if self.features == "crossed":
+            return np.count_nonzero(data.schema.n_categories > MOST_SPELLED) > 1
+        if data.width > WIDE and self.parameters.get("column_share", 1) <= 0.25:
+            return True
+        # A table too large for folds has time for few settings, and may favour any kind of model.
+        return data.split.n_folds == 1 and self.model in _RANDOMISED and not self.parameters
+
     def learner(self, data: Data, part: Part, seed: int) -> Learner:
         start = _LEARNERS.get(self.model, _estimators.EstimatorLearner)
         return start(data, part, self.features, seed, **self.parameters)
@@ -109,6 +122,23 @@ def settings_for(candidates: Any, keep_rows: bool) -> list[Setting]:
         first_plain = next(rank for rank, each in own if each.features == "plain")
         ranked += [(r * (r > first_plain), replace(each, candidate=name)) for r, each in own]
     return [each for _, each in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def order_for(settings: list[Setting], data: Data, most: int) -> list[Setting]:
+    """Keep up to `most` of each family of the settings that suit a table, in their order for it."""
+    counts: Counter[tuple[str, str]] = Counter()
+    ranked = []
+    for setting in settings:
+        if setting.suits(data) and counts[setting.family] < most:
+            is_early = setting.is_called_for(data) and not (
+                setting.features == "crossed" and counts[setting.family]
+            )
+            is_first = not ranked or (setting.model == "boost" and not setting.parameters)
+            ranked.append(
+                (0 if is_first else 1 + setting.first_cost if is_early else math.inf, setting)
+            )
+            counts[setting.family] += 1
+    return [setting for _, setting in sorted(ranked, key=lambda pair: pair[0])]
 
 
 def _settings_of(item: Any) -> list[tuple[int, Setting]]:

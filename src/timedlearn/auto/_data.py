@@ -114,7 +114,9 @@ class Data:
     def giveaways(self) -> list[Any]:
         """The names of the columns that alone give the label away."""
         found = self._sources[find_giveaways(self.values, self.split.labels)]
-        return [self.schema.labels[j] for j in _columns_of(found)]
+        if len(_columns_of(self._sources)) < 2:
+            return []  # the only column is meant to tell the label, and so is free text
+        return [self.schema.labels[j] for j in _columns_of(found) if self.schema[j].kind != "text"]
 
     def obstacle(self) -> str:
         """Name what makes learning impossible, if anything does."""
@@ -197,7 +199,12 @@ class Data:
             table = self._once(view, lambda: self._widened(more.__getitem__, more.shape[1]))
         else:
             table = self._once(view, lambda: self._tree_table(self.values, self.n_categories))
-        return TreeRows(table.rows(part.train), table.rows(part.held), view, columns, pairs)
+        rows: Any = table.rows
+        if features in ("plain", "crossed") and self.split.n_folds > 1:  # bin each row only once
+            rows = self._once(
+                (view, "rows"), lambda: table.rows(np.arange(len(self.values)))
+            ).subset
+        return TreeRows(rows(part.train), rows(part.held), view, columns, pairs)
 
     def _pairs(self, part: Part) -> Pairs:
         """Choose them on the part's own rows, or the choice would flatter its score."""

@@ -99,7 +99,7 @@ class Sampler:
         # With many classes, judging costs more than learning unless few rows are held out.
         answers = plan.rows * (schema.n_columns + _ROW_CELLS) * max(1, seconds)
         most_held = max(_LEAST_ROWS, min(answers, _MOST_HELD_ANSWERS) // self.target.n_classes)
-        split = splitter.split(plan.rows, most_held, plan.has_folds, self.seed)
+        split = splitter.split(plan.rows, most_held, plan.has_folds, self.seed).tempered()
         data, cost = Data(self.cells, schema, split, seconds, self.seed), self.costs.encoding
         is_first = not (cost.is_measured or self.cells.is_sparse or schema.positions("text"))
         is_mostly_overhead = is_first and plan.rows * data.width <= 2 * _FIRST_CELLS

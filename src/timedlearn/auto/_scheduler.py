@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from timedlearn._runtime import Cost, Timer
-from timedlearn.auto._candidates import Setting
+from timedlearn.auto._candidates import Setting, order_for
 from timedlearn.auto._data import Data
 from timedlearn.auto._learners import Grant
 from timedlearn.auto._priority import HOPELESS, Priorities
@@ -87,12 +87,7 @@ class Scheduler:
         self, data: Data, settings: list[Setting], baseline: float, stage_cost: Cost, seed: int
     ) -> None:
         self.data, self.baseline, self.stage_cost, self.seed = data, baseline, stage_cost, seed
-        counts: Counter[Any] = Counter()
-        self.settings = []
-        for setting in settings:
-            counts[setting.family] += 1
-            if setting.suits(data) and counts[setting.family] <= self._most_choices:
-                self.settings.append(setting)
+        self.settings = order_for(settings, data, self._most_choices)
         self.standings = Standings()
         #: Each setting's share of the latest blend.
         self.weights: dict[Setting, float] = {}

@@ -19,12 +19,13 @@ from timedlearn.auto._candidates import Setting
 from timedlearn.auto._trial import Result
 
 _MOST_STEPS = 8
-_LEAST_GAIN = 3e-4  # of the loss, for which a member, or a further step, is worth its time
+_LEAST_GAIN = 1.5e-4  # of the loss, for which a member, or a further step, is worth its time
 # A blend may exceed its allowance of latency, up to a factor, and of bytes, for a member that gains
 # so much of the loss for each whole allowance that it takes. Its time for many rows is firm.
 _GAINS_FOR_EXCESS, _MOST_EXCESS = np.array([0, 0.005, 0.01]), np.array([1, 4, np.inf])
-_FAVOURED = 4  # results, towards whose mean the weights lean when the held-out rows are few
-_RIDGE = 2
+# The weights lean toward `_favoured` ones as if by so many more rows. On the tables of
+# bench/choose_portfolio.py, 2 gives 0.3% more error than 60, and beyond 100 little changes.
+_RIDGE = 60
 _UNSHARED_CELLS = 2**18  # of a product that BLAS computes on the calling thread
 # The members get this share of the time in which so many rows must be answered.
 _PREDICTED_ROWS, _LEAST_PREDICTION_SECONDS, _PREDICTION_SHARE = 20_000, 0.25, 0.5
@@ -117,10 +118,9 @@ def stack(
 
 
 def _favoured(losses: NDArray[Any], active: NDArray[Any], size: float) -> NDArray[Any]:
-    """Share a weight of 1 among the best results, as far as chance could explain their order."""
-    leaders = active[np.argsort(losses[active], kind="stable")[:_FAVOURED]]
-    least, weights = losses[leaders[0]], np.zeros(len(losses))
-    weights[leaders] = np.exp((least - losses[leaders]) * np.sqrt(size / max(least, 1e-9)))
+    """Share a weight of 1 equally, as far as chance could explain the differences in loss."""
+    least, weights = losses[active].min(), np.zeros(len(losses))
+    weights[active] = np.exp((least - losses[active]) * np.sqrt(size / max(least, 1e-9)))
     return weights / weights.sum()
 
 
