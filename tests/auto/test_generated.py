@@ -79,6 +79,17 @@ def test_crosses_learn_what_trees_cannot_and_nothing_from_rows_held_out():
     assert crosses.state["sums"][:, -1].min() >= 2
 
 
+def test_crosses_for_one_outer_fold_know_none_of_its_labels():
+    values, labels, folds = categories(3000)
+    folds, held = np.abs(folds), np.flatnonzero(np.abs(folds) == 2)
+    crosses, extra = Crosses.fit(values, N_CATEGORIES, labels, 2, folds)
+    own, shuffled = crosses.without(held, values, labels, 2, folds), labels.copy()
+    shuffled[held] = labels[held][::-1]
+    assert_array_equal(crosses.without(held, values, shuffled, 2, folds), own)
+    assert_allclose(own[held, ::2], extra[held, ::2], atol=0.02)  # but for the overall mean
+    assert_allclose(crosses.without(held[:0], values, labels, 2, folds), extra, 1e-5, 1e-6)
+
+
 def test_noise_gives_no_generated_features():
     values, _, folds = categories()
     noise = np.random.default_rng(1).integers(0, 2, len(values))

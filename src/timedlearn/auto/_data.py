@@ -150,18 +150,21 @@ class Data:
         return made
 
     def _crosses(self) -> tuple[Crosses, NDArray[np.float32]] | None:
-        split, values = self.split, self._table.values
-        if sparse.issparse(values):
+        if sparse.issparse(self._table.values):
             return None
-        if unused := [
-            j for j in range(values.shape[1]) if j in self._stale or j in self.schema.ignored
-        ]:
+        values, *labelled = self._crossable
+        most = np.clip(_CROSSES_IN_A_SECOND * math.sqrt(self.seconds), 32, _MOST_CROSSES)
+        most = min(int(most), _MOST_GENERATED_CELLS // (len(values) * self.split.n_folds))
+        return Crosses.fit(values, self.schema.n_categories, *labelled, most=most)
+
+    @cached_property
+    def _crossable(self) -> tuple[Any, ...]:
+        """The table as it was read, which has the codes of all categories, and its labels."""
+        split, values = self.split, self._table.values
+        if unused := sorted({*self._stale, *self.schema.ignored}):
             values = values.astype(np.float64)
             values[:, unused] = np.nan
-        most = np.clip(_CROSSES_IN_A_SECOND * math.sqrt(self.seconds), 32, _MOST_CROSSES)
-        most = min(int(most), _MOST_GENERATED_CELLS // len(values))
-        labelled = split.labels, self.n_classes, split.encoding_folds, split.weights
-        return Crosses.fit(values, self.schema.n_categories, *labelled, most=most)
+        return values, split.labels, self.n_classes, split.encoding_folds, split.weights
 
     def view(self, name: str, places: NDArray[Any]) -> NDArray[Any]:
         """Return some rows in the view that a `Model` names."""
@@ -195,15 +198,16 @@ class Data:
             pairs = found = self._pairs(part)
             table = self._widened(lambda rows: found.transform(self.values[rows]), found.width)
         elif features == "crossed":
-            view, more = "crossed", self.crosses[1]
-            table = self._once(view, lambda: self._widened(more.__getitem__, more.shape[1]))
+            view, (crosses, more) = "crossed", self.crosses
+            table = self._once(view, lambda: self._widened(more.__getitem__, crosses.width))
+            if (self.split.encoding_folds[part.held] >= 0).any():
+                own = crosses.without(part.held, *self._crossable)
+                table = self._widened(own.__getitem__, crosses.width, table.binning)
         else:
             table = self._once(view, lambda: self._tree_table(self.values, self.n_categories))
         rows: Any = table.rows
-        if features in ("plain", "crossed") and self.split.n_folds > 1:  # bin each row only once
-            rows = self._once(
-                (view, "rows"), lambda: table.rows(np.arange(len(self.values)))
-            ).subset
+        if features == "plain" and self.split.n_folds > 1:  # bin each row only once
+            rows = self._once("rows", lambda: table.rows(np.arange(len(self.values)))).subset
         return TreeRows(rows(part.train), rows(part.held), view, columns, pairs)
 
     def _pairs(self, part: Part) -> Pairs:
@@ -214,17 +218,20 @@ class Data:
             raise Unsuited
         return pairs
 
-    def _widened(self, further: Callable[[Any], NDArray[Any]], width: int) -> TreeTable:
+    def _widened(
+        self, further: Callable[[Any], NDArray[Any]], width: int, binning: Any = None
+    ) -> TreeTable:
         rows = _Widened(self.values, further, (len(self.values), self.width + width))
-        return self._tree_table(rows, np.pad(self.n_categories, (0, width)))
+        return self._tree_table(rows, np.pad(self.n_categories, (0, width)), binning)
 
-    def _tree_table(self, rows: Any, n_categories: NDArray[Any]) -> TreeTable:
+    def _tree_table(self, rows: Any, n_categories: NDArray[Any], binning: Any = None) -> TreeTable:
         return TreeTable(
             rows,
             self.split.labels,
             self.n_classes,
             weights=self.split.weights,
             n_categories=n_categories,
+            binning=binning,
             seconds=None if self.seconds == math.inf else self.seconds,
         )
 

@@ -81,20 +81,16 @@ class Crosses:
         columns, lows, sizes = _coded_columns(values[rows[:2000]], n_categories)
         if len(columns) < 2:
             return None
-        codes = np.empty((len(columns), len(rows)), np.int32)
-        for j, column in enumerate(columns):
-            checkpoint()
-            offsets = values[rows, column] - lows[j]
-            codes[j] = np.where((offsets >= 0) & (offsets < sizes[j]), offsets, sizes[j])
-        commonest = np.argsort(-np.bincount(labels[rows], minlength=n_classes), kind="stable")
-        targets = labels[rows] == commonest[: 1 if n_classes == 2 else _MOST_TARGETS, None]
+        codes, targets = (
+            _codes(values, rows, columns, lows, sizes),
+            _targets(labels[rows], n_classes),
+        )
         count = min(most, _MOST_VALUES // len(values)) // (len(targets) + 1)
         members = _choose(codes[:, :_TRIAL_ROWS], sizes, targets[:, :_TRIAL_ROWS], threads)[:count]
         if not (members[:, 1] >= 0).any():
             return None
 
-        weighed = np.ones(len(rows)) if weights is None else weights[rows] / weights[rows].mean()
-        terms = np.vstack([targets * weighed, weighed])
+        terms = _terms(targets, None if weights is None else weights[rows])
         means, own_folds = terms[:-1].sum(axis=1) / len(rows), folds[rows].astype(np.intp)
         extra = np.empty((len(values), len(members) * len(terms)), np.float32)
 
@@ -115,6 +111,37 @@ class Crosses:
         is_other[rows] = False
         extra[is_other] = crosses.transform(values[is_other], threads)
         return crosses, extra
+
+    def without(
+        self,
+        held: NDArray[Any],
+        values: NDArray[Any],
+        labels: NDArray[Any],
+        n_classes: int,
+        folds: NDArray[Any],
+        weights: NDArray[Any] | None = None,
+    ) -> NDArray[np.float32]:
+        """Return the columns that `fit` gave for these arguments, had it not seen `held`'s labels.
+
+        A model that is judged on those rows needs them. From a cell's mean in each of its training
+        folds, it could else work out the mean in the fold that is held out.
+        """
+        state, rows = self.state, np.flatnonzero(folds >= 0)[:_LEARNED_ROWS]
+        codes = _codes(values, rows, state["columns"], state["lows"], state["sizes"])
+        terms = _terms(
+            _targets(labels[rows], n_classes), None if weights is None else weights[rows]
+        )
+        is_seen = ~np.isin(rows, held)
+        own_folds = np.where(is_seen, folds[rows], folds.max() + 1).astype(np.intp)
+        terms, extra = np.vstack([terms * is_seen, is_seen]), self.transform(values)
+        means = terms[:-2].sum(axis=1) / terms[-2].sum()
+        for cross, members in enumerate(state["members"]):
+            cells, keys = _cells(codes, state["sizes"], members)
+            sums = _tally(cells, len(keys), own_folds, terms)[2]
+            features = _smoothed(sums[:, :-1] * (sums[:, -1:] >= _LEAST_ROWS), means)
+            features[:, -1] /= is_seen.mean()  # counts keep the scale that new rows will show
+            extra.reshape(len(values), len(state["members"]), -1)[rows, cross] = features
+        return extra
 
     def transform(self, values: NDArray[Any], threads: int = 1) -> NDArray[np.float32]:
         """Return the new columns of rows that were not learned from."""
@@ -163,6 +190,28 @@ def _coded_columns(sample: NDArray[Any], n_categories: NDArray[Any]) -> tuple[ND
     is_category, low, high = is_category[columns], low[columns], high[columns]
     sizes = np.where(is_category, n_categories[columns], high - low + 1).astype(np.int64)
     return columns, np.where(is_category, 0.0, low), sizes
+
+
+def _codes(
+    values: NDArray[Any], rows: NDArray[Any], columns: Any, lows: Any, sizes: Any
+) -> NDArray[np.int32]:
+    codes = np.empty((len(columns), len(rows)), np.int32)
+    for j, column in enumerate(columns):
+        checkpoint()
+        offsets = values[rows, column] - lows[j]
+        codes[j] = np.where((offsets >= 0) & (offsets < sizes[j]), offsets, sizes[j])
+    return codes
+
+
+def _targets(labels: NDArray[Any], n_classes: int) -> NDArray[np.bool_]:
+    commonest = np.argsort(-np.bincount(labels, minlength=n_classes), kind="stable")
+    return labels == commonest[: 1 if n_classes == 2 else _MOST_TARGETS, None]
+
+
+def _terms(targets: NDArray[Any], weights: NDArray[Any] | None) -> NDArray[Any]:
+    """Return what is summed in a cell: the weight of each target, and of all."""
+    weighed = np.ones(targets.shape[1]) if weights is None else weights / weights.mean()
+    return np.vstack([targets * weighed, weighed])
 
 
 def _radices(members: NDArray[Any], sizes: NDArray[Any]) -> NDArray[np.int64]:

@@ -15,9 +15,8 @@ from timedlearn.auto._data import Data
 # The first sample, in which a row counts as its cells, its classes and a little more. A table of
 # a few times that size is taken whole.
 _FIRST_CELLS, _WHOLE_CELLS, _LEAST_ROWS, _ROW_CELLS, _TEXT_CELLS = 2**15, 2**17, 64, 10, 200
-# Shares of a race's time. They and `_STAGES` were tuned on bench/test_auto.py's twelve tables.
-# Less may go to encoding rows if one stage on them all would take more than its share.
-_ENCODING_SHARE, _STAGE_SHARE, _IDLE_SHARE = 0.25, 0.7, 0.1
+# These three were tuned on bench/test_auto.py's twelve tables. The first is of a race's time.
+_ENCODING_SHARE = 0.3
 _FIRST_OVERHEAD = 5  # encoding a first sample without text takes so many times its rows' own time
 _STAGES = 4  # first stages' worth of work, that a fold of two classes should have time for
 _ROWS_TO_SPARE = (
@@ -80,17 +79,13 @@ class Sampler:
         if seconds == math.inf:
             return Plan(self.n_rows, fits_folds and self.n_rows <= _MOST_ROWS_IN_FOLDS)
 
-        def staged(rows: float) -> float:
-            return stage.expect(rows) / workers if stage.is_measured else 0.0
-
-        def is_affordable(rows: int) -> bool:
-            share = encoding.expect(rows) / (seconds or 1e-9)
-            is_learned = staged(rows) <= _STAGE_SHARE * seconds
-            return share <= (_ENCODING_SHARE if is_learned else _IDLE_SHARE)
-
-        rows = min(largest(_LEAST_ROWS, self.n_rows, is_affordable), self.n_rows)
+        share = _ENCODING_SHARE * seconds
+        rows = min(
+            largest(_LEAST_ROWS, self.n_rows, lambda n: encoding.expect(n) <= share), self.n_rows
+        )
         stages = _STAGES * math.sqrt(self.target.n_classes / 2) * (1 + rows / _ROWS_TO_SPARE)
-        has_time = stages * (N_FOLDS - 1) * staged(rows) <= seconds
+        one_stage = stage.expect((N_FOLDS - 1) * rows) if stage.is_measured else 0.0
+        has_time = stages * one_stage <= seconds * workers
         return Plan(rows, fits_folds and rows == self.n_rows and has_time)
 
     def sample(self, plan: Plan, seconds: float) -> Data:

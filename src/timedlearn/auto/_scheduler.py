@@ -337,11 +337,11 @@ class Scheduler:
         rivals = sum(map(priorities.of_trial, self._stages))
         rivals += max(map(priorities.of_family, families), default=0)
         share = priorities.of_trial(trial) / rivals
-        seconds = min(seconds, max(budget.turn, _TURN_GROWTH * trial.spent / budget.workers))
+        turn = max(budget.turn, _TURN_GROWTH * trial.spent / budget.workers / in_turn)
         cutoff = min(stop.remaining(), left * min(1, 0.3 + share))
         if not trial.fit_within(0.7 * cutoff / in_turn):
             self.give_up(trial, "", is_late=True)
             return None
         cores = budget.workers / threads / len(numbers)
         expected = left * min(1, min(1, 0.2 + share) * cores)
-        return Stage(numbers, len(numbers), seconds / in_turn, expected, cutoff)
+        return Stage(numbers, len(numbers), min(turn, seconds / in_turn), expected, cutoff)
