@@ -26,7 +26,6 @@ from timedlearn._table.libraries import (
     ALL,
     Rows,
     factorized,
-    foreign_distinct,
     foreign_storage,
     foreign_values,
     taken,
@@ -232,7 +231,7 @@ class Cells:
             return values, np.where(used < 0, -1, np.cumsum(used >= 0) - 1)[codes]
         if isinstance(self.X, pd.DataFrame):
             return factorized(taken(cells, rows))
-        return foreign_distinct(cells, rows, self.storage(column))
+        return factorized(foreign_values(cells, rows, "object"))
 
     def categories(self, column: int) -> list[str] | None:
         """Return the words of a pandas categorical that has few, whether or not they occur."""

@@ -9,6 +9,7 @@ their means do too. All rows take the same orders. A row costs one answer for ea
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -41,9 +42,7 @@ def shapley_values(
     uses = 1 if len(others) >= _LEAST_ORDERS else 2 * -(-_LEAST_ORDERS // (2 * len(others)))
     starts = np.repeat(proba(Table(others, texts)), uses, axis=0)
     others = np.repeat(others, uses, axis=0)
-    orders = np.random.default_rng(0).permuted(np.tile(np.arange(width), (len(others), 1)), axis=1)
-    orders[1::2] = orders[:-1:2, ::-1]
-    ranks = np.argsort(orders, axis=1)
+    orders, ranks = _orders(len(others), width)
     credit = np.empty(rows.shape)
     step = max(1, _PIECE_CELLS // (width + starts.shape[1]))
     at_once = max(1, step // ranks.size)
@@ -68,6 +67,14 @@ def shapley_values(
         changes = np.diff(np.take_along_axis(path, latest, axis=2), axis=2, prepend=path[..., :1])
         credit[some] = np.take_along_axis(changes, ranks[None], axis=2).mean(axis=1)
     return credit, starts.mean(axis=0)[targets]
+
+
+@lru_cache(maxsize=2)
+def _orders(count: int, width: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Return orders of the columns, and each column's place in each."""
+    orders = np.random.default_rng(0).permuted(np.tile(np.arange(width), (count, 1)), axis=1)
+    orders[1::2] = orders[:-1:2, ::-1]
+    return orders, np.argsort(orders, axis=1)
 
 
 def _side_by_side(table: Table, background: Table) -> tuple[Any, Any, dict[int, list[str]]]:

@@ -59,7 +59,7 @@ def with_kernels(series: Any) -> Any:
 
 
 def foreign_values(series: Any, rows: Rows, storage: str) -> NDArray[Any]:
-    series = series if rows is ALL else series[rows]
+    series = taken(series, rows)
     if storage not in ("number", "date", "duration"):
         return np.fromiter(series.to_list(), object, len(series))
     values = series.to_numpy()
@@ -68,13 +68,3 @@ def foreign_values(series: Any, rows: Rows, storage: str) -> NDArray[Any]:
         if values.dtype == object
         else values
     )
-
-
-def foreign_distinct(series: Any, rows: Rows, storage: str) -> tuple[Any, NDArray[Any]]:
-    series = taken(series, rows)
-    if not len(series) or (storage != "category" and series.dtype != nw.String):
-        return factorized(np.fromiter(series.to_list(), object, len(series)))
-    series = series.cast(nw.String).fill_null("")  # no Python string is made for each row
-    distinct = series.unique(maintain_order=True).to_list()
-    codes = series.replace_strict(distinct, list(range(len(distinct))), return_dtype=nw.Int32)
-    return np.array(distinct, object), codes.to_numpy()

@@ -124,7 +124,7 @@ class TableModelMixin:
         if label is not None and label not in classes:
             raise ValueError(f"label is {label!r}, but the classes are {classes[:20]}.")
         if background is None:
-            others = schema.typical()
+            others = schema.background
         else:
             cells = later_cells(self, schema, background)
             chosen = np.random.default_rng(0).choice(
@@ -146,7 +146,7 @@ class TableModelMixin:
         base = "base"
         while base in schema.labels:
             base += "_"
-        columns = pd.Index([*schema.labels, base], tupleize_cols=False)
+        columns = pd.Index([*schema.labels, base], object, tupleize_cols=False)
         result = np.vstack(parts)
         has_index = isinstance(X, pd.DataFrame | pd.Series) and len(X) == len(result)
         return pd.DataFrame(result, X.index if has_index else None, columns)

@@ -287,6 +287,11 @@ class Schema:
             values = np.random.default_rng(0).permuted(self.summary[ranks], axis=0)
         return Table(values, {j: [] for j in self.positions("text")})
 
+    @cached_property
+    def background(self) -> Table:
+        """The `typical` rows that explanations compare with."""
+        return self.typical()
+
     def spread(self, column: int) -> NDArray[np.float64]:
         """Return a column's distinct typical values or codes, sorted."""
         values = np.zeros(0) if self.summary is None else self.summary[:, column]
