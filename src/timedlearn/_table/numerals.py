@@ -24,6 +24,7 @@ WIDTH = 24
 
 _LONGEST = 400  # characters; the largest float64 has 309 digits
 _MOST_DIGITS = 1e15  # which float64 holds exactly
+_BLOCK = 2**14  # words, which stay in the cache
 _HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 _GROUPING = " \u00a0\u202f\u2009'\u2019"
 _SIGN = "[-+\u2212]?"
@@ -107,17 +108,8 @@ def by_shape(words: NDArray[Any], value_of: Callable[[Any], float]) -> NDArray[n
     """
     characters = words.view(np.uint8 if words.dtype.kind == "S" else np.uint32)
     characters = characters.reshape(len(words), -1)
-    digits, shapes = np.zeros(len(words)), np.zeros(len(words), np.uint64)
-    for character in np.ascontiguousarray(characters.T):
-        if not character.any():
-            break
-        digit = character - np.uint8(ord("0"))
-        is_digit = digit < 10
-        digits *= is_digit * np.uint8(9) + np.uint8(1)
-        digits += digit * is_digit
-        # A digit counts as 1 unless it is a leading zero, and the end of a word not at all.
-        mark = np.where(is_digit & (digits > 0), np.uint8(ord("1")), character)
-        np.copyto(shapes, shapes * _HASH_FACTOR + mark, where=character > 0)
+    blocks = [_scanned(characters[n : n + _BLOCK]) for n in range(0, len(words), _BLOCK)]
+    digits, shapes = map(np.concatenate, zip(*blocks, strict=True))
     codes, distinct = pd.factorize(shapes)
     firsts = np.searchsorted(np.maximum.accumulate(codes), np.arange(len(distinct)))
     times, over = np.full(len(firsts), np.nan), np.ones(len(firsts))
@@ -130,6 +122,22 @@ def by_shape(words: NDArray[Any], value_of: Callable[[Any], float]) -> NDArray[n
                 times[shape] = math.copysign(10 ** max(power, 0), value)
                 over[shape] = 10 ** max(-power, 0)
     return digits * times[codes] / over[codes]
+
+
+def _scanned(characters: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return each word's digits as one number, and a hash of its shape."""
+    digits, shapes = np.zeros(len(characters)), np.zeros(len(characters), np.uint64)
+    for character in np.ascontiguousarray(characters.T):
+        if not character.any():
+            break
+        digit = character - np.uint8(ord("0"))
+        is_digit = digit < 10
+        digits *= is_digit * np.uint8(9) + np.uint8(1)
+        digits += digit * is_digit
+        # A digit counts as 1 unless it is a leading zero, and the end of a word not at all.
+        mark = np.where(is_digit & (digits > 0), np.uint8(ord("1")), character)
+        np.copyto(shapes, shapes * _HASH_FACTOR + mark, where=character > 0)
+    return digits, shapes
 
 
 def _split(word: str) -> tuple[str, str, int]:

@@ -63,10 +63,6 @@ def old_categories(categories: dict[int, list[str]], fitted: dict[str, Any]) -> 
     return _checked(Schema(fitted["n_features_in_"], _labels(fitted), special))
 
 
-def pipeline_steps(steps: list[Any]) -> list[Any]:
-    return steps
-
-
 def _encoder(stored: Stored) -> Any:
     if not stored.fitted:
         return stored.build()
