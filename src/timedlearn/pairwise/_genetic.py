@@ -3,6 +3,10 @@
 A stage is a generator. It yields a population and is sent the fitness of each member, which is
 -inf for one that ran out of time; _search.py keeps the time and the best. The seed is what lets
 CHC work on 20,000 bits: from random bits it would spend every evaluation on thinning them out.
+
+A chromosome has a bit for each matrix and each pair. CHC starts, and restarts, from the best with
+some bits redrawn; parents mate if half their Hamming distance exceeds a falling threshold. The
+constants here and in _fitness.py were chosen on 13 KEEL sets, and checked on the other 13.
 """
 
 import math
