@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import balanced_accuracy_score, f1_score, log_loss
 
 from bench import dependent_rows, tables
-from bench.dependent_rows import IN_GROUPS, IN_TIME, OVERSAMPLED, TUNED_ON
+from bench.dependent_rows import IN_GROUPS, IN_TIME, INDEPENDENT, OVERSAMPLED, TUNED_ON
 from timedlearn import AutoClassifier, BoostedTreesClassifier
 
 LIMIT = 0.5
@@ -104,10 +104,10 @@ def arrangements(X, y):
         yield "by a feature", frame.sort_values(name, kind="stable").index.to_numpy()
 
 
-@pytest.mark.parametrize("name", [*tables.TWELVE, *dependent_rows.INDEPENDENT])
+@pytest.mark.parametrize("name", [*tables.TWELVE, "tables/skin", *INDEPENDENT])
 def test_independent_rows_lose_nothing(name, benchmark, record):
     """The split must be the plain one. A random split of the same rows gives the score to match."""
-    X, y, X_new, y_new = (tables.load if name in tables.TWELVE else dependent_rows.shuffled)(name)
+    X, y, X_new, y_new = (dependent_rows.shuffled if name in INDEPENDENT else tables.load)(name)
 
     def score(rows, cv):
         model = fitted(X[rows] if isinstance(X, np.ndarray) else X.iloc[rows], y[rows], cv=cv)

@@ -128,13 +128,17 @@ def test_few_groups_get_the_true_verdict_and_an_interval_in_range(n_groups, n_ro
     assert 0.75 < low < model.scores_["score"] < high <= 1
 
 
-@pytest.mark.parametrize("form", ["plain", "gaps", "categories", "text", "sparse"])
+@pytest.mark.parametrize("form", ["plain", "gaps", "categories", "text", "sparse", "wide"])
 def test_oversampled_copies_do_not_flatter(form):
     X, y = noisy(8000, cut=2.3)
     if form == "gaps":
         X = X.mask(np.random.default_rng(1).random(X.shape) < 0.1)
     elif form == "categories":
         X = (4 * X).round().astype(str).astype("category").assign(more=X.index * 7919 % 19)
+    elif form == "wide":  # most of its columns tell no two rows apart
+        X = pd.concat(
+            [X[["x1"]] * 0, X[["x0"]], pd.DataFrame(np.zeros((8000, 254))).add_prefix("z")], axis=1
+        )
     elif form == "text":
         X["x2"] = [f"called about order {n} once more" for n in X.index]
     take = X.iloc.__getitem__ if form != "sparse" else sparse.csr_array(X).__getitem__
@@ -159,6 +163,11 @@ def test_natural_repeats_count(skew):
 def test_a_small_lookup_table_is_learned_by_heart(n_rows):
     X = np.random.default_rng(0).random((8, 5))[np.arange(n_rows) % 8]
     assert chooser().fit(X, np.arange(n_rows) % 2).scores_["score"] == 1
+
+
+def test_a_class_of_one_default_row_is_no_oversampling():
+    X, _ = noisy(600)
+    assert chooser().fit(X.mul(X.index % 2, axis=0), X.index % 2).scores_["score"] > 0.95
 
 
 def test_a_given_split_is_scored_on_its_test_rows():

@@ -1,8 +1,9 @@
 """The user's table, as far as the choice of a split reads it: a few rows or columns at a time."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from timedlearn._task.repeats import Hashes, first_equal, hash_rows
 from timedlearn._task.stratified import Rows
 
 _CELLS_AT_ONCE, _WORDS_AT_ONCE = 2**20, 2**12
+_FIRST_COLUMNS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,14 +75,16 @@ class Inputs:
     def hashes(self, rows: Rows) -> Hashes:
         """Hash the features of some rows. The hashes hold for this call alone.
 
-        Other cells are read only for rows whose numbers are equal, and change only the lower bits.
-        So the order of the hashes does not depend on which rows have copies.
+        Some of the numbers are read first. The other cells are read only for rows that these do not
+        tell apart, and change only the lower bits. So the order of the hashes does not depend on
+        which rows have copies.
         """
-        n_cells = 0 if sparse.issparse(self.X) else len(rows) * len(self.kinds)
-        pieces = np.array_split(rows, min(1 + n_cells // _CELLS_AT_ONCE, len(rows)))
-        hashes = np.concatenate([hash_rows(self.numbers(piece)) for piece in pieces])
+        glance = self._first_columns
+        hashes = self._hashed(partial(self.cells.matrix, glance) if glance else self.numbers, rows)
         firsts = first_equal(hashes)
         tied = np.flatnonzero(np.bincount(firsts).take(firsts) > 1)
+        if glance and len(tied):
+            hashes[tied] += self._hashed(self.numbers, rows[tied]) >> np.uint64(24)
         for column in self._others if len(tied) else ():
             for start in range(0, len(tied), _WORDS_AT_ONCE):
                 checkpoint()
@@ -88,12 +92,25 @@ class Inputs:
                 hashes[some] += self._cell_hashes(column, rows[some]) >> np.uint64(24)
         return hashes
 
+    def _hashed(self, read: Callable[[Rows], Any], rows: Rows) -> Hashes:
+        n_cells = 0 if sparse.issparse(self.X) else len(rows) * len(self.kinds)
+        pieces = np.array_split(rows, min(1 + n_cells // _CELLS_AT_ONCE, len(rows)))
+        return np.concatenate([hash_rows(read(piece)) for piece in pieces])
+
     def _cell_hashes(self, column: int, rows: Rows) -> Hashes:
         if self.kinds[column] == "date":
             return hash_rows(self.column(column, rows)[:, None] + column / 7)
         values, codes = self.cells.distinct(column, rows)
         words = np.array([*map(str, values), ""], object)
         return hash_array(words, hash_key=f"{column:16}", categorize=False).take(codes)
+
+    @cached_property
+    def _first_columns(self) -> list[int]:
+        """Some numbers from all over a wide table; none if it is as quick to read them all."""
+        if not self.schema or len(self.kinds) < 4 * _FIRST_COLUMNS or sparse.issparse(self.X):
+            return []
+        spread = range(0, len(self.kinds), len(self.kinds) // _FIRST_COLUMNS)
+        return [j for j in spread if self.kinds[j] == self.cells.storage(j) == "number"]
 
     @cached_property
     def _others(self) -> list[int]:

@@ -28,6 +28,7 @@ TINY = 200  # rows, too few to tell how they repeat
 # Copies for each row of a class. Fewer hardly move a score, or leave too rare a class to be meant.
 _LEAST_COPIES, _LEAST_COPIES_IF_UNEVEN = 0.15, 2
 _TIMES_AS_OFTEN = 4
+_LEAST_ORIGINALS = 5  # a class of fewer is more likely a few defaults, such as all zeros
 _LOOKUP_ROWS, _LOOKUP_TIMES = 100, 6  # fewer rows that each come more often are all that can occur
 _EVEN = 1.4  # triples over what the pairs predict; draws with replacement give at most 1
 _FINE = 0.2  # two rows agree in a fine column with at most this chance
@@ -88,18 +89,15 @@ class CopyFinder:
 
     def _are_copies(self, rows: Rows, firsts: NDArray[np.int32], sizes: NDArray[Any]) -> bool:
         times = np.bincount(firsts, minlength=len(rows)).astype(np.float64)
-        if times.max() == 1:
-            return False
         distinct = rows[times > 0]
-        is_lookup = len(distinct) < min(_LOOKUP_ROWS, len(rows) / _LOOKUP_TIMES)
+        if times.max() == 1 or len(distinct) < min(_LOOKUP_ROWS, len(rows) / _LOOKUP_TIMES):
+            return False
         if sizes.sum() <= TINY:
-            return (
-                not is_lookup and self._chance_to_agree(distinct) * len(distinct) ** 2 / 2 <= 1e-3
-            )
-        labels = self.labels.take(rows)
-        seen, pairs, triples = (
+            return self._chance_to_agree(distinct) * len(distinct) ** 2 / 2 <= 1e-3
+        labels, twos = self.labels.take(rows), times * (times - 1) / 2
+        seen, pairs, triples, n_distinct, n_repeated = (
             np.bincount(labels, each, len(sizes))
-            for each in (times, times * (times - 1) / 2, times * (times - 1) * (times - 2) / 6)
+            for each in (times, twos, twos * (times - 2) / 3, times > 0, times > 1)
         )
         per_copy = np.maximum(seen * (seen - 1), 1) / (2 * np.maximum(sizes - 1, 1))
         copies = pairs / per_copy  # that a row of each class has in the whole table
@@ -107,17 +105,19 @@ class CopyFinder:
         is_even = triples <= expected + 2 * np.sqrt(expected)
         is_large = sizes >= 0.8 * sizes.max()
         is_much = copies >= np.where(is_large, _LEAST_COPIES, _LEAST_COPIES_IF_UNEVEN)
+        is_much &= n_repeated >= _LEAST_ORIGINALS
+
         natural = ((pairs + 1) / per_copy)[is_large].min()
         is_copied = is_much & is_even & (pairs >= 8) & (copies >= _TIMES_AS_OFTEN * natural)
         if (sizes * copies / (1 + copies))[is_copied].sum() >= _LEAST_SHARE * sizes.sum():
             return True
         # Classes of one size can also be compared in a way that a few common rows do not sway.
-        repeated, n_distinct = (np.bincount(labels, times > n, len(sizes)) for n in (1, 0))
-        natural = ((repeated + 1) / (n_distinct + 1))[is_large].min()
-        is_copied = is_much & (repeated >= np.maximum(5, _TIMES_AS_OFTEN * natural * n_distinct))
+        natural = ((n_repeated + 1) / (n_distinct + 1))[is_large].min()
+        is_copied = is_much & (n_repeated >= _TIMES_AS_OFTEN * natural * n_distinct)
         if is_copied[is_large].mean() >= 1 / 2:
             return True
-        is_all_copied = not is_lookup and (is_even & (copies >= 0.7))[is_large].all()
+        # The whole table may have been copied.
+        is_all_copied = (is_even & (copies >= 0.7))[is_large].all()
         share = pairs.sum() / (len(rows) ** 2 / 2)
         return bool(is_all_copied and self._chance_to_agree(distinct) <= share / 10)
 
