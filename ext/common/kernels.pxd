@@ -67,7 +67,7 @@ cdef extern from "kernels/kernels.h" nogil:
         ) noexcept nogil
         void scan(tl_block*, uint64_t, const tl_leaf*, const double*, const int32_t*) noexcept nogil
         void finish(tl_block*, int) noexcept nogil
-        int sift(tl_block*, int, Py_ssize_t) noexcept nogil
+        int sift(tl_block*, uint64_t) noexcept nogil
         int confirm(tl_block*, int) noexcept nogil
         void pack_codes(tl_leaf*, const tl_rows*, void*) noexcept nogil
         int project(

@@ -79,20 +79,23 @@ TL_INLINE vi vi_high_halves(vd a, vd b)
     MAP(vi, FLOATS, tl_key_of(i < DOUBLES ? LANE(a, i % DOUBLES) : LANE(b, i % DOUBLES)))
 TL_INLINE vf vf_from_ints(vi v) MAP(vf, FLOATS, (float)AT(v))
 
-/* Four signed codes for each of FLOATS rows, and the sums of their products. */
+/* Four codes for each of FLOATS rows, and the sums of their products. They are unsigned in a row
+ * and signed in a query, as for VNNI, so every machine tests the body that VNNI runs. */
 #define DOT_PRODUCTS
-enum { CODE_LANES = 3, UNSIGNED_ROWS = 0 };
+enum { CODE_LANES = 3, UNSIGNED_ROWS = 1 };
 typedef struct { vf codes[4]; } vb;
 typedef vf vs; /* a run's sum is below 2^24, so float32 is exact */
 
-TL_INLINE vf codes_at(vi quads, int place)
-    MAP(vf, FLOATS, (float)((int32_t)((uint32_t)AT(quads) << 8 * place) >> 24))
-TL_INLINE vb vb_of(vi v) {
-    return (vb){{codes_at(v, 0), codes_at(v, 1), codes_at(v, 2), codes_at(v, 3)}};
+TL_INLINE vf codes_at(vi quads, int place, int sign)
+    MAP(vf, FLOATS, (float)(((AT(quads) >> 8 * place & 255) ^ sign) - sign))
+TL_INLINE vb vb_of(vi v, int sign) {
+    vb bytes;
+    TL_UNROLL for (int i = 0; i < 4; i++) bytes.codes[i] = codes_at(v, i, sign);
+    return bytes;
 }
-#define vb_load(from) vb_of(vi_copy(from))
-#define vb_repeat(from) vb_of(vi_set(*(from)))
-#define vs_start(from) vf_set(0)
+#define vb_load(from) vb_of(vi_copy(from), 0)
+#define vb_repeat(from) vb_of(vi_set(*(from)), 128)
+#define vs_start(from) vf_set((float)*(from))
 TL_INLINE vi vs_total(vs v) MAP(vi, FLOATS, (int32_t)AT(v))
 TL_INLINE vs vs_add_products(vs v, vb rows, vb quad) {
     TL_UNROLL for (int i = 0; i < 4; i++) v = vf_fma(rows.codes[i], quad.codes[i], v);

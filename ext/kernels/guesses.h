@@ -7,6 +7,8 @@
  * nothing is offered and the lane must search again without guessing.
  */
 
+enum { SIFTED_VALUES = 1 << 20 }; /* in one call, which takes about 0.2 ms */
+
 /* Sort a guess in among the k smallest, which follow one of minus infinity. */
 INLINE void rank_guess(float *ranked, int k, float guess) {
     for (int i = (k - 1) / FLOATS * FLOATS; i >= 0; i -= FLOATS)
@@ -53,21 +55,49 @@ INLINE void guess_hits(const filter *f, tl_block *block, int lane, const float *
         list->size = -1, block->bound[lane] = -INFINITY;
 }
 
-TARGET static int sift(tl_block *block, int lane, ptrdiff_t stop) {
-    tl_guesses *list = block->guesses + lane;
-    const double bound = block->bound[lane];
-    const int first = list->sifted;
-    if (first >= list->size || list->ids[first] >= stop || is_zero_query(block, lane)) return 0;
-    const int size = first ? list->size : drop_far(list, bound);
-    int i = first;
-    for (; i < size && list->ids[i] < stop; i++) {
-        const int32_t next = list->ids[i + 1 < size ? i + 1 : i];
-        const interval distance = estimate_of(block, lane, list->ids[i], next);
-        list->ids[list->kept] = list->ids[i];
-        list->kept += distance.low <= bound;
-        list->within += distance.high <= bound;
+INLINE int32_t next_hit(const tl_guesses *list) {
+    return list->sifted < list->size ? list->ids[list->sifted] : INT32_MAX;
+}
+
+INLINE int32_t least_of(const int32_t *ids) {
+    int32_t least = INT32_MAX;
+    for (int lane = 0; lane < TL_LANES; lane++) least = ids[lane] < least ? ids[lane] : least;
+    return least;
+}
+
+/* Merge the lanes' lists, which mostly rise, so that a row comes from memory once for all lanes. */
+TARGET static int sift(tl_block *block, uint64_t lanes) {
+    const tl_rows *rows = &block->estimated.references;
+    int32_t heads[TL_LANES];
+    for (int lane = 0; lane < TL_LANES; lane++) {
+        tl_guesses *list = block->guesses + lane;
+        const int is_used = lanes >> lane & 1 && list->size > 0 && !is_zero_query(block, lane);
+        if (is_used && !list->sifted) drop_far(list, block->bound[lane]);
+        heads[lane] = is_used ? next_hit(list) : INT32_MAX;
     }
-    return (list->sifted = i) - first;
+    int32_t id = least_of(heads);
+    for (ptrdiff_t work = 0; id < INT32_MAX && work < SIFTED_VALUES;) {
+        uint64_t others = 0;
+        TL_UNROLL for (int i = 0; i < TL_LANES; i += FLOATS)
+            others |= (uint64_t)keys_outside(heads + i, id, id) << i;
+        for (uint64_t left = ~others; left; left &= left - 1) {
+            tl_guesses *list = block->guesses + tl_lowest_bit(left);
+            list->sifted++, heads[tl_lowest_bit(left)] = next_hit(list);
+        }
+        const int32_t next = least_of(heads);
+        int32_t ahead = next < INT32_MAX ? next : id;
+        for (uint64_t left = ~others; left; left &= left - 1, work += rows->width + TL_LANES) {
+            const int lane = tl_lowest_bit(left);
+            const interval distance = estimate_of(block, lane, id, ahead);
+            tl_guesses *list = block->guesses + lane;
+            list->ids[list->kept] = id;
+            list->kept += distance.low <= block->bound[lane];
+            list->within += distance.high <= block->bound[lane];
+            ahead += ahead + 1 < rows->count; /* where lanes share rows, few rows are skipped */
+        }
+        id = next;
+    }
+    return id < INT32_MAX;
 }
 
 TARGET static int confirm(tl_block *block, int lane) {

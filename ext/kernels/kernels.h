@@ -145,8 +145,8 @@ typedef struct {
                  const int32_t *keys);
     /* Offer what waits on the lane's shortlist. */
     void (*finish)(tl_block *block, int lane);
-    /* Estimate a lane's next hits, up to the first from row `stop` on; return how many. */
-    int (*sift)(tl_block *block, int lane, ptrdiff_t stop);
+    /* Estimate some more of the lanes' hits; return 0 when none is left. */
+    int (*sift)(tl_block *block, uint64_t lanes);
     /* Offer what a lane found by guessing, or return 0 if it must search again without. */
     int (*confirm)(tl_block *block, int lane);
     /* Fill in the rest of a leaf that has its rows, using tl_coded_size bytes of `memory`. */

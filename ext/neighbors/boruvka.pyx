@@ -36,6 +36,8 @@ cdef class Components:
     cdef int32_t[:, ::1] known, ends
     cdef double[::1] known_length, lengths, distance, caps
     cdef int32_t[::1] component, candidate, cursor, size, leader, renumber
+    cdef int32_t[::1] live  # the first `n_live` are the rows that may have a candidate
+    cdef Py_ssize_t n_live
     cdef Edge* shortest
     cdef uint8_t[::1] doubtful, searching
 
@@ -52,6 +54,8 @@ cdef class Components:
             self.component[self.ids[i]] = <int32_t> i
         self.candidate = self.candidate_array = filled_ids(n_rows, -1)
         self.distance = self.distance_array = filled_floats(n_rows, 0)
+        self.live, self.n_live = np.empty(self.count, np.int32), self.count
+        self.live[:] = self.ids
         self.cursor = filled_ids(n_rows, 0)
         self.ends = self.ends_array = np.empty((n_rows - 1, 2), np.int32)
         self.lengths = self.lengths_array = np.empty(n_rows - 1)
@@ -69,19 +73,36 @@ cdef class Components:
         keep_shorter(&self.shortest[self.component[row]], edge)
         keep_shorter(&self.shortest[self.component[other]], edge)
 
-    cdef inline void refresh(self, int32_t row) noexcept nogil:
-        """Replace a candidate that has joined the row's component with the next listed row."""
-        cdef int32_t other = self.candidate[row], own = self.component[row]
-        if other >= 0 and self.component[other] != own:
-            return
-        self.candidate[row] = -1
-        while row >= self.first_listed and self.cursor[row] < self.listed.shape[1]:
-            other = self.first_copy[self.listed[row, self.cursor[row]]]
-            self.distance[row] = self.listed_distance[row, self.cursor[row]]
-            self.cursor[row] += 1
-            if self.component[other] != own:
-                self.candidate[row] = other
-                return
+    cdef int refresh(self, Worker* worker) except -1 nogil:
+        """Replace each candidate that has joined its row's component with the next listed row."""
+        cdef const int32_t* component = &self.component[0]
+        cdef const int32_t* first_copy = &self.first_copy[0]
+        cdef const int32_t* listed
+        cdef int32_t* candidate = &self.candidate[0]
+        cdef int32_t* live = &self.live[0]
+        cdef Py_ssize_t width = self.listed.shape[1], n_live = 0, i, cursor
+        cdef int32_t row, other, own
+        for i in range(self.n_live):
+            if i % PACE_ROWS == 0:
+                pace(worker)
+            row = live[i]
+            other, own = candidate[row], component[row]
+            if other < 0 or component[other] == own:
+                other, cursor = -1, self.cursor[row] if row >= self.first_listed else width
+                if cursor < width:
+                    listed = &self.listed[row, 0]
+                    while cursor < width and component[first_copy[listed[cursor]]] == own:
+                        cursor += 1
+                    self.distance[row] = self.listed_distance[row, min(cursor, width - 1)]
+                    self.cursor[row] = <int32_t> cursor + 1
+                    other = first_copy[listed[cursor]] if cursor < width else -1
+                candidate[row] = other
+            if other >= 0:
+                self.consider(row, other, self.distance[row])
+                live[n_live] = row
+                n_live += 1
+        self.n_live = n_live
+        return 0
 
     def propose(self, job):
         """Find each component's shortest candidate edge, and mark the rows that might beat it.
@@ -91,7 +112,7 @@ cdef class Components:
         """
         cdef Worker worker = join(job)
         cdef Py_ssize_t i, kept = 0, n_doubtful = 0
-        cdef int32_t row, other, own
+        cdef int32_t row, other
         with nogil:
             for i in range(self.count):
                 self.shortest[i] = no_edge()
@@ -104,25 +125,30 @@ cdef class Components:
                     self.known_length[kept] = self.known_length[i]
                     kept += 1
             self.n_known = kept
-            for i in range(self.ids.shape[0]):
-                if i % PACE_ROWS == 0:
-                    pace(&worker)
-                row = self.ids[i]
-                self.refresh(row)
-                other = self.candidate[row]
-                if other >= 0:
-                    self.consider(row, other, self.distance[row])
-            for i in range(self.ids.shape[0]):
-                row = self.ids[i]
-                own = self.component[row]
-                self.searching[row] = (self.candidate[row] < 0) & (own != self.largest) & (
-                    self.distance[row] <= self.shortest[own].length
-                )
-                self.doubtful[own] |= self.searching[row]
+            self.refresh(&worker)
+            self.mark_searchers()
             for i in range(self.count):
                 self.caps[i] = self.shortest[i].length
                 n_doubtful += self.doubtful[i]
         return n_doubtful
+
+    cdef void mark_searchers(self) noexcept nogil:
+        cdef const int32_t* ids = &self.ids[0]
+        cdef const int32_t* component = &self.component[0]
+        cdef const int32_t* candidate = &self.candidate[0]
+        cdef const double* distance = &self.distance[0]
+        cdef const Edge* shortest = self.shortest
+        cdef uint8_t* searching = &self.searching[0]
+        cdef uint8_t* doubtful = &self.doubtful[0]
+        cdef Py_ssize_t count = self.ids.shape[0], largest = self.largest, i
+        cdef int32_t row, own
+        cdef bint may_beat
+        for i in range(count):
+            row = ids[i]
+            own = component[row]
+            may_beat = distance[row] <= shortest[own].length
+            searching[row] = (candidate[row] < 0) & (own != largest) & may_beat
+            doubtful[own] |= searching[row]
 
     def searchers(self, const int32_t[::1] among):
         """Return those of the rows `among` that `propose` marked, in the same order."""
@@ -150,6 +176,8 @@ cdef class Components:
             self.doubtful[self.component[row]] = False
             if self.candidate[row] >= 0:
                 self.consider(row, self.candidate[row], self.distance[row])
+                self.live[self.n_live] = row
+                self.n_live += 1
 
     cdef inline int32_t find(self, int32_t component) noexcept nogil:
         while self.leader[component] != component:

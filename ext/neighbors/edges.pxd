@@ -33,9 +33,8 @@ cdef inline bint shorter(Edge a, Edge b) noexcept nogil:
 
 
 cdef inline void keep_shorter(Edge* kept, Edge other) noexcept nogil:
-    cdef Edge both[2]  # selects without a branch, which would mispredict
-    both[0], both[1] = kept[0], other
-    kept[0] = both[shorter(other, kept[0])]
+    if other.length <= kept.length and shorter(other, kept[0]):
+        kept.length, kept.ends = other.length, other.ends
 
 
 cdef inline int32_t lower_end(Edge edge) noexcept nogil:

@@ -36,7 +36,13 @@ cdef void keep_all_sorted(tl_block* block, int lane, const int32_t* ids, const d
     cdef const int32_t* next_copy = lists.next_copy
     cdef Py_ssize_t size = lists.sizes[lane], last = lists.k - 1, i
     cdef Neighbour entry
-    for i in range(count):
+    cdef Py_ssize_t first = 0
+    if not size and next_copy == NULL:  # a first leaf's rows mostly come in order
+        while first < min(count, last) and (not first or distances[first - 1] < distances[first]):
+            entries[first].distance, entries[first].id = distances[first], ids[first]
+            first += 1
+        size = first
+    for i in range(first, count):
         entry = Neighbour(distances[i], ids[i])
         while entry.id >= 0 and (size < last or closer(entry, entries[last])):
             sink(entries, size, entry)

@@ -26,6 +26,13 @@ cdef inline Keyed falling(double density, int32_t row) noexcept nogil:
     return Keyed(top_bits - bits, row)
 
 
+cdef inline double density_of(Keyed item) noexcept nogil:
+    cdef uint64_t bits = falling(0, 0).key - item.key
+    cdef double density
+    memcpy(&density, &bits, 8)
+    return density
+
+
 cdef inline int sort_stably(Worker* worker, Keyed* items, Keyed* spare, Py_ssize_t count) \
         except -1 nogil:
     """Deal the items into buckets by the top bits of their keys' range, and sort each bucket."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from filled cimport filled_ids
 from job cimport Worker, claim, join, pace
 from libc.stdint cimport int32_t
 from libc.stdlib cimport free, malloc
@@ -45,9 +46,31 @@ def attach_copies(int32_t[:, ::1] ends, double[::1] lengths, const int32_t[::1] 
             edge += 1
 
 
+def core_distances(const int32_t[::1] rows, const double[:, ::1] distances,
+                   const int32_t[:, ::1] listed, const int32_t[::1] first_copy,
+                   Py_ssize_t min_samples):
+    """Give each row the distance that reaches `min_samples` rows, with all copies and itself.
+
+    Each of the first copies `rows` lists enough of the nearest others of them.
+    """
+    array = np.empty(first_copy.shape[0])
+    cdef double[::1] cores = array
+    cdef int32_t[::1] n_copies = filled_ids(first_copy.shape[0], 0)
+    cdef Py_ssize_t i, place, reached
+    for i in range(first_copy.shape[0]):
+        n_copies[first_copy[i]] += 1
+    for i in range(rows.shape[0]):
+        place, reached = 0, n_copies[rows[i]]
+        while reached < min_samples:
+            place, reached = place + 1, reached + n_copies[listed[rows[i], place]]
+        cores[rows[i]] = distances[rows[i], place - 1] if place else 0
+    for i in range(first_copy.shape[0]):
+        cores[i] = cores[first_copy[i]]
+    return array
+
+
 def order_by_reachability(job, const int32_t[::1] rows, double[:, ::1] distances,
-                          int32_t[:, ::1] listed, const int32_t[::1] first_copy,
-                          const double[::1] cores):
+                          int32_t[:, ::1] listed, const double[::1] cores):
     """Turn the lists of the rows nearest to the job's `rows` into lists of the most reachable ones.
 
     No unlisted row comes before a list's last entry. Entries that move past that place become the
@@ -68,7 +91,7 @@ def order_by_reachability(job, const int32_t[::1] rows, double[:, ::1] distances
                         other = listed[row, i]
                         entries[count].id = other
                         entries[count].distance = max(distances[row, i], cores[row], cores[other])
-                        count += (first_copy[other] == other) & (not closer(last, entries[count]))
+                        count += not closer(last, entries[count])
                     sort_many(entries, entries + k, count)
                     for i in range(k):
                         distances[row, i] = entries[i].distance if i < count else last.distance

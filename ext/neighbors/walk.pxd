@@ -17,9 +17,6 @@ cdef enum:
     SHORTLISTED_K = 10  # from here it pays to put off measuring, even behind the sharpest filter
     LONGEST_SHORTLIST = 1 << 12  # measuring one cannot be cancelled
     MOST_GUESSED = 256  # a guess takes time in proportion to k
-    SLICED_WIDTH = 256
-    SLICE_VALUES = 1 << 16  # they stay in the second-level cache, beside the queries
-    MOST_SLICES = 512
     LEAF_COST = 64  # a query's cost of reaching a leaf, in rows scanned
 
 
@@ -156,31 +153,14 @@ cdef inline int visit_all(Walk* walk, uint64_t lanes) except -1 nogil:
     return visit(walk, walk.nodes.root, lanes, lanes, walk.bases, False)
 
 
-cdef inline int sift_together(Walk* walk, uint64_t lanes) except -1 nogil:
-    """Go through wide rows a slice at a time, so that each comes from memory once for all lanes."""
-    cdef Py_ssize_t count = walk.block.references.count, width = walk.block.references.width
-    cdef Py_ssize_t step = count, stop = 0
-    cdef uint64_t left
-    if width >= SLICED_WIDTH:
-        step = 1 + max(SLICE_VALUES // width, count // MOST_SLICES)
-    while stop < count:
-        stop, left = stop + step, lanes
-        while left:
-            walk.work += width * walk.nodes.kernels.sift(&walk.block, tl_lowest_bit(left), stop)
-            left &= left - 1
-            if walk.work > SLICE_VALUES:
-                walk.work = 0
-                pace(&walk.worker)
-    return 0
-
-
 cdef inline int search_by_guess(Walk* walk, uint64_t* lanes) except -1 nogil:
     """Search as kernels/guesses.h explains, and leave in `lanes` those that must search again."""
     cdef uint64_t left = lanes[0]
     cdef int lane, count = tl_count_bits(left)
     visit_all(walk, left)
     walk.block.guessing = False
-    sift_together(walk, left)
+    while walk.nodes.kernels.sift(&walk.block, left):
+        pace(&walk.worker)
     while left:
         lane, left = tl_lowest_bit(left), left & (left - 1)
         pace(&walk.worker)

@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 
 from tests import oracles
 from tests.datasets import AWKWARD, awkward
+from timedlearn import Neighbors, spanning_tree
 from timedlearn._runtime._native import _simd
 from timedlearn._runtime.threads import solo
 from timedlearn.neighbors import _index as index
@@ -136,3 +137,40 @@ def test_precomputed_searches_equal_the_oracle(name):
     assert edge_set(built.spanning_tree()) == oracles.spanning_edges(among)
     assert_array_equal(built.nearest(table, 7, 1), oracles.neighbours(table, 7))
     assert_array_equal(built.paths(costs).cheapest(table, 1)[1], oracles.conquerors(table, costs))
+
+
+@pytest.mark.parametrize("width", [1, 2, 3, 4, 5])
+@pytest.mark.parametrize("jitter", [0, 1e-13])
+def test_narrow_rows_full_of_ties_and_copies(width, jitter, monkeypatch):
+    rng = np.random.default_rng(width)
+    X = rng.integers(0, round(900 ** (1 / width)), (700, width)) * 1.0
+    X += jitter * rng.integers(0, 2, X.shape)  # too little for a sort key to tell
+    table = oracles.sums(X, X) + np.diag(np.full(700, np.inf))
+    sums, order = oracles.neighbours(table, 130)
+    radius = np.sqrt(np.median(sums[:, -1]))
+    within = [
+        row[: (np.sqrt(d) <= radius).sum()]
+        for row, d in zip(table.argsort(1, "stable"), table, strict=True)
+    ]
+    for level in _simd.levels():
+        monkeypatch.setenv("TIMEDLEARN_SIMD", level)
+        model = Neighbors().fit(X)
+        for k in 1, 2, 9, 127, 130:
+            assert_array_equal(model.kneighbors(None, k), (np.sqrt(sums[:, :k]), order[:, :k]))
+        found = model.radius_neighbors(None, radius, return_distance=False)
+        assert list(map(list, found)) == list(map(list, within))
+
+
+def test_copies_that_a_sample_misses_change_no_answer(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(5000, 2))
+    X[[7, 8, 9]] = X[6]
+
+    def answers():
+        graph = Neighbors().fit(X).radius_neighbors_graph(radius=0.02)
+        return *Neighbors().fit(X).kneighbors(), graph.indices, *spanning_tree(X)
+
+    expected = answers()
+    monkeypatch.setattr(index, "_SAMPLED_VALUES", 1)
+    assert Index(X, 0).copies is None
+    for found, wanted in zip(answers(), expected, strict=True):
+        assert_array_equal(found, wanted)

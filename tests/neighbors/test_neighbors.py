@@ -115,6 +115,15 @@ def test_the_limit_on_pairs_is_exact(metric, monkeypatch):
         model.radius_neighbors(X)
 
 
+def test_more_pairs_than_there_was_room_for_are_all_found(monkeypatch):
+    X = awkward("duplicated", n_train=200)[0]
+    model = Neighbors(radius=2).fit(X)
+    expected = model.radius_neighbors_graph(X, mode="distance")
+    monkeypatch.setattr(_radius, "_UNSAMPLED_PAIRS", expected.nnz // 2)
+    found = model.radius_neighbors_graph(X, mode="distance")
+    assert_array_equal((found.data, found.indices), (expected.data, expected.indices))
+
+
 def test_a_huge_radius_is_refused_before_the_memory_is_taken():
     model = Neighbors(radius=9).fit(np.random.default_rng(0).random((30_000, 2)))
     tracemalloc.start()

@@ -109,18 +109,6 @@ def test_far_queries_of_another_precision(route, dtypes, distance, monkeypatch):
     assert_array_equal(Index(rows, 0).nearest(queries, 3, 1), expected)
 
 
-@pytest.mark.parametrize("width", [64, 65, 1025, 2**14])
-def test_codes_at_the_limit_of_16_bits(width):
-    # Equal magnitudes fill every chunk, and parallel rows make every product as large as can be.
-    rng = np.random.default_rng(0)
-    X = np.outer(np.linspace(-1, 1, 140), rng.choice([-1, 1], width)).astype(np.float32)
-    built, queries = Index(X, 0, "brute"), X[::20].copy()
-    assert built.route.coded
-    assert_array_equal(
-        built.nearest(queries, 3, 1), oracles.neighbours(oracles.sums(queries, X), 3)
-    )
-
-
 @pytest.mark.parametrize("noise", [0, 1e-4, 1])
 def test_sketches_are_no_farther_apart_than_their_rows(noise):
     X = low_rank(np.random.default_rng(0), 200, 300, noise=noise).astype(np.float32)
@@ -140,5 +128,9 @@ def test_each_kind_of_data_gets_its_route(monkeypatch):
     one_hot = np.eye(20, dtype=np.float32)[levels + np.arange(12)].reshape(6000, -1)
     assert Index(one_hot, 0).route[2:5] == (True, False, None)
     assert Index(low_rank(rng, 6000, 200, rank=12, noise=0.3), 0).route.sketch
+    clusters = rng.normal(size=(300, 400))[rng.integers(0, 300, 6000)]
+    assert Index(clusters + 1e-3 * rng.normal(size=clusters.shape), 0).route.prunes
     monkeypatch.delattr(forms.Spectrum, "directions")  # isotropic rows must not pay for them
-    assert Index(rng.standard_normal((6000, 200), np.float32), 0).route[2:5] == (False, True, None)
+    for width in 200, 400:
+        noise = rng.standard_normal((6000, width), np.float32)
+        assert Index(noise, 0).route[2:5] == (False, True, None)

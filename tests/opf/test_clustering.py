@@ -81,8 +81,8 @@ def test_merging_joins_small_clusters_and_never_two_large_ones(size):
 
 
 def test_a_small_cluster_crosses_its_highest_pass_and_then_its_shortest():
-    clusters = np.array([0, 0, 1, 1, 2, 3])
-    ends = np.array([[4, 0], [4, 2], [5, 3], [1, 5], [0, 2]])
+    clusters = np.array([0, 0, 1, 1, 2, 3], np.int32)
+    ends = np.array([[4, 0], [4, 2], [5, 3], [1, 5], [0, 2]], np.int32)
     passes = Passes(ends, np.array([5.0, 6, 2, 2, 9]), np.array([1.0, 9, 4, 3, 1]))
     assert merge_small(clusters, passes, 2).tolist() == [0, 0, 1, 1, 1, 0]
 

@@ -34,8 +34,8 @@ def test_conquest_and_cuts_equal_the_oracle(name):
         densities = graph.densities[k - 1]
         arcs = oracles.arcs_of(graph.weights[:, :k], graph.ids[:, :k], densities)
         for classes in y.astype(np.int32), None:
-            trees, relief = graph.conquer(k, classes)
-            assert_array_equal((trees, relief.values), oracles.conquest(arcs, densities, classes))
+            trees, conquest = graph.conquer(k, classes)
+            assert_array_equal((trees, conquest.values), oracles.conquest(arcs, densities, classes))
         cuts = np.empty(k)  # the last is tried first, so it is exact
         _conquest.normalised_cuts(solo(k, k), graph.ids, graph.weights, graph.densities, cuts)
         assert cuts[-1] == pytest.approx(oracles.normalised_cut(arcs, trees))

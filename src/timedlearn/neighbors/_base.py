@@ -21,7 +21,15 @@ from timedlearn._checks import (
     check_square,
     check_stored,
 )
-from timedlearn._runtime import Capabilities, Floats, Matrix, checkpoint, joined, thread_count
+from timedlearn._runtime import (
+    Capabilities,
+    Floats,
+    Matrix,
+    checkpoint,
+    joined,
+    map_on_threads,
+    thread_count,
+)
 from timedlearn.neighbors._index import Index, Places
 from timedlearn.neighbors._metrics import COSINE, METRICS, check_range
 from timedlearn.neighbors._precomputed import PrecomputedIndex
@@ -62,7 +70,7 @@ class IndexedEstimator(BaseEstimator):
         if self.metric == "precomputed":
             check_square(given)
         rows = METRICS[self.metric].encode(given)
-        return joined(rows) if rows is given else rows
+        return _copy_of(rows, thread_count(self.n_jobs)) if rows is given else rows
 
     def _index_rows(self, rows: Matrix, earlier: Index | None = None) -> None:
         """Make the index of `rows`; `earlier` is that of the first of them."""
@@ -140,6 +148,17 @@ class IndexedEstimator(BaseEstimator):
         tags.input_tags.pairwise = self.metric == "precomputed"
         tags.input_tags.positive_only = metric is not None and metric.non_negative
         return tags
+
+
+def _copy_of(rows: Matrix, threads: int) -> Matrix:
+    """Copy large rows on all threads: among wide ones, that is much of a fit."""
+    step = 1 + _CHUNK_VALUES // 2 // rows.shape[1]
+    if len(rows) <= step:
+        return joined(rows)
+    copy = np.empty_like(rows)
+    parts = [slice(start, start + step) for start in range(0, len(rows), step)]
+    map_on_threads(lambda part: np.copyto(copy[part], rows[part]), parts, threads)
+    return copy
 
 
 class KNeighborsEstimator(IndexedEstimator):

@@ -101,7 +101,9 @@ class Index:
         if len(which) * self.query_cost < _THREAD_WORTH:
             threads = 1
         grain = _BLOCK * (1 + int(_THREAD_WORTH / 2 / _BLOCK / self.query_cost))
-        grain = max(1, min(grain, -(-len(which) // threads)))
+        # Equal shares, where a thread has so few that one more would keep the others waiting.
+        shares = threads * -(-len(which) // (grain * threads))
+        grain = grain if shares > 16 * threads else max(1, -(-len(which) // max(1, shares)))
         run(kernel, len(which), grain, threads, self.tree, queries, which, *args)
 
     def search_all(self, kernel: Any, queries: Matrix, threads: int, *args: Any) -> None:

@@ -1,7 +1,7 @@
 """The three routes of a search, and how one is chosen. All give the same answers.
 
 A *kd-tree of the rows* suits few features, one-hot columns and tight clusters. A *kd-tree of
-sketches* (forms.py) suits wide rows whose variance lies in a few directions, such as images. A
+sketches* (_forms.py) suits wide rows whose variance lies in a few directions, such as images. A
 *scan of 8-bit codes* (ext/kernels/codes.h) prunes nothing, and suits the rest. On many wide rows,
 a trial of a few queries among a sample chooses; a probe of the finished tree then sizes its leaves.
 
@@ -30,6 +30,7 @@ _PROBES = 32
 _TRIAL_ROWS = 1024
 _TRIAL_LEAF = 32
 _SKETCH_SIZES = (15, 31, 63, 127)  # with the remainder, each fills the panels of a projection
+_SKETCHED_SHARE = 1 / 6  # rows that vary in more directions, by their width, get no sketch
 _WALK_COST = 8e3  # of walking a tree at all
 
 
@@ -116,8 +117,10 @@ def _by_trial(rows: Matrix, ids: Ids, scan: Route, threads: int) -> Route:
     """Return the route that a sample predicts to be cheapest."""
     count, width = len(ids), rows.shape[1]
     step = max(4, count // _TRIAL_ROWS)
-    sample = take(rows, ids[::step])
     best, least = scan, _coded_cost(count, width)
+    if width > 2 * _NARROW and _looks_like_noise(rows, ids[::step]):
+        return scan
+    sample = take(rows, ids[::step])
     if (cost := _trial_cost(Forms(sample, sample, sample), None, count)) < least:
         best, least = Route(count, _SMALL_LEAF), cost
 
@@ -127,7 +130,7 @@ def _by_trial(rows: Matrix, ids: Ids, scan: Route, threads: int) -> Route:
     if not sizes:
         return best
     spectrum = Spectrum(take(rows, ids[step // 2 :: step]))
-    if not spectrum.is_in_range or (dimensions := spectrum.dimensions()) > width / 6:
+    if not spectrum.is_in_range or (dimensions := spectrum.dimensions()) > width * _SKETCHED_SHARE:
         return best
     sizes = sizes[:1] + [size for size in sizes[1:] if size < 16 * dimensions]
     directions = spectrum.directions(sizes[-1], threads)
@@ -146,11 +149,28 @@ def _by_trial(rows: Matrix, ids: Ids, scan: Route, threads: int) -> Route:
     return best
 
 
+def _looks_like_noise(rows: Matrix, ids: Ids) -> bool:
+    """Rule out both trees at a tenth of their trials' cost.
+
+    A sketch needs few directions. And if a tree of some features prunes little, so will one of all.
+    """
+    few = Spectrum(take(rows, ids[:: len(ids) // _STRIP]))
+    if not few.is_in_range or few.dimensions() <= rows.shape[1] * _SKETCHED_SHARE:
+        return False
+    sample = np.ascontiguousarray(rows[ids, :: rows.shape[1] // _STRIP])
+    return _trial_work(Forms(sample, sample, sample), None).rows > 0.9 * len(ids)
+
+
+def _trial_work(sample: Forms, sketch: Sketch | None) -> _Work:
+    ids = gather.count_up(len(sample.estimated))
+    route = Route(len(ids), _TRIAL_LEAF, sketch=sketch)
+    return _probe(_grown_tree(sample, ids, EUCLIDEAN, route, 1), sample, ids)
+
+
 def _trial_cost(sample: Forms, sketch: Sketch | None, count: int) -> float:
     """Predict a query's cost in a kd-tree of `count` rows, from one of a sample of them."""
     size, width = sample.estimated.shape
-    ids, route = gather.count_up(size), Route(size, _TRIAL_LEAF, sketch=sketch)
-    work = _probe(_grown_tree(sample, ids, EUCLIDEAN, route, 1), sample, ids)
+    work = _trial_work(sample, sketch)
     growth, share = count / size, work.rows / size
     # The less of the sample a query scans, the more slowly its work grows with the rows.
     filtering = work.filter_cost / 2 * growth ** (0.6 + 0.4 * share)

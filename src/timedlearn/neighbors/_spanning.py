@@ -28,6 +28,7 @@ Lists = tuple[Floats, Ids]
 _NO_EDGES: Edges = np.empty((0, 2), np.int32), np.empty(0)
 
 _LISTED = 4  # nearest rows kept for each row, itself included
+_BEYOND_CORE = 1  # or with core distances, this many beyond those that set them
 _GRAIN = 2**13  # listed rows that are ordered in about 0.1 ms
 _DOUBT = 0.5  # search only when more than this share of the components is in doubt
 _FEW = 64  # up to this many new rows are inserted, which at worst measures each against all
@@ -64,12 +65,14 @@ def reachability_tree(index: Index, threads: int, min_samples: int) -> Edges:
     A row's core distance reaches `min_samples` rows, itself included, and an edge is at least as
     long as the core distance of either end.
     """
-    k = min(min_samples - 1 + _LISTED, len(index.rows) - 1)
+    k = min(min_samples - 1 + _BEYOND_CORE, len(index.ids) - 1)
     listed = np.empty((len(index.rows), k)), np.empty((len(index.rows), k), np.int32)
-    index.search(_nearest.nearest, index.forms, index.ids, threads, index.copies, *listed, 0)
-    cores = listed[0][index.first_copy, min_samples - 2]
-    given = index.distinct, *listed, index.first_copy, cores
-    run(_tree_edges.order_by_reachability, len(index.ids), 1 + _GRAIN // k, threads, *given)
+    if k:
+        index.search(_nearest.nearest, index.forms, index.ids, threads, None, *listed, 0)
+    cores = _tree_edges.core_distances(index.distinct, *listed, index.first_copy, min_samples)
+    if k:
+        given = index.distinct, *listed, cores
+        run(_tree_edges.order_by_reachability, len(index.ids), 1 + _GRAIN // k, threads, *given)
     edges = _boruvka(index, threads, listed, cores=cores)
     _tree_edges.attach_copies(*edges, index.first_copy, len(index.ids), cores)
     return edges

@@ -15,7 +15,7 @@ from sklearn.base import ClusterMixin
 from timedlearn._checks import check_integer, check_size, check_stored
 from timedlearn._runtime import Ids, Matrix, drafting, thread_count
 from timedlearn.neighbors import METRICS, IndexedEstimator, PrecomputedIndex, spanning_edges
-from timedlearn.opf._density import DensityGraph, Relief
+from timedlearn.opf._density import Conquest, DensityGraph
 from timedlearn.opf._merging import Passes, merge_small, passes_of
 
 
@@ -100,20 +100,20 @@ class OPFClustering(ClusterMixin, IndexedEstimator):
             draft._set_clusters(*draft._find_clusters())
         return self
 
-    def _find_clusters(self) -> tuple[Ids, Relief]:
+    def _find_clusters(self) -> tuple[Ids, Conquest]:
         n = len(self._index.rows)
         # Joining every row to all others would always give one cluster, which cuts nothing.
         most = self.max_neighbors if self.max_neighbors < n else max(1, n // 5)
         ks = range(1, most + 1)
         graph = DensityGraph(self._index, self.metric, ks, thread_count(self.n_jobs))
         k = graph.least_cut()
-        clusters, relief = graph.conquer(k)
+        clusters, conquest = graph.conquer(k)
         clusters = _with_copies_together(clusters, graph)
         size = self.min_cluster_size
         if size is not None:
             least = int(size) if isinstance(size, Integral) else math.ceil(size * n)
             clusters = self._merged(clusters, graph, k, least)
-        return clusters, relief
+        return clusters, conquest
 
     def _merged(self, clusters: Ids, graph: DensityGraph, k: int, least: int) -> Ids:
         """Merge over the graph's arcs; an island that stays too small joins the nearest cluster."""
@@ -127,8 +127,8 @@ class OPFClustering(ClusterMixin, IndexedEstimator):
             clusters = merge_small(clusters, Passes(ends, np.zeros(len(ends)), lengths), least)
         return clusters
 
-    def _set_clusters(self, clusters: Ids, relief: Relief) -> None:
-        self._relief, self.n_neighbors_ = relief, relief.k
+    def _set_clusters(self, clusters: Ids, conquest: Conquest) -> None:
+        self._conquest, self.n_neighbors_ = conquest, conquest.k
         self.labels_ = clusters.astype(np.intp)
         self.n_clusters_ = int(clusters.max()) + 1
 
@@ -151,17 +151,17 @@ class OPFClustering(ClusterMixin, IndexedEstimator):
 
     def _clusters_of(self, queries: Matrix, threads: int) -> tuple[NDArray[np.intp]]:
         sums, ids = self._index.nearest(queries, self.n_neighbors_, threads)
-        conquerors = self._relief.conquerors(METRICS[self._fitted_metric].report(sums), ids)
+        conquerors = self._conquest.conquerors(METRICS[self._fitted_metric].report(sums), ids)
         return (self.labels_.take(np.where(sums[:, 0] == 0, ids[:, 0], conquerors)),)
 
     def _export(self) -> dict[str, Any]:
-        return {**super()._export(), **self._relief._asdict(), "labels": self.labels_}
+        return {**super()._export(), **self._conquest._asdict(), "labels": self.labels_}
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
         n = len(self._index.rows)
         clusters = check_stored(state, "labels", "i", (n,), 0, n - 1)
-        self._set_clusters(clusters, Relief.restore(state, n))
+        self._set_clusters(clusters, Conquest.restore(state, n))
 
 
 def _with_copies_together(clusters: Ids, graph: DensityGraph) -> Ids:

@@ -15,10 +15,10 @@ from timedlearn.neighbors import METRICS, Index, PrecomputedIndex
 from timedlearn.opf._native import _conquest, _density
 
 _SLICE_ARCS = 2**16  # about a millisecond's work
-_FALL = 4.5  # the longest arc lies three standard deviations out
+_DECAY = 4.5  # the longest arc lies three standard deviations out
 
 
-class Relief(NamedTuple):
+class Conquest(NamedTuple):
     """What a conquest with k neighbours leaves behind, for conquering new rows."""
 
     k: int
@@ -34,12 +34,12 @@ class Relief(NamedTuple):
         offers = self.values.take(ids)
         if low < high:  # else all values are equal
             with np.errstate(over="ignore"):
-                raw = np.exp(weights / largest * -_FALL).mean(axis=1, keepdims=True)
+                raw = np.exp(weights / largest * -_DECAY).mean(axis=1, keepdims=True)
             np.minimum(offers, 1 + 999 * ((raw - low) / (high - low)), out=offers)
         return ids[np.arange(len(ids)), offers.argmax(axis=1)]
 
     @classmethod
-    def restore(cls, state: dict[str, Any], n_rows: int) -> "Relief":
+    def restore(cls, state: dict[str, Any], n_rows: int) -> "Conquest":
         """Check and take the entries that `_asdict` gave a saved model."""
         k: Any = state.get("k")
         check_integer("k", k)
@@ -95,9 +95,9 @@ class DensityGraph:
         run(_conquest.normalised_cuts, len(cuts), 1, self.threads, *given, cuts)
         return self.ks[int(cuts.argmin())]
 
-    def conquer(self, k: int, classes: Ids | None = None) -> tuple[Ids, Relief]:
+    def conquer(self, k: int, classes: Ids | None = None) -> tuple[Ids, Conquest]:
         """Return each row's tree, numbered from the highest peak down; none spans two `classes`."""
         trial = self.ks.index(k)
         trees, values = _conquest.conquer(solo(), self.ids, k, self.densities[trial], classes)
         scales = np.array([self._largest[k - 1] or 1, *self._ranges[trial]])
-        return trees, Relief(k, scales, values)
+        return trees, Conquest(k, scales, values)

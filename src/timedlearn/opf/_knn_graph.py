@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from timedlearn._runtime import Floats, Ids, Matrix, thread_count
 from timedlearn._task import rank_within_group
 from timedlearn.neighbors import METRICS, IndexedClassifier, candidate_ks
-from timedlearn.opf._density import DensityGraph, Relief
+from timedlearn.opf._density import Conquest, DensityGraph
 
 _HOLD_OUT_EVERY = 5
 
@@ -67,7 +67,7 @@ class KNNGraphOPFClassifier(IndexedClassifier):
         threads = thread_count(self.n_jobs)
         k = max(1, min(self._best_k(threads), len(self._labels) - 1))
         graph = DensityGraph(self._index, self.metric, [k], threads)
-        self._set_relief(graph.conquer(k, self._labels)[1])
+        self._set_conquest(graph.conquer(k, self._labels)[1])
 
     def _best_k(self, threads: int) -> int:
         candidates = candidate_ks(self.n_neighbors)
@@ -88,8 +88,8 @@ class KNNGraphOPFClassifier(IndexedClassifier):
 
         return max(testable, key=hits)
 
-    def _set_relief(self, relief: Relief) -> None:
-        self._relief, self.n_neighbors_ = relief, relief.k
+    def _set_conquest(self, conquest: Conquest) -> None:
+        self._conquest, self.n_neighbors_ = conquest, conquest.k
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Return the label of each row.
@@ -127,7 +127,7 @@ class KNNGraphOPFClassifier(IndexedClassifier):
     def _conquer(self, queries: Matrix, threads: int) -> tuple[Ids, Ids]:
         """Return each query's label, and its neighbours."""
         sums, ids = self._index.nearest(queries, self.n_neighbors_, threads)
-        conquerors = self._relief.conquerors(METRICS[self._fitted_metric].report(sums), ids)
+        conquerors = self._conquest.conquerors(METRICS[self._fitted_metric].report(sums), ids)
         return self._labels.take(conquerors), ids
 
     def _winners(self, queries: Matrix, threads: int) -> tuple[Ids]:
@@ -146,8 +146,8 @@ class KNNGraphOPFClassifier(IndexedClassifier):
         return (shares,)
 
     def _export(self) -> dict[str, Any]:
-        return {**super()._export(), **self._relief._asdict()}
+        return {**super()._export(), **self._conquest._asdict()}
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
-        self._set_relief(Relief.restore(state, len(self._labels)))
+        self._set_conquest(Conquest.restore(state, len(self._labels)))

@@ -8,11 +8,11 @@ at least halves the small clusters that have a way out, and takes time linear in
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from timedlearn._runtime import Floats, Ids, checkpoint
+from timedlearn._runtime import Floats, Ids, checkpoint, joined, solo
+from timedlearn.opf._native import _passes
 
 _SLICE_ARCS = 2**17
 
@@ -37,34 +37,16 @@ def passes_of(clusters: Ids, ids: Ids, weights: Floats, densities: Floats) -> Pa
         heights = np.minimum(densities.take(rows), densities.take(others))
         ends = np.column_stack([rows.astype(np.int32), others])
         parts.append((ends, heights, weights[rows, places]))
-    return Passes(*map(np.concatenate, zip(*parts, strict=True)))
+    return Passes(*(joined(*arrays) for arrays in zip(*parts, strict=True)))
 
 
 def merge_small(clusters: Ids, passes: Passes, least_size: int) -> Ids:
     """Return the clusters once none below `least_size` has a pass. They keep their order."""
     while True:
         is_small = np.bincount(clusters) < least_size
-        sides = clusters.take(passes.ends)
-        is_open = (sides[:, 0] != sides[:, 1]) & (is_small[sides[:, 0]] | is_small[sides[:, 1]])
-        if not is_open.any():
+        chosen = _passes.best_passes(solo(), clusters, is_small.view(np.uint8), *passes)
+        sides = clusters.take(passes.ends[chosen[chosen >= 0]])
+        if not len(sides):
             return clusters
-        checkpoint()
-        passes, sides = Passes(*(part[is_open] for part in passes)), sides[is_open]
-        chosen = _best_passes(sides, passes, len(is_small))[is_small]
-        joined = sides[chosen[chosen < len(sides)]]
-        links = coo_array((np.ones(len(joined), bool), tuple(joined.T)), (len(is_small),) * 2)
+        links = coo_array((np.ones(len(sides), bool), tuple(sides.T)), (len(is_small),) * 2)
         clusters = connected_components(links, directed=False)[1].take(clusters)
-
-
-def _best_passes(sides: Ids, passes: Passes, n_clusters: int) -> NDArray[np.intp]:
-    """Return each cluster's best pass, as a position; one past the last if it has none."""
-    owners, places = sides.ravel(), np.arange(sides.size) // 2
-    for keys in -passes.heights, passes.weights:
-        checkpoint()
-        offered, best = keys.take(places), np.full(n_clusters, np.inf)
-        np.minimum.at(best, owners, offered)
-        is_best = offered == best.take(owners)
-        owners, places = owners[is_best], places[is_best]
-    first = np.full(n_clusters, len(sides))
-    np.minimum.at(first, owners, places)
-    return first
