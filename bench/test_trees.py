@@ -130,8 +130,8 @@ def against(rival, data, goal, seconds):
 
 
 @each_table
-@pytest.mark.parametrize("rivals", ["lightgbm_alone", "xgboost_and_catboost"])
-def test_time_to_loss(benchmark, record, name, rivals):
+@pytest.mark.parametrize("other", ["XGBoost", "CatBoost"])
+def test_time_to_loss(benchmark, record, name, other):
     X, y, X_test, _ = data = numbered(name)
     booster, goal, theirs = lightgbm_in_100_rounds(*data)
     rounds = our_rounds(*data, goal)
@@ -140,11 +140,10 @@ def test_time_to_loss(benchmark, record, name, rivals):
     benchmark.pedantic(model.fit, (X, y), rounds=1)
     ours = best_time(lambda: model.fit(X, y), 2)
     cells = {"table": name, "goal": goal, "ours, s": ours, "LightGBM": theirs / ours}
-    if rivals == "xgboost_and_catboost":
-        for title, rival in (("XGBoost", xgboost_run), ("CatBoost", catboost_run)):
-            columns = (title, f"{title}'s least loss", f"{title}'s rounds")
-            cells |= zip(columns, against(rival, data, goal, ours), strict=True)
-    record("Times sooner to within 1% of LightGBM's loss (floor 5)", **cells)
+    rival = xgboost_run if other == "XGBoost" else catboost_run
+    columns = (other, f"{other}'s least loss", f"{other}'s rounds")
+    cells |= zip(columns, against(rival, data, goal, ours), strict=True)
+    record(f"Times sooner to within 1% of LightGBM's loss, beside {other} (floor 5)", **cells)
 
     ours = best_time(lambda: model.predict_proba(X_test))
     theirs = best_time(lambda: booster.predict(X_test, num_threads=2), 2)

@@ -122,7 +122,7 @@ KERNEL int reserve_tree(tl_round *round) {
 KERNEL void plant_root(tl_round *round) {
     const tl_booster *booster = round->booster;
     leaf *root = round->leaves;
-    double squares = 0, hessian = 1;
+    double squares = 0, outlying = 0, hessian = 1;
     memset(root, 0, sizeof *root);
     root->histogram = round->unused_histograms[--round->n_unused];
     for (ptrdiff_t block = 0; block < tl_count_blocks(booster->train.table.n_rows); block++) {
@@ -130,17 +130,19 @@ KERNEL void plant_root(tl_round *round) {
         for (int k = 0; k < round->n_lanes; k++) root->total[k] += sums.total[k];
         root->count += sums.count;
         squares += (double)sums.squares;
-        hessian -= (double)sums.outlying;
+        outlying += (double)sums.outlying;
     }
     for (int k = 0; k < round->n_lanes; k++) hessian += hessian_of(root->total[k]);
+    hessian -= outlying;
     const double n_free = (double)TL_MIN(TL_MAX(booster->n_classes - 1, 1), MOST_LANES);
     round->noise = (float)(squares / hessian);
-    round->l2 = (float)(1 + booster->settings.l2 * round->scale + booster->settings.noise_l2 * round->caution * round->noise);
+    round->l2 = (float)(1 + round->caution * (booster->settings.l2 * round->scale + booster->settings.noise_l2 * round->noise));
     round->least_gain = (float)(1e-6 * hessian / (double)(root->count + 1) +
                                 booster->settings.least_gain * round->caution * sqrt(n_free) * round->noise);
+    /* Where a few heavy rows decide a parent's step, its children should not lean to it. */
+    const double rows = outlying > hessian / 4 ? 0 : round->caution * booster->settings.path_smoothing;
     for (int k = 0; k < round->n_lanes; k++)
-        round->smoothing[k] = (float)(booster->settings.path_smoothing * hessian_of(root->total[k]) /
-                                      (double)booster->train.table.n_rows);
+        round->smoothing[k] = (float)(rows * hessian_of(root->total[k]) / (double)booster->train.table.n_rows);
     root->lowest = -INFINITY, root->highest = INFINITY;
     find_step(round, root);
 }

@@ -17,6 +17,7 @@ from timedlearn.trees import (
 )
 
 EXACT = {"sample_size": 10**6, "max_bins": 255, "column_share": 1.0, "largest_step": 100.0}
+EXACT |= {"path_smoothing": 0.0}
 EXACT |= {"l2": 0.5, "noise_l2": 0.0, "least_gain": 0.0, "learning_rate": 0.3}
 
 

@@ -23,9 +23,10 @@ from timedlearn.trees._table import BinnedRows, first_rows, values_per_row
 _FIRST_ROWS = 8192
 _FIRST_SHARE = 1 / 30  # of a time limit, that binning the first rows may take
 _ROUNDS_WORTH_WIDENING = 25
-_PATIENCE, _LAST_PATIENCE = 8, 15  # rounds without a better loss that make a stall
+_PATIENCE = (8, 15)  # rounds without a better loss that make the first stall, and the last
 _BRISK_RATE = 0.08  # below which a given rate needs more patience
 _CAUTIONS = {"noise_l2", "least_gain"}  # settings that do not adapt if either is given
+_FEW_HELD, _FEW_HELD_PATIENCE = 2000, (12, 30)  # the loss of so few rows is noisy
 _NEVER = 2**31 - 1
 _SHARED_WORK = 2**16  # rows times columns times scores, from which threads pay
 
@@ -154,9 +155,11 @@ class Boosting(Grower):
     def _patience(self) -> int:
         if not len(self.held) or self._n_stalls > 1:
             return _NEVER
-        slowness = max(1, _BRISK_RATE / self._given.get("learning_rate", 1))
-        usual = round(_LAST_PATIENCE * slowness) if self._n_stalls else _PATIENCE
-        return self._given_patience or usual
+        if "learning_rate" in self._given:
+            slowness = max(1, _BRISK_RATE / self._given["learning_rate"])
+            return self._given_patience or round(_PATIENCE[1] * slowness)
+        patience = _FEW_HELD_PATIENCE if len(self.held) < _FEW_HELD else _PATIENCE
+        return self._given_patience or patience[self._n_stalls]
 
     def _has_stalled(self) -> bool:
         return self.n_iter - max(self._started().best, self._since) >= self._patience()

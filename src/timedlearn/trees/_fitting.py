@@ -66,7 +66,7 @@ class Progress(NamedTuple):
     schema: Schema
     refit: BinnedRows | None = None
     must_refit: bool = False
-    is_refit: bool = False
+    judged: Mapping[str, float] | None = None  # of a refit: the last record of the fit before
     is_partial: bool = False  # rows or features were left out for want of time
 
 
@@ -113,13 +113,13 @@ class TreeFit:
 
         left, share = self._seconds(), 1 / 2 if progress.must_refit else 1
         grower.seconds = left and (left + grower.spent) * share
-        rounds = math.inf if progress.is_refit else 1 if self.every_round else max(4, grower.n_iter)
+        rounds = math.inf if progress.judged else 1 if self.every_round else max(4, grower.n_iter)
         grower.work(min(_LONGEST_STEP, share * self.timer.remaining()), rounds)
         self.n_shown = grower.n_iter
         if grower.n_iter < self.n_awaited and not grower.finished:
             return Step(self.shown, None)
         self.shown, self.n_awaited = Fitted(grower.model(), progress.schema), 0
-        return Step(self.shown, None if progress.is_refit else grower.record())
+        return Step(self.shown, progress.judged or grower.record())
 
     def attributes(self, model: Fitted) -> Mapping[str, Any]:
         return {"_fitted": model, "n_iter_": len(model.trees.trees)}
@@ -193,12 +193,16 @@ class TreeFit:
             return bool(grower.finished) or grower.spent > left
         return progress.refit is not None and grower.finished == "converged" and grower.spent < left
 
-    def _refitting(self, judged: Progress) -> Progress:
+    def _refitting(self, progress: Progress) -> Progress:
         """Learn the held-out rows too, for as many rounds as did best without them."""
-        assert judged.refit is not None
-        self.n_awaited = len(judged.grower.model().trees) // (1 if judged.grower.finished else 2)
-        return judged._replace(
-            grower=judged.grower.again(judged.refit), refit=None, must_refit=False, is_refit=True
+        grower, rows = progress.grower, progress.refit
+        assert rows is not None
+        self.n_awaited = len(grower.model().trees)
+        return Progress(
+            grower.again(rows),
+            progress.schema,
+            judged=grower.record(),
+            is_partial=progress.is_partial,
         )
 
     def _table(

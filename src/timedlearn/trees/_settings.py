@@ -39,17 +39,20 @@ def tree_settings(
         "column_share": min(max(0.5, _COLUMNS / n_columns), 0.85),
         "max_bins": 64,
         "max_cells": _HISTOGRAM_PAIRS // min(n_scores, 8),
-        "l2": 0.1,
-        "noise_l2": 10.0,
+        "l2": 0.5,
+        "noise_l2": 7.0,
+        "path_smoothing": 25.0,
         "least_gain": 1.0,
-        "category_penalty": 2.0,
+        "category_penalty": 3.0,
         "category_smoothing": 2.0,
         "largest_step": 2.0,
         "max_depth": MOST_LEAVES,
         "node_share": 1.0,
-        **dict.fromkeys(("least_leaf", "split_noise", "path_smoothing", "known_loss"), 0.0),
+        **dict.fromkeys(("least_leaf", "split_noise", "known_loss"), 0.0),
     }
     if is_tiny:  # its rows stand for counts, so their scatter says nothing of chance
-        by_chance = dict.fromkeys(("noise_l2", "least_gain", "category_penalty"), 0.0)
+        by_chance = dict.fromkeys(
+            ("noise_l2", "least_gain", "category_penalty", "path_smoothing"), 0.0
+        )
         settings |= {**by_chance, "l2": 1.0, "sample_size": n_rows, "max_bins": 255}
     return settings

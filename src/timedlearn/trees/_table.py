@@ -247,4 +247,5 @@ def _sample_shape(X: Any, n_rows: int, values: float) -> tuple[int, int]:
     least = min(n_rows, _LEAST_SAMPLED_ROWS)
     affordable = max(least, int(min(_MOST_SAMPLED_VALUES, values)) // width)
     spacing = max(1, int(width * least / max(values, _WIDE * least)))
-    return min(n_rows, affordable, max(2048, min(n_rows // 16, 2**14))), spacing
+    wanted = max(2048, min(n_rows // 4, 6144), min(n_rows // 16, 2**14))  # more gained nothing
+    return min(n_rows, affordable, wanted), spacing
