@@ -21,7 +21,8 @@ def test_touching_balls_are_parted_and_long_ones_are_not(spacing, zoom):
         depth + (y - 15) ** 2 + (x - 36) ** 2 < 81,
         depth + (y - 44 - (x - 35) / 5) ** 2 + ((x - 35) / 3) ** 2 < 64,
     ]
-    numbers, table = find_objects(np.any(things, axis=0), x, spacing)
+    pinhole = depth + (y - 14) ** 2 + (x - 18) ** 2 < 1.1
+    numbers, table = find_objects(np.any(things, axis=0) & ~pinhole, x, spacing)
     assert len(table) == 3
     assert all(np.bincount(numbers[thing]).max() > 0.9 * thing.sum() for thing in things)
 

@@ -67,6 +67,15 @@ def test_a_hot_pixel_changes_nothing(shared, reach):
     assert (clean != spoiled).mean() < 0.001
 
 
+def test_rare_bright_spots_keep_their_size():
+    rng, (y, x) = np.random.default_rng(0), np.ogrid[:300, :300]
+    distances = np.array([np.hypot(y - a, x - b) for a, b in rng.integers(20, 280, (6, 2))])
+    spots, markers = distances.min(axis=0) < 4, (distances[:3].min(axis=0) < 2).astype(np.uint8)
+    image, markers[5:8] = (rng.normal(100, 3, spots.shape) + 3000 * spots).astype(np.uint16), 2
+    image[150, 2] = 65535
+    assert iou(Segmenter(image).update(markers) == 1, spots) > 0.95
+
+
 def test_deep_channels_are_no_colours(shared):
     image, strokes, truth = micrograph(shared, "nuclei")
     noise = np.random.default_rng(0).integers(60_000, size=image.shape, dtype=np.uint16)

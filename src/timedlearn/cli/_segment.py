@@ -92,7 +92,8 @@ def _segment(args: argparse.Namespace, source: str) -> None:
     outputs += [Output(args.save_model, "model"), *side_outputs(args, [args.output or source])]
     inputs = [source, args.markers, *(path for pair in args.add or () for path in pair)]
     check_outputs(args, outputs, inputs)
-    file, markers, colours = read(args, source), None, {}
+    markers: Any = None
+    file, colours = read(args, source), dict[int, Any]()
     if args.markers is not None:
         file, markers, colours = _with_strokes(file, source, args.markers)
     if args.output is not None:

@@ -124,8 +124,8 @@ class Bank(NamedTuple):
 
             block, steps = self._cells(side)
             tensor = np.empty((3 * rank - 3, *_grid.coarse_shape(smooth.shape, block)), np.float32)
-            arguments = smooth, block, rank, gains, tensor
-            _grid.by_rows(_bank.multiply_slopes, tensor[0], rank * smooth.size, threads, *arguments)
+            factors = smooth, block, rank, gains, tensor
+            _grid.by_rows(_bank.multiply_slopes, tensor[0], rank * smooth.size, threads, *factors)
             tensor = _grid.blur(tensor, 2 * sigma, threads, steps)
             entries = tensor.reshape(len(tensor), -1)
             run(_bank.root_eigenvalues, entries.shape[1], _grid.GRAIN // 4, threads, entries, rank)

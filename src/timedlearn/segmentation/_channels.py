@@ -19,7 +19,9 @@ from timedlearn.segmentation._grid import Planes
 
 MOST_CHANNELS = 8  # more are reduced to this many principal components
 _SAMPLE = 4096  # pixels
+_GOLDEN = np.arange(_SAMPLE) * (math.sqrt(5) - 1) / 2 % 1
 _TAIL = 0.005  # of the pixels lie beyond each end of the usual range
+_NOISY = 16  # differences between neighbours, that make a range of little but noise
 _HOT = 2  # ranges above the low end, from which a lone pixel is a fault of the sensor
 
 
@@ -47,6 +49,13 @@ def fit_scaling(pixels: Pixels, is_colour: bool, most_channels: float = MOST_CHA
         rows, low, high = _project(rows, projection).astype(np.float64), 0, 1
     tail = int(_TAIL * len(rows))
     lows, highs = np.sort(rows.T)[:, [tail, -1 - tail]].T.copy()
+    if projection is None and pixels.values.shape[2] > 1:
+        # Where the usual range is little but noise, it must reach up to the rare bright things.
+        beside = sample(pixels.values, 1)[0, 0]
+        halves, noise = highs / 2 - lows / 2, np.median(np.abs(beside / 2 - rows / 2), axis=0)
+        for k in np.flatnonzero((halves / _NOISY <= noise) & (high / 4 - highs / 4 > halves)):
+            plane = pixels.values[..., k]  # one pixel alone is no thing
+            highs[k] = max(highs[k], np.minimum(plane[..., 1:], plane[..., :-1]).max())
     if is_colour:
         lows[:3], highs[:3] = lows[:3].min(), highs[:3].max()
     # A flat channel has no range of its own. Nor do 8 bits of colour need one.
@@ -56,13 +65,12 @@ def fit_scaling(pixels: Pixels, is_colour: bool, most_channels: float = MOST_CHA
     return Scaling(is_colour, projection, lows, 0.5 / np.where(halves > 1e-300, halves, 0.5))
 
 
-def sample(values: NDArray[Any]) -> NDArray[Any]:
+def sample(values: NDArray[Any], shift: int = 0) -> NDArray[Any]:
     """Return some of an image's pixels as an image of one row; the same ones for one shape."""
     rows = values.reshape(-1, values.shape[3])
-    if len(rows) > _SAMPLE:
-        # Steps of the golden ratio fall in with no width or pattern.
-        rows = rows.take((np.arange(_SAMPLE) * 0.6180339887 % 1 * len(rows)).astype(np.intp), 0)
-    return rows[None, None]
+    # Steps of the golden ratio fall in with no width or pattern.
+    places = (_GOLDEN * len(rows)).astype(np.intp) if len(rows) > _SAMPLE else np.arange(len(rows))
+    return rows.take(places + shift, 0, mode="clip")[None, None]
 
 
 def _mend_hot_pixels(planes: Planes) -> None:

@@ -7,6 +7,7 @@ labels, and memory is a tile's and the cache's. Constants were tuned as those of
 """
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -94,7 +95,7 @@ class PixelClassifier(NamedTuple):
         """Return (label, z, y, x), summing to 1 over the labels."""
         out = np.empty((len(self.guides), *features.grid), np.float32)
         for tile, label, score in self._scores(features):
-            out[label, *tile] = score
+            out[label][tile] = score
         np.clip(out, 0, None, out)
         out /= out.sum(axis=0)
         return out
@@ -130,7 +131,7 @@ class PixelClassifier(NamedTuple):
         """Return (label, pixel), summing to `_TREES`."""
         model, shape = self.model, (len(self.guides), planes.shape[1])
         if isinstance(model, list):
-            return sum(count_votes(trees, planes, threads) for trees in model)
+            return reduce(np.add, [count_votes(trees, planes, threads) for trees in model])
         votes = np.zeros(shape, np.float32)
         for start in range(0, shape[1], _ROWS_A_CALL):
             checkpoint()

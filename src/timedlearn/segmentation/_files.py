@@ -192,7 +192,7 @@ def is_mask_file(path: StrPath) -> bool:
     """Tell a mask from an image, which has many values, and from strokes, which leave a 0."""
     try:
         image = _tiff.read_tiff(path)
-        values = np.atleast_3d(open_picture(path)) if image is None else image.values
+        values = np.atleast_3d(np.asarray(open_picture(path))) if image is None else image.values
     except ValueError:
         return False
     levels = set(np.unique(values).tolist()) if values.shape[-1] == 1 else {0, 1}

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 # Tuned on the even nuclei and histology images of the benchmark.
 _NECK = 0.95  # the widest that parts two things, beside the narrower of them
 _LEAST_DIP = 0.2  # pixels, for the same; an outline's staircase makes shallower ones
+_PINHOLE = 0.02  # of a piece's area; a smaller hole in it makes no neck
 _SIGMA = 1.0  # pixels, of the distance map's smoothing
 
 
@@ -72,22 +73,25 @@ def find_objects(
 def _split(inside: NDArray[np.bool_], steps: NDArray[np.float64]) -> NDArray[np.intp]:
     """Return the part, from 0, of each pixel of one connected piece."""
     whole = np.zeros(np.count_nonzero(inside), np.intp)
-    if len(whole) < 8 or inside.all():
+    gaps = ndimage.label(~inside)[0]
+    solid = inside | (np.bincount(gaps.ravel()) < _PINHOLE * len(whole))[gaps]
+    if len(whole) < 8 or solid.all():
         return whole
-    depths = ndimage.distance_transform_edt(inside, steps).astype(np.float32)
+    depths = ndimage.distance_transform_edt(solid, steps).astype(np.float32)
     inside = inside.reshape((1, *inside.shape)[-3:])
     depths = _grid.blur(
         depths.reshape(1, *inside.shape), _SIGMA * steps[-2:].max(), 1, (1, *steps.tolist())[-3:]
     )[0]
-    depths *= inside
-    peaks = inside & (depths == ndimage.maximum_filter(depths, 3, mode="nearest"))
+    solid = solid.reshape(inside.shape)
+    depths *= solid
+    peaks = solid & (depths == ndimage.maximum_filter(depths, 3, mode="nearest"))
     if np.count_nonzero(peaks) < 2:
         return whole
-    weights = np.where(inside, 4000 - 4000 / depths.max() * depths, 4095).astype(np.uint16)
+    weights = np.where(solid, 4000 - 4000 / depths.max() * depths, 4095).astype(np.uint16)
     tops, basins = np.unique(_forest.grow(weights, peaks).roots, return_inverse=True)
     basins, heights = basins.reshape(inside.shape), depths.ravel()[tops].tolist()
 
-    passes = []
+    passes: list[tuple[Any, ...]] = []
     for axis in range(3):
         ids, levels = basins.swapaxes(0, axis), depths.swapaxes(0, axis)
         lower = np.minimum(levels[1:], levels[:-1])

@@ -158,7 +158,7 @@ def _upright(image: ImageFile, page: Any) -> ImageFile:
     turn, values, sides = page.tags.valueof("Orientation", 1), image.values, image.sides
     if turn > 4:
         values, sides = values.swapaxes(-3, -2), (*sides[:-2], *sides[:-3:-1])
-    flips = [-2] * (turn in (2, 3, 6, 7)) + [-3] * (turn in (3, 4, 7, 8))
+    flips = (-2,) * (turn in (2, 3, 6, 7)) + (-3,) * (turn in (3, 4, 7, 8))
     return image._replace(values=np.ascontiguousarray(np.flip(values, flips)), sides=sides)
 
 

@@ -122,7 +122,8 @@ class Worker:
         if request.wants_probabilities:
             names = [f"probability of {label}" for label in classes]
             maps += zip(names, np.moveaxis(segmenter.object_map_, -1, 0), strict=True)
-        objects = segmenter.objects(request.objects_of) if request.objects_of in classes else None
+        label = request.objects_of
+        objects = segmenter.objects(label) if label and label in classes else None
         return Answer(request, labels, message, tuple(maps), objects)
 
     def _segmenter_for(self, request: Request) -> Segmenter:
