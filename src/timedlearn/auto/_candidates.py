@@ -6,13 +6,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from timedlearn._checks import is_classifier
 from timedlearn._runtime import capabilities_of
-from timedlearn._table import MOST_SPELLED, listed
+from timedlearn._table import listed
 from timedlearn.auto import _estimators
-from timedlearn.auto._data import WIDE, Data, Part
+from timedlearn.auto._data import WIDE, Data, Part, wants_crosses
 from timedlearn.auto._learners import Boosted, Forest, Kernel, Learner, Neural
 from timedlearn.auto._portfolio import PORTFOLIO
 
@@ -83,9 +81,7 @@ class Setting:
     def is_called_for(self, data: Data) -> bool:
         """Tell whether the table's shape says to try it before its place in the portfolio."""
         if self.features == "crossed":
-            return np.count_nonzero(data.schema.n_categories > MOST_SPELLED) > 1
-        if data.width > WIDE and self.parameters.get("column_share", 1) <= 0.25:
-            return True
+            return wants_crosses(data.schema)
         # A table too large for folds has time for few settings, and may favour any kind of model.
         return data.split.n_folds == 1 and self.model in _RANDOMISED and not self.parameters
 

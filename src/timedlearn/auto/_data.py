@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from timedlearn._table import Cells, Encoding, Scaler, Schema, find_giveaways, listed
+from timedlearn._table import MOST_SPELLED, Cells, Encoding, Scaler, Schema, find_giveaways, listed
 from timedlearn._task import Fold, Split, stale_columns
 from timedlearn.auto._blend import scaled
 from timedlearn.auto._generated import Crosses, Pairs
@@ -240,6 +240,11 @@ class Data:
             if key not in self._made:
                 self._made[key] = make()
             return self._made[key]
+
+
+def wants_crosses(schema: Schema) -> bool:
+    """Tell whether there are categories whose pairs have too many values for trees to find."""
+    return np.count_nonzero(schema.n_categories > MOST_SPELLED) > 1
 
 
 def _columns_of(sources: NDArray[Any]) -> list[int]:

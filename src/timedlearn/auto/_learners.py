@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from timedlearn._runtime import Timer, attempt, checkpoint
 from timedlearn.auto._blend import Model
-from timedlearn.auto._data import Data, Part
+from timedlearn.auto._data import WIDE, Data, Part
 from timedlearn.network import (
     Inputs,
     KernelLearner,
@@ -26,6 +26,7 @@ from timedlearn.trees import Boosting, RandomTrees
 _MOST_ROUNDS, _MOST_TREES = 3000, 300
 _MOST_EPOCHS, _LEAST_STEPS = 128, 2000  # a network can go on gaining a little for ever
 _USUAL_RATE = 0.16
+_COLUMNS_FOR_ALL = 100  # a tree on a wide table sees the geometric mean of this and its width
 _MOST_INPUTS = 2048  # a wider table is screened for models that read every column of every row
 
 
@@ -115,6 +116,9 @@ class Boosted(_Trees):
 
     def __init__(self, data: Data, part: Part, features: str, seed: int, **settings: Any) -> None:
         super().__init__(data, part, features)
+        if features == "plain" and data.width > WIDE:
+            share = math.sqrt(_COLUMNS_FOR_ALL / data.width)
+            settings["column_share"] = share * settings.get("column_share", 1)
         is_alone = data.split.n_folds == 1 and data.split.refit is None
         if is_alone and "learning_rate" not in settings:
             self.first_effort, self.least_effort, self.patience = 16, 32, 1.8

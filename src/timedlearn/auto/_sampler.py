@@ -7,10 +7,12 @@ import math
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from timedlearn._runtime import Cost, Timer, largest
 from timedlearn._table import Cells, Schema
 from timedlearn._task import N_FOLDS, Splitter, Target, choose_splitter
-from timedlearn.auto._data import Data
+from timedlearn.auto._data import Data, wants_crosses
 
 # The first sample, in which a row counts as its cells, its classes and a little more. A table of
 # a few times that size is taken whole.
@@ -22,6 +24,7 @@ _STAGES = 4  # first stages' worth of work, that a fold of two classes should ha
 _ROWS_TO_SPARE = (
     20_000  # at which holding a part out loses so little that folds need twice the time
 )
+_MORE_FOR_CROSSES = 5
 _MOST_ROWS_IN_FOLDS = 30_000  # with no limit
 _MOST_HELD_ANSWERS = 2**21  # rows times classes
 
@@ -84,6 +87,8 @@ class Sampler:
             largest(_LEAST_ROWS, self.n_rows, lambda n: encoding.expect(n) <= share), self.n_rows
         )
         stages = _STAGES * math.sqrt(self.target.n_classes / 2) * (1 + rows / _ROWS_TO_SPARE)
+        if wants_crosses(self._schema):  # they gain more than folds do, and cost more
+            stages *= _MORE_FOR_CROSSES
         one_stage = stage.expect((N_FOLDS - 1) * rows) if stage.is_measured else 0.0
         has_time = stages * one_stage <= seconds * workers
         return Plan(rows, fits_folds and rows == self.n_rows and has_time)
@@ -96,7 +101,8 @@ class Sampler:
         most_held = max(_LEAST_ROWS, min(answers, _MOST_HELD_ANSWERS) // self.target.n_classes)
         split = splitter.split(plan.rows, most_held, plan.has_folds, self.seed).tempered()
         data, cost = Data(self.cells, schema, split, seconds, self.seed), self.costs.encoding
+        is_frame = not isinstance(self.cells.X, np.ndarray)  # each column is read on its own
         is_first = not (cost.is_measured or self.cells.is_sparse or schema.positions("text"))
-        is_mostly_overhead = is_first and plan.rows * data.width <= 2 * _FIRST_CELLS
+        is_mostly_overhead = is_first and (is_frame or plan.rows * data.width <= 2 * _FIRST_CELLS)
         cost.observe(plan.rows, timer.elapsed() / (_FIRST_OVERHEAD if is_mostly_overhead else 1))
         return data

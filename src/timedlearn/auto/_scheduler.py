@@ -338,7 +338,9 @@ class Scheduler:
         rivals += max(map(priorities.of_family, families), default=0)
         share = priorities.of_trial(trial) / rivals
         turn = max(budget.turn, _TURN_GROWTH * trial.spent / budget.workers / in_turn)
-        cutoff = min(stop.remaining(), left * min(1, 0.3 + share))
+        cutoff = min(
+            stop.remaining(), left * min(1, share + (0.3 if trial.setting.is_foreign else 0.1))
+        )
         if not trial.fit_within(0.7 * cutoff / in_turn):
             self.give_up(trial, "", is_late=True)
             return None
