@@ -11,7 +11,7 @@ from tests.support import shared_folder
 from timedlearn import Deadline, read_dataset
 from timedlearn._runtime import Cancelled
 from timedlearn._table import Cells, Schema, Vocabulary
-from timedlearn._table.vocabulary import HashedVocabulary
+from timedlearn._table.vocabulary import HashedVocabulary, HiddenVocabulary
 from timedlearn.io import DataWarning, TableEncoder
 
 pytestmark = pytest.mark.filterwarnings("error::timedlearn.io.DataWarning")
@@ -170,7 +170,7 @@ def test_a_frame_from_a_file_brings_the_files_spellings(tmp_path):
         encoder.transform({"share": 25, "at": "01/02/2024"})
 
 
-@pytest.mark.parametrize("make", [Vocabulary, HashedVocabulary.of])
+@pytest.mark.parametrize("make", [Vocabulary, HashedVocabulary.of, HiddenVocabulary])
 def test_a_word_is_found_exactly_or_else_as_the_one_that_is_alike(make):
     known = pickle.loads(pickle.dumps(make(["007", "A12", "AA", "aa", "08", "008", "oak"])))
     words = ["007", "7", "7.0", "a12", "AA", "aa", "Aa", "8", "08", "OAK.", "elm"]

@@ -21,7 +21,7 @@ from timedlearn._table import dates
 from timedlearn._table.cells import Cells, Rows
 from timedlearn._table.messages import listed, quoted
 from timedlearn._table.numerals import CLOCK, WIDTH, by_shape, parse_number
-from timedlearn._table.vocabulary import HashedVocabulary, Vocabulary
+from timedlearn._table.vocabulary import HiddenVocabulary, Vocabulary
 from timedlearn._table.words import (
     MISSING,
     MISSING_CATEGORY,
@@ -138,9 +138,8 @@ class Category(Column):
             kept = kept[counts[kept] > 1]
             known, n_new = [known[n] for n in kept], counts.sum() - counts[kept].sum()
         checkpoint()
-        spelled = Vocabulary(known)
-        codes = np.arange(len(known)) if known is words.words else spelled.positions(words.words)
-        vocabulary = HashedVocabulary.of(known) if is_many else spelled
+        vocabulary = HiddenVocabulary(known) if is_many else Vocabulary(known)
+        codes = np.arange(len(known)) if known is words.words else vocabulary.positions(words.words)
         share = float(n_new + 0.1) / (len(words.codes) + 1)
         return replace(self, vocabulary=vocabulary, new_share=share), _with_gaps(codes, words.codes)
 

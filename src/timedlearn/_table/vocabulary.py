@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timedlearn._checks import check_integer, check_stored
-from timedlearn._runtime import checkpoint
+from timedlearn._runtime import checkpoint, unhurried
 from timedlearn._table.words import folded
 
 _WORDS_AT_ONCE = 512
@@ -123,6 +123,28 @@ class HashedVocabulary(Vocabulary):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._state,)
+
+
+class HiddenVocabulary(Vocabulary):
+    """Has its words only in this process: a file or a pickle gets a `HashedVocabulary`.
+
+    Hashing takes longer than all else that a fit does with a many-valued category.
+    """
+
+    def __init__(self, words: list[str]) -> None:
+        super().__init__(words)
+        self.words, self._hidden = None, words
+
+    @cached_property
+    def _hashed(self) -> HashedVocabulary:
+        with unhurried():
+            return HashedVocabulary.of(self._hidden)
+
+    def export(self) -> dict[str, Any]:
+        return self._hashed.export()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._hashed.__reduce__()
 
 
 def _loose(word: str) -> str:

@@ -126,9 +126,7 @@ def order_for(settings: list[Setting], data: Data, most: int) -> list[Setting]:
     ranked = []
     for setting in settings:
         if setting.suits(data) and counts[setting.family] < most:
-            is_early = setting.is_called_for(data) and not (
-                setting.features == "crossed" and counts[setting.family]
-            )
+            is_early = setting.is_called_for(data)
             is_first = not ranked or (setting.model == "boost" and not setting.parameters)
             ranked.append(
                 (0 if is_first else 1 + setting.first_cost if is_early else math.inf, setting)

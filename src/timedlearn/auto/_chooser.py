@@ -182,9 +182,10 @@ class Chooser:
         ):
             return False
         plan = sampler.plan(left, workers)
-        if heat.is_last and (self.draft.iteration_time_limit or left < heat.timer.elapsed()):
+        if heat.is_last and self.draft.iteration_time_limit:
             return False
-        if not plan.exceeds(heat.plan, sampler.n_rows):
+        is_worth_it = left > heat.timer.elapsed() / 2 and plan.exceeds(heat.plan, sampler.n_rows)
+        if not is_worth_it:
             self.heat = heat._replace(
                 budget=heat.budget if heat.is_last else self.whole, is_last=True
             )
@@ -221,7 +222,8 @@ class Chooser:
         seconds = budget.limit if is_last else min(budget.limit, _SHORT_RACE_SECONDS)
         timer, data = Timer(None), self.sampler.sample(plan, seconds)
         obstacle = data.obstacle()
-        if self.n_searched < _ROWS_FOR_GIVEAWAYS and (is_last or not self.n_searched):
+        has_time = is_last and budget.limit > _LEAST_TIME_FOR_A_SHORT_RACE
+        if not self.n_searched or (has_time and self.n_searched < _ROWS_FOR_GIVEAWAYS):
             self.giveaways, self.n_searched = data.giveaways, len(data.values)
         if obstacle and plan.rows >= self.sampler.n_rows:
             self.obstacle, self.model, self.heat = obstacle, self._baseline(obstacle, data), None

@@ -44,7 +44,9 @@ class Priorities:
         self._best_gain = self._gain(min([least, *hopes]))
 
     def of_trial(self, trial: Trial) -> float:
-        if trial.best is None or (trial.is_warming_up and self._gain(trial.best.loss) < _PLATEAU):
+        # One that makes its features may have had no time left to learn from them.
+        is_unproven = trial.setting.features != "plain" or not trial.best
+        if trial.is_warming_up and (is_unproven or self._gain(trial.loss) < _PLATEAU):
             return _UNTRIED_BOOSTING if trial.setting.model == "boost" else _UNTRIED
         decay = self._first_decay if trial.decay is None else trial.decay
         priority = self._rated(self._expected[trial], self._weights.get(trial.setting, 0), decay)

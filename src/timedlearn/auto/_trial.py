@@ -125,6 +125,10 @@ class Trial:
         return self._last_stage[0]
 
     @property
+    def loss(self) -> float:
+        return self.best.loss if self.best else math.inf
+
+    @property
     def can_pause(self) -> bool:
         return not self.setting.is_estimator
 
@@ -183,7 +187,7 @@ class Trial:
             self._outputs, first.floor, self.data, self._calibration
         )
         is_slow = False
-        if self.best is None or loss < self.best.loss:
+        if loss < self.loss:
             result = self._result(learners, evidence, loss, effort, slowest)
             if self.best is None or result.seconds_per_row <= slowest:
                 self.best = result
