@@ -43,7 +43,7 @@ def test_stacking_finds_the_optimum_drops_the_useless_and_keeps_its_allowance():
     assert found.loss == pytest.approx(minimize(loss, np.ones(4), bounds=[(0, None)] * 4).fun, 3e-3)
     assert found.loss == pytest.approx(loss(found.weights), rel=1e-4)
     assert (found.weights > 0).tolist() == [True, True, True, False]
-    for cost in ((0.45, 0, 0), (0, 1.9, 0)):
+    for cost in ((0.45, 0, 0), (0, 2.9, 0)):
         assert np.count_nonzero(stacked(evidence, y, cost).weights) == 2
     assert np.count_nonzero(stacked(evidence, y, (0, 0, 0.45)).weights) == 3  # each gains over 1%
 

@@ -28,6 +28,7 @@ _LEARNERS: dict[str, Callable[..., Learner]] = {
 }
 _HOLD_ROWS = ("ksvm", "knn", "opf")
 _FEATURES_COST = {"crossed": 6, "pairs": 3}  # about as measured on Adult and Covertype
+_MODELS_COST = {"boost": 0, "trees": 0, "estimator": 0, "network": 0.3}
 _RANDOMISED = ("boost", "trees", "network")
 
 
@@ -71,7 +72,7 @@ class Setting:
         """The time to its first result, in first stages of boosting. Plain trees come at once."""
         if self.features in _FEATURES_COST:
             return _FEATURES_COST[self.features]
-        return float(self.model not in ("boost", "trees", "estimator"))
+        return _MODELS_COST.get(self.model, 1)
 
     def suits(self, data: Data) -> bool:
         if self.features == "plain":

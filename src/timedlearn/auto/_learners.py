@@ -63,6 +63,10 @@ class Learner(ABC):
     def is_exhausted(self) -> bool: ...
 
     @property
+    def is_warming_up(self) -> bool:
+        return self.effort < self.first_effort / 2
+
+    @property
     def floor(self) -> float | None:
         """If its outputs are probabilities, what to add to them before their logarithm."""
         return None
@@ -205,6 +209,10 @@ class Neural(_Batches):
         self.learner = NetworkLearner(*self.arguments, NetworkSettings(**settings), seed)
         self.least_effort = self.learner.least_steps
         self.first_effort = self.least_effort // 3
+
+    @property
+    def is_warming_up(self) -> bool:
+        return self.effort < self.least_effort
 
 
 class Kernel(_Batches):

@@ -11,7 +11,7 @@ from typing import Any
 
 from timedlearn.auto._trial import Result, Trial
 
-_UNTRIED, _UNTRIED_BOOSTING = 0.7, 2
+_UNTRIED, _UNTRIED_MODELS = 0.7, {"boost": 2, "network": 1.5}
 HOPELESS = 0.03
 
 _KEENNESS = 8  # a gain 8% below the leader's halves the nearness
@@ -47,7 +47,7 @@ class Priorities:
         # One that makes its features may have had no time left to learn from them.
         is_unproven = trial.setting.features != "plain" or not trial.best
         if trial.is_warming_up and (is_unproven or self._gain(trial.loss) < _PLATEAU):
-            return _UNTRIED_BOOSTING if trial.setting.model == "boost" else _UNTRIED
+            return _UNTRIED_MODELS.get(trial.setting.model, _UNTRIED)
         decay = self._first_decay if trial.decay is None else trial.decay
         priority = self._rated(self._expected[trial], self._weights.get(trial.setting, 0), decay)
         return max(priority, _WARMING_UP * trial.is_warming_up)

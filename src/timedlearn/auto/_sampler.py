@@ -19,7 +19,7 @@ from timedlearn.auto._data import Data, wants_crosses
 _FIRST_CELLS, _WHOLE_CELLS, _LEAST_ROWS, _ROW_CELLS, _TEXT_CELLS = 2**15, 2**17, 64, 10, 200
 # These three were tuned on bench/test_auto.py's twelve tables. The first is of a race's time.
 _ENCODING_SHARE = 0.3
-_FIRST_OVERHEAD = 3  # encoding a first sample without text takes so many times its rows' own time
+_FIRST_OVERHEAD = 4  # encoding a first sample without text takes so many times its rows' own time
 _STAGES = 4  # first stages' worth of work, that a fold of two classes should have time for
 _ROWS_TO_SPARE = (
     20_000  # at which holding a part out loses so little that folds need twice the time

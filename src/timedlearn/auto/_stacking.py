@@ -22,14 +22,14 @@ _MOST_STEPS = 8
 _LEAST_GAIN = 1.5e-4  # of the loss, for which a member, or a further step, is worth its time
 # A blend may exceed its allowance of latency, up to a factor, and of bytes, for a member that gains
 # so much of the loss for each whole allowance that it takes. Its time for many rows is firm.
-_GAINS_FOR_EXCESS, _MOST_EXCESS = np.array([0, 0.005, 0.01]), np.array([1, 4, np.inf])
+_GAINS_FOR_EXCESS, _MOST_EXCESS = np.array([0, 0.005, 0.01]), np.array([1, 6, np.inf])
 # The weights lean toward `_favoured` ones as if by so many more rows. On the tables of
 # bench/choose_portfolio.py, 2 gives 0.3% more error than 60, and beyond 100 little changes.
 _RIDGE = 60
 _UNSHARED_CELLS = 2**18  # of a product that BLAS computes on the calling thread
 # The members get this share of the time in which so many rows must be answered.
 _PREDICTED_ROWS, _LEAST_PREDICTION_SECONDS, _PREDICTION_SHARE = 20_000, 0.25, 0.5
-_CALLS, _BYTES = 7, 4e6  # after a fit of a second: 0.1 ms for one row, and a file of 2 MB
+_CALLS, _BYTES = 5, 4e6  # after a fit of a second: 0.1 ms for one row, and a file of 2 MB
 _MORE_CALLS = 10  # times as many, if the user asks for members that are slow to call
 
 

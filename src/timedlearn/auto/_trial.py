@@ -142,8 +142,7 @@ class Trial:
         """Tell whether it is too early to say how good it will be."""
         if self.best is None:
             return True
-        first = self.learners[0]
-        return self.can_pause and self.effort < max(first.first_effort, first.least_effort) / 2
+        return self.can_pause and self.learners[0].is_warming_up
 
     @property
     def next_seconds(self) -> float:
