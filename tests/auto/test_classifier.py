@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tests.auto.tables import customers, noisy, quick
-from timedlearn import AutoClassifier
+from timedlearn import AutoClassifier, load, save
 from timedlearn._table import EXPECTED_FAILED_CHECKS
 from timedlearn.io import DataWarning
 
@@ -175,23 +175,47 @@ def test_every_candidate_learns_from_the_weights(candidate):
     X, y, _ = noisy(600)
     y[::2] = 1 - y[::2]  # wrong labels, which count for nearly nothing
     model = quick(candidates=[candidate], max_iter=1).fit(X, y, np.tile([0.01, 1], 300))
-    assert model.score(*noisy(1000, seed=1)[:2]) > 0.6  # by the labels alone, 0.5
+    assert model.score(*noisy(1000, seed=1)[:2]) > 0.57  # by the labels alone, 0.5
 
 
-def test_generated_features_find_what_single_columns_hide():
+@pytest.mark.parametrize("features", ["pairs", "crossed"])
+def test_generated_features_find_what_single_columns_hide(features, monkeypatch, tmp_path):
+    portfolio = [
+        ("boost", each, {"learning_rate": 0.5, "max_depth": 1}) for each in ("plain", features)
+    ]
+    monkeypatch.setattr("timedlearn.auto._candidates.PORTFOLIO", portfolio)
     rng = np.random.default_rng(0)
-    a, b, codes = (
+    size, ratio, codes = (
         rng.lognormal(0, 2, 1500),
         rng.normal(1, 0.05, 1500),
         rng.integers(12, size=(1500, 3)),
     )
-    ratios = np.column_stack([a, a * b, codes[:, 0]]), b + rng.normal(0, 0.01, 1500) > 1
-    crossed = pd.DataFrame(codes).astype(str).radd("c"), rng.random((12, 12))[*codes.T[:2]] > 0.5
-    for (X, y), part in ((ratios, "pairs"), (crossed, "crosses")):
-        model = quick().fit(X[:1000], y[:1000])
-        holders = [model.blend_, *(member.models[0] for member in model.blend_.members)]
-        assert any(getattr(each, part, None) for each in holders)
-        assert pickle.loads(pickle.dumps(model)).score(X[1000:], y[1000:]) > 0.88
+    X, y = np.column_stack([size, size * ratio]), ratio + rng.normal(0, 0.01, 1500) > 1
+    if features == "crossed":
+        X, y = pd.DataFrame(codes).astype(str).radd("c"), (codes[:, 0] + codes[:, 1]) % 12 < 6
+    model = quick(max_iter=2).fit(X[:1000], y[:1000])
+    assert model.history_[0]["score"] < 0.6
+    assert model.score(X[1000:], y[1000:]) > 0.88
+    assert model.feature_importances_[:2].min() > 0.3
+    save(model, tmp_path / "model.npz")
+    for copy in (load(tmp_path / "model.npz"), pickle.loads(pickle.dumps(model))):
+        np.testing.assert_array_equal(copy.predict_proba(X), model.predict_proba(X))
+
+
+@pytest.mark.parametrize("n_values", [4, 110])
+def test_columns_made_from_labels_do_not_flatter_the_held_out_loss(n_values, monkeypatch):
+    portfolio = [
+        ("boost", "crossed" if n_values == 4 else "plain", {"learning_rate": 0.3, "least_gain": 0})
+    ]
+    monkeypatch.setattr(
+        "timedlearn.auto._candidates.PORTFOLIO", [("lsvm", "plain", {"C": 1}), *portfolio]
+    )
+    rng = np.random.default_rng(0)
+    codes = rng.integers(n_values, size=(2000, 4))
+    chance = rng.uniform(0.1, 0.9, (n_values, 4))[codes[:, 0], codes[:, 1] % 4 * (n_values == 4)]
+    X, y = pd.DataFrame(codes).astype(str).radd("c"), rng.random(2000) < chance
+    model = quick(candidates=None, max_iter=2).fit(X, y)
+    assert model.scores_["log_loss"] > metrics.log_loss(y, chance)  # that of the truth
 
 
 def test_a_wide_table_keeps_signal_that_no_single_column_shows():

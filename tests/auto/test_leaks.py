@@ -80,7 +80,7 @@ def arrays_in(content):
 @pytest.mark.slow
 def test_files_pickles_and_reports_hold_no_cell(table, tmp_path):
     X, y = table
-    model = quick(candidates=None, columns={"doctor": "ignored"}).fit(X, y)
+    model = quick(candidates=None, max_iter=8, columns={"doctor": "ignored"}).fit(X, y)
     assert model.columns_["note"] == "text"
     save(model, tmp_path / "model.npz")
     load(tmp_path / "model.npz").report(tmp_path / "report.html")

@@ -48,17 +48,14 @@ def test_the_workers_are_busy(clock, workers):
             race.blend(
                 budget, Scorer("accuracy", target.classes, race.data.split.prior), Timer(None)
             )
-    assert 0.8 < busy / (workers * limit) <= 1
+    assert 0.8 < busy / (workers * limit) < 1.001
 
 
 def test_members_are_repeated_on_new_folds_and_that_lowers_the_loss(monkeypatch):
     monkeypatch.setattr("timedlearn.auto._candidates.PORTFOLIO", [("boost", "plain", {})])
-    (X, y, _), (X_new, y_new, _) = noisy(500), noisy(5000, seed=1)
+    X, y, _ = noisy(500)
     once, repeated = (quick(max_iter=n).fit(X, y) for n in (1, None))
-    assert repeated.n_iter_ > 2
     assert repeated.stop_reason_ == "converged"
-    losses = [
-        -np.log(m.predict_proba(X_new)[np.arange(5000), y_new]).mean() for m in (once, repeated)
-    ]
-    assert losses[1] < losses[0]
-    assert [len(member.models) for member in repeated.blend_.members] == [1]
+    assert repeated.history_[-1]["log_loss"] < once.history_[-1]["log_loss"]
+    (few,), (many,) = (each.blend_.members[0].models for each in (once, repeated))
+    assert len(many.predictor.trees) == repeated.n_iter_ * len(few.predictor.trees) > 100

@@ -6,7 +6,7 @@ about 1. The constants were tuned by hand on bench/test_auto.py's twelve tables.
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from timedlearn.auto._trial import Result, Trial
@@ -25,7 +25,7 @@ class Priorities:
 
     def __init__(
         self,
-        trials: Iterable[Trial],
+        trials: Collection[Trial],
         results: Iterable[Result],
         weights: Mapping[Any, float],
         baseline: float,
@@ -39,7 +39,9 @@ class Priorities:
             least = min(least, result.loss) if result.setting.may_blend else least
         # Where little is left to chance, losses fall fast and far.
         self._first_decay = 0.05 + 0.5 * (1 - least / baseline) ** 2
-        self._expected = {t: t.expected_loss(seconds / 2, self._first_decay) for t in trials}
+        # A trial that has had only one stage is taken to be falling as fast as any.
+        decay = max([self._first_decay, *(trial.decay or 0 for trial in trials)])
+        self._expected = {trial: trial.expected_loss(seconds / 2, decay) for trial in trials}
         hopes = [loss for trial, loss in self._expected.items() if trial.setting.may_blend]
         self._best_gain = self._gain(min([least, *hopes]))
 

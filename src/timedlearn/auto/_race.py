@@ -30,7 +30,7 @@ from timedlearn.auto._trial import Result, Trial
 
 _STEP_SHARE, _SHORTEST_STEP, _LONGEST_STEP = 1 / 4, 0.07, 0.5
 _BLENDING_SHARE = 1 / 16  # of a step, at most
-_JUDGINGS_IN_A_BLEND = 3  # about what a first blend costs, before one has been timed
+_JUDGINGS_IN_A_BLEND = 6  # about what a first blend costs, before one has been timed
 _POLL_SECONDS, _FAIR_CHANCE = 2e-3, 0.02  # a fit that is ended sooner is not called too slow
 _SOLVED = 3e-3  # of the baseline's loss; the held-out rows could show no further gain
 
@@ -129,7 +129,7 @@ class Race:
             return
         timer, split = Timer(None), self.data.split
         with unhurried():  # it is brief, and all of the step's work would be lost without it
-            stacked = stack(results, split.held_out, split.prior, budget.allowance)
+            stacked = stack(results, split.held_out, split.prior, budget.allowance, timer=step)
             if self.best is None or stacked.loss <= self.best.stack.loss:
                 self.choose(results, stacked, scorer, step.within(budget.limit / 8))
         assert self.best is not None

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import nnls
 
-from timedlearn._runtime import checkpoint
+from timedlearn._runtime import Timer, checkpoint
 from timedlearn._task import HeldOut, lasting_share, safe_log, softmax
 from timedlearn.auto._candidates import Setting
 from timedlearn.auto._trial import Result
@@ -81,8 +81,12 @@ def stack(
     prior: NDArray[Any],
     allowance: Allowance,
     rows: NDArray[Any] | None = None,
+    timer: Timer | None = None,
 ) -> Stack:
-    """Weigh results on some of the held-out `rows`, by default all, which `held` describes."""
+    """Weigh results on some of the held-out `rows`, by default all, which `held` describes.
+
+    Once `timer` has expired, it stops at the weights so far.
+    """
     evidence = [each.evidence if rows is None else each.evidence[:, rows] for each in results]
     losses = np.array([each.loss for each in results])
     if rows is not None:
@@ -99,6 +103,8 @@ def stack(
 
     objective, best = evaluate(np.eye(len(results))[favoured.argmax()])
     for _ in range(_MOST_STEPS if len(active) > 1 else 0):
+        if timer and timer.expired():
+            break
         gradient, hessian = _derivatives([evidence[n] for n in active], best.proba, held)
         gradient += ridge * (best.weights - favoured)[active]
         hessian += np.diag(ridge + 1e-5 * hessian.diagonal())
