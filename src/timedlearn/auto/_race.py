@@ -4,9 +4,11 @@ Steps double in length, so that there soon is a blend to show, and a long race b
 """
 
 import math
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
+from statistics import median
 from typing import Any
 
 from timedlearn._runtime import (
@@ -68,9 +70,13 @@ class Race:
         #: The candidates that have ended a stage since this was last emptied.
         self.trained: dict[str, None] = {}
         self._blended: list[Result] = []
-        self._blending_seconds = self._judging_seconds = 0.0
+        self._blending_seconds, self._judgings = 0.0, deque[float](maxlen=5)
         self._n_batches = self._n_units = 0
         self._running: list[Unit] = []
+
+    @property
+    def _judging_seconds(self) -> float:
+        return median(self._judgings.copy() or [0.0])
 
     @property
     def closing_seconds(self) -> float:
@@ -218,8 +224,10 @@ class Race:
             with cutoff.enforced():
                 trial.train(unit.number, grant)
             if is_last := scheduler.end_unit(unit, timer.elapsed()):
-                trial.judge(unit.stage.longest, budget.allowance.seconds_per_row)
-                self._judging_seconds = max(trial.judging_seconds, 0.8 * self._judging_seconds)
+                # Time is kept back for it, once its cost is known.
+                with unhurried() if trial.best else nullcontext():
+                    trial.judge(unit.stage.longest, budget.allowance.seconds_per_row)
+                self._judgings.append(trial.judging_seconds)
                 with scheduler.changed:
                     scheduler.end_stage(trial, budget)
                     self.trained[trial.setting.candidate] = None

@@ -170,9 +170,7 @@ class Scheduler:
         cores: Counter[Trial] = Counter()
         for _ in range(workers):
             full = {
-                t
-                for t, n in cores.items()
-                if n >= len(t.parts) * (1 if t.setting.is_foreign else most)
+                t for t, n in cores.items() if n >= len(t.parts) * (most if t.takes_threads else 1)
             }
             if trial := self._least_claim(budget, full, cores):
                 cores[trial] += 1
@@ -310,7 +308,10 @@ class Scheduler:
         stage = cost.expect(split.n_train * split.n_folds) if cost.is_measured else 0.0
         for setting in {each.family: each for each in reversed(self._pending)}.values():
             first = stage * setting.first_cost
-            if max(first / budget.workers, _SHORTEST_TURN) <= left or not self.standings.results:
+            if (
+                max(first / budget.workers, 2 * _SHORTEST_TURN) <= left
+                or not self.standings.results
+            ):
                 first *= 1 if setting.may_blend else _SHORT_TURN_DELAY
                 wait = place * self.settings.index(setting) + first + 3 * unfinished[setting.family]
                 claims[setting] = wait / priorities.of_family(setting.family)
@@ -324,8 +325,8 @@ class Scheduler:
         """Size a stage by the trial's share of the time left; None if it does not fit."""
         numbers = list(range(len(trial.parts)))
         in_turn = math.ceil(len(numbers) * threads / budget.workers)
-        seconds = 0.9 * stop.remaining() - 1.5 * trial.judging_seconds
-        if seconds <= trial.judging_seconds:
+        seconds = 0.85 * stop.remaining() - trial.judging_seconds
+        if seconds <= trial.judging_seconds / 2:
             return None
         if not budget.is_timed:
             return Stage(numbers, len(numbers), seconds / in_turn, math.inf, math.inf)

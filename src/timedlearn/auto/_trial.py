@@ -133,6 +133,11 @@ class Trial:
         return not self.setting.is_estimator
 
     @property
+    def takes_threads(self) -> bool:
+        """One thread is enough to find out whether it deserves more."""
+        return self.best is not None and not self.setting.is_foreign
+
+    @property
     def may_overrun(self) -> bool:
         """Whether a unit may take longer than it is granted, as one that makes features does."""
         return not self.can_pause or (self.best is None and self.setting.features != "plain")
