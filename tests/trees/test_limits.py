@@ -10,7 +10,7 @@ import pytest
 from tests.trees.oracles import mixed_table
 from timedlearn import BoostedTreesClassifier, Deadline, RandomTreesClassifier
 from timedlearn._runtime import deadline, threads
-from timedlearn.trees import Boosting, RandomTrees, TreeTable, _fitting
+from timedlearn.trees import Boosting, RandomTrees, TreeTable, _fitting, _table
 from timedlearn.trees._grower import Grower
 
 pytestmark = pytest.mark.filterwarnings("ignore::timedlearn.learning.DeadlineWarning")
@@ -61,6 +61,21 @@ def test_a_limit_passes_over_a_long_column_whose_values_seldom_repeat(count, mon
     X = pd.DataFrame({"user": pd.Categorical(rng.integers(0, 10**5, 5000)), "x": rng.random(5000)})
     model = make(count, 5, time_limit=60).fit(X, X["x"] > 0.5)
     assert model.score(X[["x"]], X["x"] > 0.5) > 0.98
+
+
+def test_a_rushed_fit_goes_on_with_the_pilots_edges(count, clock, monkeypatch):
+    plans, plan = [], _table.plan
+
+    def slow_plan(*arguments, **keywords):
+        clock.advance(1)
+        plans.append(plan(*arguments, **keywords))
+        return plans[-1]
+
+    monkeypatch.setattr(_table, "plan", slow_plan)
+    X, y, _ = mixed_table(20_000)
+    model = make(count, 12, time_limit=5).fit(pd.DataFrame(X), y)
+    assert (model.n_iter_, plans) == (12, [model.trees_.binning])
+    assert model.history_[-1]["rows"] >= 18_000
 
 
 def test_a_fit_that_is_cancelled_at_once_has_trees(count):

@@ -17,11 +17,11 @@ from timedlearn._runtime import threads as team
 from timedlearn.trees._grower import Grower
 from timedlearn.trees._model import TreeModel, log_odds
 from timedlearn.trees._native import _trees
-from timedlearn.trees._settings import CLEAR_SHARE, MOST_LEAVES, learning_rate, tree_settings
+from timedlearn.trees._settings import MOST_LEAVES, clear_share, learning_rate, tree_settings
 from timedlearn.trees._table import BinnedRows, first_rows, values_per_row
 
 _FIRST_ROWS = 8192
-_FIRST_SHARE = 1 / 30  # of a time limit, that binning the first rows may take
+_FIRST_SHARE = 1 / 15  # of a time limit, that binning the first rows may take
 _ROUNDS_WORTH_WIDENING = 25
 _PATIENCE = (8, 15)  # rounds without a better loss that make the first stall, and the last
 _BRISK_RATE = 0.08  # below which a given rate needs more patience
@@ -143,7 +143,7 @@ class Boosting(Grower):
         most = min(_FIRST_ROWS << min(self.n_iter, 32), len(self.train))
         X = self.train.table.X
         more = len(self._base) + self.n_iter / 4  # earlier trees must be run over the rows
-        if self.seconds is None or most <= 6 * first_rows(X, more):
+        if self.seconds is None or most <= 4 * first_rows(X, more):
             return most
         self._take_rows(first_rows(X, more))
         left = _FIRST_SHARE * self.seconds / (1 + more / values_per_row(X))
@@ -172,7 +172,7 @@ class Boosting(Grower):
         if self._booster is None:
             table = self.train.table
             self.held.ensure(len(self.held), self.threads)
-            self._clear_loss = CLEAR_SHARE * self._base_loss()
+            self._clear_loss = clear_share(len(self.train)) * self._base_loss()
             model = (self._base, table.n_classes, self._seed, self._trees, table.slopes())
             self._booster = _trees.Booster(table.binning.native, self.train, self.held, *model)
             self._trees = self._booster.trees

@@ -38,8 +38,8 @@ class BoostedTreesClassifier(TreesClassifier):
         "auto" is from 0.11 to 0.5, higher for many rows or little time, and is halved when the
         held-out loss stalls. It starts from 0.1 if no rows are held out.
     max_leaves : int or "auto", default="auto"
-        From 2 to 256. "auto" grows with the rows, and as the held-out loss falls. A tree stops
-        sooner if no split beats chance.
+        From 2 to 256. "auto" grows with the rows, and on a small table as the held-out loss falls.
+        A tree stops sooner if no split beats chance.
     early_stopping : bool, default=True
         Keep the rounds that do best on `X_val`, or else on a tenth of the rows, 10,000 at most.
         If the table shows a time order or groups, it holds out the latest rows or whole groups. In

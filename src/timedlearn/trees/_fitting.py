@@ -30,6 +30,8 @@ from timedlearn.trees._table import (
 )
 
 _PILOT_ROUNDS = 4
+_RUSHED_PILOTS = 8  # with less time than so many pilots take, a second start costs too much
+_PILOT_FRAME_ROWS = 1024  # fewer than of an array, since text is slow to read
 _NO_PILOT_VALUES, _NO_TIMED_PILOT_VALUES = 2**19, 2**16
 _MOST_LEARNED_CELLS = 2**22  # that are read to find the categories
 _READING_SHARE = 1 / 8  # of a time limit, for those cells, and for the held-out rows
@@ -137,7 +139,8 @@ class TreeFit:
     def _first_step(self) -> Step:
         if self.progress or not self._is_large():
             return Step(self.earlier, None)
-        rows = self.order[: first_rows(self.cells.X, self.target.n_classes)]
+        most = first_rows(self.cells.X, self.target.n_classes)
+        rows = self.order[: most if self.cells.is_numeric else min(most, _PILOT_FRAME_ROWS)]
         labels, weights = self.target.labels[rows], self.target.weights
         with self.fitting.measuring(len(rows)):
             with self.reading.measuring(len(rows)):
@@ -159,6 +162,8 @@ class TreeFit:
         return cost.within(share * seconds, 2**40) if seconds and cost.is_measured else math.inf
 
     def _start(self) -> Progress:
+        if self._is_rushed():
+            return self._rushed_start()
         schema, X = self._read()
         labels, weights = self.target.labels, self.target.weights
         if len(self.order) < FEW_ROWS and len(self.order) * X.shape[1] <= _MOST_MERGED_VALUES:
@@ -186,6 +191,23 @@ class TreeFit:
             division.must_refit,
             is_partial=table.is_partial or division.is_partial,
         )
+
+    def _is_rushed(self) -> bool:
+        if self.earlier or not self.fitting.is_measured or len(self.order) < FEW_ROWS:
+            return False
+        return self.timer.remaining() < _RUSHED_PILOTS * self.fitting.overhead
+
+    def _rushed_start(self) -> Progress:
+        """Go on with the pilot's categories and edges, and judge by random rows."""
+        assert self.shown is not None
+        (trees, schema), cells = self.shown, self.cells
+        X = cells.X if schema.is_plain and cells.is_numeric else schema.rows(cells)
+        most_held = self._affordable(self.fitting, _READING_SHARE)
+        judging = self.judging._replace(cv=self.judging.cv and "random")
+        rows = judging.divide(cells, schema, X, self.target, self.order, 0, most_held, self.seed)
+        table = self._table(rows, schema, None, trees)
+        held = judging.given_rows(table, schema, most_held) or table.rows(rows.held)
+        return Progress(self.make(table.rows(rows.train), held, None), schema, is_partial=True)
 
     def _is_refit_due(self, progress: Progress) -> bool:
         grower, left = progress.grower, max(0.0, self.timer.remaining())

@@ -8,8 +8,6 @@ from typing import Any
 
 MOST_LEAVES = 256
 HIGHEST_RATE = 0.5
-#: Of the held-out loss without trees. Below it, labels have shown little noise.
-CLEAR_SHARE = 0.4
 
 _USUAL_ROWS = 20_000  # at which the constants below are the settings
 _RATE, _LEAVES, _SAMPLE = 0.16, 40, 12_000
@@ -25,6 +23,14 @@ def learning_rate(n_rows: int, n_rounds: float, *, is_judged: bool) -> float:
     size = n_rows / _USUAL_ROWS
     rate = _RATE * max(0.7, size ** (0.3 if size > 1 else 0.15)) if is_judged else _UNJUDGED_RATE
     return min(max(rate, _SUM_OF_RATES / max(1, n_rounds)), HIGHEST_RATE)
+
+
+def clear_share(n_rows: int) -> float:
+    """Return the share of the first held-out loss below which trees grow bolder.
+
+    The trees of a long table are bold enough, and lose by it.
+    """
+    return 0.4 * min(1, _USUAL_ROWS / n_rows) ** 2
 
 
 def tree_settings(

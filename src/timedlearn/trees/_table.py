@@ -25,7 +25,7 @@ Rows = NDArray[np.int64]
 COPIED_VALUES = 2**18
 
 # A first piece of work, which is measured to size the rest under a time limit.
-_FIRST_VALUES, _FIRST_ROWS, _FIRST_LAZY_ROWS = 2**15, 2048, 512
+_FIRST_VALUES, _FIRST_ROWS = 2**15, 2048
 
 _EDGES_SHARE = 1 / 20  # of a time limit
 _MOST_SAMPLED_VALUES = 2**21
@@ -59,10 +59,10 @@ def values_per_row(X: Any) -> int:
 
 
 def first_rows(X: Any, more_values: float = 0) -> int:
-    """Count the rows of a small first piece. What is not a matrix may be text, and slow to read."""
-    most = _FIRST_ROWS if hasattr(X, "dtype") else _FIRST_LAZY_ROWS
+    """Count the rows of a small first piece."""
     return max(
-        _LEAST_SAMPLED_ROWS, min(most, int(_FIRST_VALUES / (values_per_row(X) + more_values)))
+        _LEAST_SAMPLED_ROWS,
+        min(_FIRST_ROWS, int(_FIRST_VALUES / (values_per_row(X) + more_values))),
     )
 
 
