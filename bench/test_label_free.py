@@ -18,7 +18,7 @@ def test_spanning_tree(benchmark, record, name, min_samples):
     theirs, (lengths, *_) = settled_time(lambda: quitefastmst.mst_euclid(X, M=min_samples - 1))
     assert weights.sum() == pytest.approx(lengths.sum(dtype=float), rel=1e-4)
     record(
-        "spanning_tree, ms (floor: 2x geometric mean)",
+        "spanning_tree, ms (floor: 3x)",
         set=name,
         min_samples=min_samples,
         timedlearn=1e3 * ours,
@@ -48,7 +48,7 @@ def test_radius(benchmark, record, name, reach):
         assert sum(map(len, theirs)) == pytest.approx(sum(map(len, found)), rel=1e-3)
     best = min(times, key=times.get)
     record(
-        "radius_neighbors, ms (floor: 3x)",
+        "radius_neighbors, ms (floor: 4x)",
         set=name,
         found=sum(map(len, found)) / len(queries),
         timedlearn=1e3 * ours,

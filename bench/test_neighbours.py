@@ -8,7 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from bench import peers
 from bench.support import FIVE_SETS, in_turns, our_time, settled_time, standard_work
-from timedlearn import KNNClassifier, OPFClassifier
+from timedlearn import KNNClassifier, Neighbors, OPFClassifier
 from timedlearn._runtime._native import _simd
 from timedlearn._runtime.threads import thread_count
 
@@ -25,12 +25,30 @@ def test_against_peers(benchmark, record, name, k):
         # Peers that use float32 dot products are exact only to this much.
         np.testing.assert_allclose(found[0], distances, rtol=0.01, atol=0.5)
     record(
-        "k-NN, ms (floor: 2x geometric mean, no set slower)",
+        "k-NN, ms (floor: 3x)",
         set=name,
         k=k,
         timedlearn=1e3 * ours,
         **{peer: 1e3 * seconds for peer, seconds in times.items()},
         ratio=min(times.values()) / ours,
+    )
+
+
+@pytest.mark.parametrize("k", [1, 5])
+@pytest.mark.parametrize("width", [2, 3])
+def test_points(benchmark, record, width, k):
+    pytest.importorskip("pykdtree")
+    X, queries = np.random.default_rng(0).random((2, 200_000, width), np.float32)
+    ours, found = our_time(benchmark, lambda: Neighbors(k).fit(X).kneighbors(queries))
+    theirs, distances = settled_time(lambda: peers.installed(width)["pykdtree"](X, queries, k))
+    np.testing.assert_allclose(found[0], distances, rtol=1e-4)
+    record(
+        "200,000 points and as many queries, ms (floor: 3x)",
+        features=width,
+        k=k,
+        timedlearn=1e3 * ours,
+        pykdtree=1e3 * theirs,
+        ratio=theirs / ours,
     )
 
 

@@ -18,7 +18,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import scale
 from sklearn.semi_supervised import LabelSpreading
 
-from bench.support import in_turns, our_time, table
+from bench.support import in_turns, our_time, settled_time, table
 from bench.test_opf import write_libopf
 from tests.support import shared_folder
 from timedlearn import (
@@ -132,6 +132,14 @@ def test_against_hdbscan(benchmark, record, slow_peer, tmp_path, share):
         process_mb=peak // 1024,
         clusters=model.n_clusters_,
     )
+
+
+def test_growth_of_clustering(benchmark, record):
+    X = table("cod-rna")[0]
+    whole, _ = our_time(benchmark, lambda: OPFClustering(50).fit(X))
+    tenth, _ = settled_time(lambda: OPFClustering(50).fit(X[: len(X) // 10]))
+    title = "Clustering ten times the rows of Cod-RNA, s (floor: 15 times as long)"
+    record(title, tenth=tenth, whole=whole, growth=whole / tenth)
 
 
 def two_percent_labelled(name, seed=0):

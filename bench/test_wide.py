@@ -7,7 +7,7 @@ from bench import peers
 from bench.support import our_time, settled_time
 from bench.wide_data import REAL, fashion, wide_work
 from timedlearn import Neighbors
-from timedlearn._runtime._native import _simd
+from timedlearn._runtime import simd
 
 
 def race(benchmark, X, queries, k, metric="euclidean"):
@@ -23,7 +23,7 @@ def race(benchmark, X, queries, k, metric="euclidean"):
     return {
         "size": f"{len(X):,} x {X.shape[1]}",
         "k": k,
-        "simd": _simd.level(),
+        "simd": simd.variant(),
         "route": "sketch" if route.sketch else "codes" if route.coded else "tree",
         "timedlearn": 1e3 * ours,
         **{peer: 1e3 * seconds for peer, seconds in times.items()},
@@ -44,7 +44,9 @@ def test_real(benchmark, record, name, k):
 def test_isotropic(benchmark, record, width, metric, k):
     X = np.random.default_rng(0).standard_normal((10_000 + 1_600_000 // width, width), np.float32)
     cells = race(benchmark, X[:10_000], X[10_000:], k, metric)
-    record("Gaussian rows, ms (floor: 1x)", metric=metric, **cells)
+    record(
+        "Gaussian rows, ms (floor: 3x with byte dot products, else 1.2x)", metric=metric, **cells
+    )
 
 
 def test_all_of_fashion_mnist(benchmark, record):

@@ -14,6 +14,7 @@ cdef extern from "kernels/kernels.h" nogil:
         TL_CHUNK
         TL_NARROW
         TL_NARROW_LEAF
+        TL_RANKED
         TL_PROJECTED
         TL_SQUARED_EUCLIDEAN
         TL_COSINE

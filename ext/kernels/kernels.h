@@ -23,8 +23,9 @@ enum {
     TL_PROJECTED = 6 /* the most rows that `project` takes at a time */
 };
 
-/* The most features, rows in a leaf, and ranked neighbours that narrow.h serves. */
-enum { TL_NARROW = 4, TL_NARROW_LEAF = 512, TL_RANKED = 128 };
+/* The most features and rows in a leaf that narrow.h serves, and the most neighbours that it ranks.
+ * For more, a block needs shortlists. */
+enum { TL_NARROW = 4, TL_NARROW_LEAF = 512, TL_RANKED = 64 };
 
 enum {
     TL_SQUARED_EUCLIDEAN, TL_MANHATTAN, TL_CHI_SQUARED, TL_CANBERRA, TL_BRAY_CURTIS,

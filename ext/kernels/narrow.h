@@ -138,7 +138,8 @@ INLINE void scan_narrow_by(const int width, tl_block *block, uint64_t lanes, con
                 ids[size] = leaf->ids[place];
                 distances[size] = narrow_distance(width, block, lane, leaf, place);
             }
-            offer_each(block, lane, ids, distances, size);
+            if (block->wanted > TL_RANKED) list_measured(block, lane, ids, distances, size);
+            else offer_each(block, lane, ids, distances, size);
         }
     }
 }

@@ -85,12 +85,20 @@ TARGET static void offer_shortlist(tl_block *block, int lane) {
     block->listed[lane] = 0;
 }
 
+INLINE void lengthen(tl_block *block, int lane, int size) {
+    const int k = block->wanted;
+    block->listed[lane] = size;
+    if (size < tl_shortlist_length(k)) return;
+    shorten(block, lane);
+    /* Ties, or a coarse filter, leave rows that only their exact distances can tell apart. */
+    if (2 * block->listed[lane] > k + tl_shortlist_length(k)) offer_shortlist(block, lane);
+}
+
 /* List a strip's hits. A row's distance is at least `floor + slope * value`, and at most `doubt`
  * more; the keys' own rounding covers that of this arithmetic. */
 INLINE void list_hits(tl_block *block, int lane, const float *values, uint64_t hits,
                       const int32_t *ids, double floor, double slope, double doubt) {
     const shortlist list = shortlist_of(block, lane);
-    const int k = block->wanted;
     int size = block->listed[lane];
     for (; hits; hits &= hits - 1, size++) {
         const int i = tl_lowest_bit(hits);
@@ -99,11 +107,20 @@ INLINE void list_hits(tl_block *block, int lane, const float *values, uint64_t h
         list.highs[size] = tl_key_of(fabs(least + doubt)) + 2;
         list.ids[size] = ids[i];
     }
-    block->listed[lane] = size;
-    if (size < tl_shortlist_length(k)) return;
-    shorten(block, lane);
-    /* Ties, or a coarse filter, leave rows that only their exact distances can tell apart. */
-    if (2 * block->listed[lane] > k + tl_shortlist_length(k)) offer_shortlist(block, lane);
+    lengthen(block, lane, size);
+}
+
+/* List up to a strip of rows whose distances are known. */
+INLINE void list_measured(tl_block *block, int lane, const int32_t *ids, const double *distances,
+                          int count) {
+    const shortlist list = shortlist_of(block, lane);
+    const int size = block->listed[lane];
+    for (int i = 0; i < count; i++) {
+        list.lows[size + i] = tl_key_of(distances[i]);
+        list.highs[size + i] = tl_key_of(distances[i]) + (distances[i] < INFINITY);
+        list.ids[size + i] = ids[i];
+    }
+    lengthen(block, lane, size + count);
 }
 
 /* Gather a strip's hits, for a collector whose bound is fixed, until they fill the vectors. */

@@ -4,8 +4,8 @@
 
 from job cimport Worker, claim, join, pace, tl_count_bits, tl_lowest_bit
 from kernels cimport (
-    TL_LANES, TL_SQUARED_EUCLIDEAN, rows_of, tl_block, tl_close_block, tl_kernels, tl_offer,
-    tl_open_block, tl_shortlist_room, tl_start_guessing,
+    TL_LANES, TL_RANKED, TL_SQUARED_EUCLIDEAN, rows_of, tl_block, tl_close_block, tl_kernels,
+    tl_offer, tl_open_block, tl_shortlist_room, tl_start_guessing,
 )
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint64_t
@@ -63,8 +63,10 @@ cdef inline int open_walk(Walk* walk, job, tree, queries, tl_offer offer, void* 
 
     walk.bases = <double*> calloc((nodes.depth + 2) * TL_LANES, sizeof(double))
     cdef bint failed = tl_open_block(block, nodes.metric) or walk.bases == NULL
-    cdef bint is_filtered = nodes.metric == TL_SQUARED_EUCLIDEAN and not is_narrow(nodes)
-    if nodes.has_estimates or (is_filtered and (block.wanted >= SHORTLISTED_K or wanted == ALL)):
+    cdef bint defers = block.wanted >= SHORTLISTED_K or wanted == ALL
+    if is_narrow(nodes):
+        defers = block.wanted > TL_RANKED
+    if nodes.has_estimates or (nodes.metric == TL_SQUARED_EUCLIDEAN and defers):
         block.shortlists = <int32_t*> malloc(
             n_lanes(walk) * 3 * tl_shortlist_room(block.wanted) * sizeof(int32_t)
         )

@@ -155,7 +155,7 @@ def test_narrow_rows_full_of_ties_and_copies(width, jitter, monkeypatch):
     for level in _simd.levels():
         monkeypatch.setenv("TIMEDLEARN_SIMD", level)
         model = Neighbors().fit(X)
-        for k in 1, 2, 9, 127, 130:
+        for k in 1, 2, 9, 63, 64, 130:
             assert_array_equal(model.kneighbors(None, k), (np.sqrt(sums[:, :k]), order[:, :k]))
         found = model.radius_neighbors(None, radius, return_distance=False)
         assert list(map(list, found)) == list(map(list, within))

@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from tests import oracles
 from tests.datasets import awkward
 from timedlearn import Deadline, DeadlineExceeded, Neighbors, load, save
-from timedlearn.neighbors import _base, _radius
+from timedlearn.neighbors import _base, _memory, _radius
 from timedlearn.neighbors._metrics import METRICS
 
 
@@ -171,3 +171,13 @@ def test_a_bad_call_names_its_cause(call, message):
         call(Neighbors().fit(np.eye(4)))
     with pytest.raises(NotFittedError):
         Neighbors().radius_neighbors()
+
+
+def test_arrays_that_are_made_in_pieces_change_no_answer(monkeypatch):
+    X, _, queries = awkward("wide", n_train=400)
+    expected = Neighbors(30).fit(X).kneighbors(queries)
+    monkeypatch.setattr(_memory, "_PIECE_BYTES", 5000)
+    monkeypatch.setattr(_memory, "_UNMAPPED_BYTES", 0)
+    model = Neighbors(30, n_jobs=2).fit(X)
+    X[:] = 0
+    assert_array_equal(model.kneighbors(queries), expected)

@@ -4,6 +4,7 @@ from timedlearn.neighbors._base import IndexedEstimator
 from timedlearn.neighbors._classifier import IndexedClassifier
 from timedlearn.neighbors._index import Index, Paths
 from timedlearn.neighbors._knn import KNNClassifier, candidate_ks
+from timedlearn.neighbors._memory import mapped_empty
 from timedlearn.neighbors._metrics import METRICS, check_range
 from timedlearn.neighbors._native import _forest as forest
 from timedlearn.neighbors._neighbors import Neighbors
@@ -25,6 +26,7 @@ __all__ = [
     "candidate_ks",
     "check_range",
     "forest",
+    "mapped_empty",
     "spanning_edges",
     "spanning_tree",
 ]

@@ -26,11 +26,10 @@ from timedlearn._runtime import (
     Floats,
     Matrix,
     checkpoint,
-    joined,
-    map_on_threads,
     thread_count,
 )
 from timedlearn.neighbors._index import Index, Places
+from timedlearn.neighbors._memory import copy_of, mapped_empty
 from timedlearn.neighbors._metrics import COSINE, METRICS, check_range
 from timedlearn.neighbors._precomputed import PrecomputedIndex
 
@@ -70,7 +69,7 @@ class IndexedEstimator(BaseEstimator):
         if self.metric == "precomputed":
             check_square(given)
         rows = METRICS[self.metric].encode(given)
-        return _copy_of(rows, thread_count(self.n_jobs)) if rows is given else rows
+        return copy_of(rows, thread_count(self.n_jobs)) if rows is given else rows
 
     def _index_rows(self, rows: Matrix, earlier: Index | None = None) -> None:
         """Make the index of `rows`; `earlier` is that of the first of them."""
@@ -150,17 +149,6 @@ class IndexedEstimator(BaseEstimator):
         return tags
 
 
-def _copy_of(rows: Matrix, threads: int) -> Matrix:
-    """Copy large rows on all threads: among wide ones, that is much of a fit."""
-    step = 1 + _CHUNK_VALUES // 2 // rows.shape[1]
-    if len(rows) <= step:
-        return joined(rows)
-    copy = np.empty_like(rows)
-    parts = [slice(start, start + step) for start in range(0, len(rows), step)]
-    map_on_threads(lambda part: np.copyto(copy[part], rows[part]), parts, threads)
-    return copy
-
-
 class KNeighborsEstimator(IndexedEstimator):
     """An estimator that offers `kneighbors`."""
 
@@ -205,7 +193,7 @@ class KNeighborsEstimator(IndexedEstimator):
         metric, threads = METRICS[self._fitted_metric], thread_count(self.n_jobs)
         queries = None if X is None else self._queries(X)
         shape = len(index.rows if queries is None else queries), k
-        distances, indices = np.empty(shape), np.empty(shape, np.intp)
+        distances, indices = (mapped_empty(shape, dtype, threads) for dtype in (float, np.intp))
         for part, chunk in self._parts(queries):
             index.write_nearest(chunk, metric.is_root, threads, distances[part], indices[part])
         return metric.finish(distances), indices

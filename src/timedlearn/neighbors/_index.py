@@ -1,6 +1,6 @@
 """Exact search among fixed rows: the Python face of ext/neighbors/.
 
-Repeated rows enter the tree once. Distances here are the kernel's sums (see metrics.py), and all
+Repeated rows enter the tree once. Distances here are the kernel's sums (see _metrics.py), and all
 matrices come from `Metric.encode`. An index is only read once built, so threads may share it.
 """
 
@@ -14,6 +14,7 @@ from timedlearn._runtime import Floats, Ids, Matrix, gather, joined, run, solo, 
 from timedlearn._task import copies
 from timedlearn.neighbors import _routes as routes
 from timedlearn.neighbors._forms import Forms, forms_of
+from timedlearn.neighbors._memory import mapped_empty
 from timedlearn.neighbors._metrics import COSINE
 from timedlearn.neighbors._native import _forest, _nearest, _radius, _search
 
@@ -45,7 +46,7 @@ class Within(NamedTuple):
 class Index:
     """The rows of a matrix, ready for search.
 
-    routes.py chooses how to search them, unless an `earlier` index of nearly the same rows can
+    _routes.py chooses how to search them, unless an `earlier` index of nearly the same rows can
     lend its choice.
     """
 
@@ -137,14 +138,14 @@ class Index:
 
     def nearest(self, queries: Matrix, k: int, threads: int) -> tuple[Floats, Ids]:
         """Return the distances and indices of each query's k nearest rows, nearest first."""
-        found = np.empty((len(queries), k)), np.empty((len(queries), k), np.int32)
+        found = empty_lists(len(queries), k, threads)
         self.search_all(_nearest.nearest, queries, threads, self.copies, *found)
         return found
 
     def nearest_others(self, k: int, threads: int, first: int = 0) -> tuple[Floats, Ids]:
         """Find the k nearest others of each row from `first` on. A row's copies count."""
         queries = self.rows[first:] if first else self.rows
-        found = np.empty((len(queries), k)), np.empty((len(queries), k), np.int32)
+        found = empty_lists(len(queries), k, threads)
         self.search_all(_nearest.nearest, queries, threads, self.copies, *found, first)
         return found
 
@@ -196,6 +197,11 @@ class Paths:
         found = np.empty(len(queries)), np.empty(len(queries), np.int32)
         self.index.search_all(_search.cheapest, queries, threads, *self._tables, *found)
         return found
+
+
+def empty_lists(count: int, k: int, threads: int) -> tuple[Floats, Ids]:
+    """Make room for the distances and indices of k rows for each of `count` queries."""
+    return mapped_empty((count, k), float, threads), mapped_empty((count, k), np.int32, threads)
 
 
 def _link_copies(rows: Matrix, kernel: int) -> tuple[Ids, Ids, Ids]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from timedlearn._runtime import Floats, Ids, gather, run, solo, take
 from timedlearn.neighbors._forms import Forms
-from timedlearn.neighbors._index import Index
+from timedlearn.neighbors._index import Index, empty_lists
 from timedlearn.neighbors._native import _nearest, _search, _tree_edges
 from timedlearn.neighbors._native._boruvka import Components
 from timedlearn.neighbors._native._insertion import Insertion
@@ -66,7 +66,7 @@ def reachability_tree(index: Index, threads: int, min_samples: int) -> Edges:
     long as the core distance of either end.
     """
     k = min(min_samples - 1 + _BEYOND_CORE, len(index.ids) - 1)
-    listed = np.empty((len(index.rows), k)), np.empty((len(index.rows), k), np.int32)
+    listed = empty_lists(len(index.rows), k, threads)
     if k:
         index.search(_nearest.nearest, index.forms, index.ids, threads, None, *listed, 0)
     cores = _tree_edges.core_distances(index.distinct, *listed, index.first_copy, min_samples)
@@ -117,8 +117,7 @@ def _insert(index: Index, threads: int, new: _NewRows) -> Edges:
 
 def _short_lists(index: Index, which: Ids, threads: int) -> Lists:
     """List the few distinct rows nearest to each of the rows `which`."""
-    shape = len(index.rows), min(_LISTED, len(index.ids))
-    listed = np.empty(shape), np.empty(shape, np.int32)
+    listed = empty_lists(len(index.rows), min(_LISTED, len(index.ids)), threads)
     index.search(_nearest.nearest, index.forms, which, threads, None, *listed)
     return listed
 

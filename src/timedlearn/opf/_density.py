@@ -11,7 +11,7 @@ import numpy as np
 
 from timedlearn._checks import check_integer, check_number, check_stored
 from timedlearn._runtime import Floats, Ids, map_on_threads, run, solo
-from timedlearn.neighbors import METRICS, Index, PrecomputedIndex
+from timedlearn.neighbors import METRICS, Index, PrecomputedIndex, mapped_empty
 from timedlearn.opf._native import _conquest, _density
 
 _SLICE_ARCS = 2**16  # about a millisecond's work
@@ -66,7 +66,8 @@ class DensityGraph:
         self.weights, self.ids, self.ks = sums, ids, ks
         self.threads = threads if ids.size > _SLICE_ARCS // 4 else 1
         self._largest = self._weigh_arcs(metric)
-        self.densities, self._ranges = np.empty((len(ks), len(ids))), np.empty((len(ks), 2))
+        self.densities = mapped_empty((len(ks), len(ids)), float, self.threads)
+        self._ranges = np.empty((len(ks), 2))
         given = self.weights, self._largest, np.array(ks, np.int32)
         grain = max(8, _SLICE_ARCS // 4 // ks[-1])
         run(_density.sum_gaussians, len(ids), grain, self.threads, *given, self.densities)
