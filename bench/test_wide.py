@@ -45,7 +45,7 @@ def test_isotropic(benchmark, record, width, metric, k):
     X = np.random.default_rng(0).standard_normal((10_000 + 1_600_000 // width, width), np.float32)
     cells = race(benchmark, X[:10_000], X[10_000:], k, metric)
     record(
-        "Gaussian rows, ms (floor: 3x with byte dot products, else 1.2x)", metric=metric, **cells
+        "Gaussian rows, ms (floor: 3x with dot products, else 1.2x)", metric=metric, **cells
     )
 
 
