@@ -44,9 +44,7 @@ def test_real(benchmark, record, name, k):
 def test_isotropic(benchmark, record, width, metric, k):
     X = np.random.default_rng(0).standard_normal((10_000 + 1_600_000 // width, width), np.float32)
     cells = race(benchmark, X[:10_000], X[10_000:], k, metric)
-    record(
-        "Gaussian rows, ms (floor: 3x with dot products, else 1.2x)", metric=metric, **cells
-    )
+    record("Gaussian rows, ms (floor: 3x with dot products, else 1.2x)", metric=metric, **cells)
 
 
 def test_all_of_fashion_mnist(benchmark, record):

@@ -59,7 +59,8 @@ def test_rounding_that_all_points_one_way_loses_no_row(rounded):
     # parallel to the other vector, so Cauchy-Schwarz holds with equality.
     spike, rng = 90 * 127, np.random.default_rng(0)
     X = np.zeros((128, 256))
-    X[:, 2:] = 44 * rng.choice([-1, 1], (128, 254))
+    for start in 5, 6:  # four values in each half of a run, which alone have exact codes
+        X[:, start::16] = 44 * rng.choice([-1, 1], (128, 16))
     X[4::8], X[::8, 1], X[4::8, 1] = -X[::8], 2 * spike, -2 * spike  # they centre the leaf on 0
     nearest = np.flatnonzero(np.arange(128) % 4)
     queries = X[nearest]
