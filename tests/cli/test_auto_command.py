@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -62,7 +63,7 @@ def test_the_split_the_threshold_and_giveaways_are_shown(orders, run):
     orders.assign(refund=orders["late"] == "Yes")[["refund", "@price", "late"]].to_csv("a.csv")
     line = f"auto a.csv --cv time --scoring f1 --pos-label no --keep-rows -o model.npz {QUICK}"
     result, text = json.loads(run(f"{line} --json")), run(line)
-    model = load("model.npz")
+    model = load("model.npz")[-1]
     assert (model.pos_label, model.keep_rows) == ("No", True)
     assert (result["split"], result["giveaways"]) == ("time", ["refund"])
     assert result["threshold"] == model.threshold_
@@ -107,3 +108,17 @@ def test_export_takes_hashed_spellings_from_the_training_file(run):
     session = onnxruntime.InferenceSession("model.onnx")
     _, found = session.run(None, {name: table[name].to_numpy() for name in table})
     np.testing.assert_allclose(found, load("model.npz").predict_proba(table), atol=1e-4)
+
+
+def test_predict_warns_once_and_replaces_only_its_own_answers(orders, run):
+    run(f"auto orders.csv -o model.npz {QUICK}")
+    orders[:3].assign(town="Leeds").to_csv("new.csv", index=False)
+    run("predict model.npz new.csv --proba --explain")
+    assert run.err.count("'Leeds'") == 1
+    shutil.copy("orders.csv", "copy.csv")
+    Path("notes.txt").write_text("Is it done?\nNo\n")
+    for options in ("--keep 1 -o copy.csv", "-o notes.txt"):
+        run(f"predict model.npz new.csv {options}", status=1)
+        assert "--force" in run.err
+    for _ in range(2):
+        run("predict model.npz new.csv --keep 1 -o answers.csv")

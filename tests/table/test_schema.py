@@ -246,3 +246,62 @@ def test_small_files_as_frames(name, kind, n_warnings):
         warnings.simplefilter("always")
         schema, _ = fitted(pd.read_csv(shared_folder() / "inputs" / f"{name}.csv").iloc[:, 0])
     assert (schema.kinds[0], len(caught)) == (kind, n_warnings)
+
+
+@pytest.mark.parametrize("form", ["{} years", "{} Kg", "{}KM", "{} mg/dL", "INR {}", "{} sq ft"])
+def test_any_word_may_be_the_unit_of_many_numbers(form):
+    numbers = SHUFFLED % 90
+    schema, values = fitted([form.format(n) for n in numbers])
+    np.testing.assert_array_equal(values, numbers)
+    assert later(schema, [form.format(7), 8]).tolist() == [7, 8]
+
+
+def test_a_unit_in_words_is_held_against_the_training_unit():
+    schema, _ = fitted([f"{n % 90} kg" for n in SHUFFLED])
+    assert later(schema, ["70 KG", "71 kgs"]).tolist() == [70, 71]
+    with pytest.raises(ValueError, match=r"'pound', where they have 'kg'"):
+        later(schema, ["154 pounds"])
+    for words in (
+        [f"{n % 5} stars" for n in SHUFFLED],
+        [f"{n % 40} {'mg/dL' if n % 7 else 'mmol/L'}" for n in SHUFFLED],
+    ):
+        assert fitted(words)[0].kinds[0] == "category"
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%a %b %d %H:%M:%S %Y",
+        "%a %b %d %H:%M:%S +0000 %Y",
+        "%d/%b/%Y:%H:%M:%S +0000",
+        "%Y%m%dT%H%M%SZ",
+    ],
+)
+def test_dates_as_logs_write_them(form):
+    seconds = 1_600_000_000 + 7919 * SHUFFLED
+    schema, values = fitted(words := pd.to_datetime(seconds, unit="s").strftime(form))
+    np.testing.assert_array_equal(values, seconds)
+    assert later(schema, words[:1]) == seconds[0]
+
+
+def test_a_moment_among_times_of_day_is_its_time_of_day():
+    schema, _ = fitted([f"{n % 24}:30" for n in SHUFFLED])
+    for cells in (pd.to_datetime(["2024-01-31 13:00"]), [pd.Timestamp("2024-01-31 13:00"), "1:00"]):
+        assert later(schema, cells)[0] == 13 * 3600
+
+
+def test_rows_that_carry_names_are_read_by_them():
+    X = pd.DataFrame({"a": [1.5, 2.5, 4.0], "b": [7.0, 9.0, 8.0]})
+    schema, turned = Schema.infer(Cells(X)), X[["b", "a"]]
+    for rows in (
+        [row for _, row in turned.iterrows()],
+        turned.to_records(index=False),
+        {name: tuple(cells) for name, cells in turned.items()},
+    ):
+        np.testing.assert_array_equal(schema.read(schema.match(rows)).values, X)
+
+
+def test_a_column_that_a_model_has_no_use_for_is_not_read():
+    X = pd.DataFrame({"sent": ["31/01/2024", "01/02/2024"], "size": [1.5, 2.5]})
+    schema = Schema.infer(Cells(X)).keeping([1])
+    assert schema.frame(schema.match(X))["sent"].isna().all()

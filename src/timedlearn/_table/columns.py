@@ -20,7 +20,7 @@ from timedlearn._runtime import checkpoint
 from timedlearn._table import dates
 from timedlearn._table.cells import Cells, Rows
 from timedlearn._table.messages import listed, quoted
-from timedlearn._table.numerals import CLOCK, WIDTH, by_shape, parse_number
+from timedlearn._table.numerals import CLOCK, WIDTH, Numeral, by_shape, parse_number, parse_worded
 from timedlearn._table.vocabulary import HiddenVocabulary, Vocabulary
 from timedlearn._table.words import (
     MISSING,
@@ -236,9 +236,11 @@ class Number(Quantity):
         if isinstance(cell, _NUMBERS):
             return self.value(float(cell))
         if isinstance(cell, dt.date | np.datetime64):
+            if self.unit == CLOCK:
+                return Date().value(cell) % dates.DAY
             return Date(zone=0).value(cell)
         word = tidy(spell(cell))
-        if numeral := parse_number(word):
+        if numeral := parse_number(word) or self._worded(word):
             point, comma, unit = numeral
             if numeral.mark or point == comma:
                 return self._in_unit(numeral.value, unit)
@@ -251,6 +253,12 @@ class Number(Quantity):
         if word not in _MISSING and word.lower() not in TRUTHS:
             raise Stray
         return TRUTHS.get(word.lower(), math.nan)
+
+    def _worded(self, word: str) -> Numeral | None:
+        """Among measures, "154 pounds" has another unit, unless stray words are usual."""
+        numeral = parse_worded(word) if self.unit not in ("", TRUTH, CLOCK) else None
+        is_strict = self.unit.islower() and not self.has_strays
+        return numeral if numeral and (numeral.unit == self.unit or is_strict) else None
 
     def _in_unit(self, number: float, unit: str) -> float:
         """A sign such as $ may be left off or added. With % or a clock, that changes the value."""
@@ -274,6 +282,8 @@ class Number(Quantity):
         )
 
     def _at_once(self, values: NDArray[Any], zone: dates.Zone | None) -> NDArray[np.float64]:
+        if values.dtype.kind == "M" and self.unit == CLOCK:
+            return Date()._at_once(values, zone) % dates.DAY
         if values.dtype.kind in "mM":
             return seconds_of(values)
         if values.dtype.kind in "biuf":

@@ -30,10 +30,11 @@ _NAME = rf"(?P<name>{'|'.join(_MONTH_OF)})\.?"
 _NTH, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>\d{4}|\d\d)"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _TIME = (
-    r"(?:(?:t|,? +| at )(?P<hour>\d\d?):(?P<minute>\d\d)"
-    r"(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,6})\d{0,3})?)?(?: ?(?P<half>[ap])m)?"
+    r"(?:(?:[t:]|,? +| at )(?P<hour>\d\d?):(?P<minute>\d\d)"
+    r"(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,6})\d{0,3})?)?(?: ?(?P<half>[ap])\.?m\.?)?"
     r"(?P<zone>(?: ?(?:utc|gmt|z))?(?: ?(?P<sign>[-+])(?P<ahead>\d\d)(?::?(?P<more>\d\d))?)?))?"
 )
+_TIME_PACKED = r"(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)(?P<zone>z)?"
 #: The fields "one" and "two" are the day and the month, in either order.
 _SPELLINGS = [
     re.compile(_WEEKDAY + date + _TIME, re.I | re.A)
@@ -48,6 +49,13 @@ _SPELLINGS = [
         rf"{_NAME}[- /]{_NTH}(?:, ?|[- /]){_YEAR}",
         rf"(?P<year>\d{{4}})[- /]{_NAME}[- /]{_NTH}",
         rf"{_NAME}[- ](?P<year>\d{{4}})",
+    )
+]
+_SPELLINGS += [
+    re.compile(whole, re.I | re.A)
+    for whole in (
+        rf"{_WEEKDAY}{_NAME} +(?P<day>\d\d?){_TIME} (?P<year>\d{{4}})",  # as C's ctime has it
+        r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)t" + _TIME_PACKED,
     )
 ]
 _LONGEST = 60  # characters; free text is not searched

@@ -79,7 +79,7 @@ def _check_finite(numbers: Any, cells: Cells, columns: list[int]) -> None:
 
 def _typed(schema: Any, cells: Cells, j: int) -> Any:
     column = schema[j]
-    if not cells.has(j):
+    if not cells.has(j) or (type(column) is Column and column.kind != "ignored"):  # of no use
         return np.full(cells.shape[0], np.nan)
     if column.is_nominal:
         words = cells.words(j, missing=schema.missing)

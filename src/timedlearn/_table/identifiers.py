@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 
 from timedlearn._table.columns import Category, Column
 
-NAMES_AN_ID = re.compile(r"(?i:(^|[\W_])id\.?$|^id[\W_]|^(user|item|customer)id$)|[a-z]I[Dd]$")
+#: Run together in one case, "id" counts only after these, since "paid" and "humid" end in it too.
+_SUBJECTS = "user|item|customer|client|student|patient|subject|member|product|store|order|session"
+NAMES_AN_ID = re.compile(rf"(?i:(^|[\W_]|{_SUBJECTS})id\.?$|^id[\W_])|[a-z]I[Dd]$")
 #: Fewer cells than this may all differ by chance.
 LEAST_UNIQUE = 12
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -10,11 +11,13 @@ from sklearn.utils.validation import check_array
 
 from timedlearn._checks import column_names
 
+_RUNS = (list, tuple, np.ndarray, pd.Series)
+
 
 def records_of(X: Any) -> Sequence[Mapping[Any, Any]]:
     """Return the rows of a dict, or of a list of them; none for anything else."""
     if isinstance(X, Mapping) and not sparse.issparse(X):  # one sparse format is a dict
-        are_columns = X and all(isinstance(v, list | np.ndarray | pd.Series) for v in X.values())
+        are_columns = X and all(isinstance(v, _RUNS) for v in X.values())
         return () if are_columns else [X]
     is_list = isinstance(X, list | tuple) and all(isinstance(row, Mapping) for row in X)
     return X if is_list else ()
@@ -38,8 +41,12 @@ def as_table(X: Any) -> Any:
         X = X.tocsr() if X.ndim == 2 else X.toarray()
     elif records := records_of(X):
         X = pd.DataFrame([dict(record) for record in records], dtype=object)
-    elif isinstance(X, Mapping):
+    elif isinstance(X, Mapping) or (isinstance(X, np.ndarray) and X.dtype.names):
         X = pd.DataFrame(X)
+    elif isinstance(X, list | tuple) and X and all(isinstance(row, pd.Series) for row in X):
+        X = pd.DataFrame(X)  # which lines their cells up by name
+    elif type(X).__name__ == "RecordBatch":
+        X = nw.from_arrow(X, backend="pyarrow").to_native()
     elif hasattr(X, "collect_schema") and not hasattr(X, "shape"):
         raise ValueError("X is a lazy frame. Collect its rows first.")
     elif are_texts(X):

@@ -53,8 +53,12 @@ def foreign_storage(dtype: Any) -> str:
 def with_kernels(series: Any) -> Any:
     """Cast the types on which their own library can neither take rows nor make an array."""
     native = series.to_native()
-    if str(getattr(native, "type", "")) == "string_view":
-        return nw.from_native(native.cast("large_string"), series_only=True)
+    if (kind := str(getattr(native, "type", ""))) in ("string_view", "binary_view"):
+        return nw.from_native(native.cast(f"large_{kind[:-5]}"), series_only=True)
+    if kind.startswith("run_end_encoded"):
+        from pyarrow.compute import run_end_decode
+
+        return nw.from_native(run_end_decode(native), series_only=True)
     return series.cast(nw.Float64) if series.dtype in (nw.Int128, nw.UInt128) else series
 
 

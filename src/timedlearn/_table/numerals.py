@@ -28,11 +28,14 @@ _BLOCK = 2**14  # words, which stay in the cache
 _HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 _GROUPING = " \u00a0\u202f\u2009'\u2019"
 _SIGN = "[-+\u2212]?"
-_CURRENCY = "[A-Z]{0,2}[$]|[\u00a3\u00a5\u20a0-\u20bf]|USD|EUR|GBP|CHF"
-_MEASURE = "%|\u00b0[CF]?|[mk]?g|lbs?|oz|[mck]?m|ft|mi|km/h|mph|m[sl]|min|kWh?|[kMG](?:B|Hz)"
+_CODES = "USD|EUR|GBP|CHF|AUD|CAD|NZD|JPY|CNY|INR|BRL|MXN|SEK|NOK|DKK|PLN|ZAR"
+_CURRENCY = f"[A-Z]{{0,2}}[$]|[\u00a3\u00a5\u20a0-\u20bf]|{_CODES}|Rs[.]?|kr[.]?(?![^\\W\\d])"
+_ANY_CASE = "kgs?|lbs?|oz|[ck]m|ft|km/h|mph|ml"
+_MEASURE = f"%|\u00b0[CF]?|(?i:{_ANY_CASE})|m?[gm]|mi|ms|min|kWh?|[kMG](?:B|Hz)"
 _UNIT = re.compile(
     rf"([-+\u2212(]?)({_CURRENCY})\s*+(.+)|(.{{1,40}}?)\s?({_CURRENCY}|{_MEASURE})([-)]?)"
 )
+_WORDED = re.compile(r"(.{0,40}\d) ([^\W\d]\S{0,11}(?: [^\W\d]{1,6})?)")  # 5 years, 80 sq ft
 _POWERS = {"k": 3, "K": 3, "M": 6, "B": 9, "bn": 9}
 _MULTIPLE = re.compile(rf"(.*[0-9]) ?({'|'.join(_POWERS)})")
 _TIME = re.compile(r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?([ap])\.?m\.?)?", re.I | re.A)
@@ -86,6 +89,14 @@ def parse_number(word: str) -> Numeral | None:
     point = _value(number, power, *_POINT)
     comma = _value(number, power, *_COMMA) if "." in number or "," in number else point
     return None if math.isnan(point) and math.isnan(comma) else Numeral(point, comma, unit)
+
+
+def parse_worded(word: str) -> Numeral | None:
+    """Parse a number that has any word or two for its unit. Only its column can say it is one."""
+    numeral = (match := _WORDED.fullmatch(word)) and parse_number(match[1])
+    if not (match and numeral) or numeral.unit:
+        return None
+    return numeral._replace(unit=_singular(match[2]))
 
 
 def proven_marks(words: Iterable[str]) -> set[str]:
@@ -155,7 +166,13 @@ def _split(word: str) -> tuple[str, str, int]:
         number = f"-{number[:-1]}"
     if number[-1:].isalpha() and (match := _MULTIPLE.fullmatch(number)):
         number, power = match[1], _POWERS[match[2]]
-    return number, "lb" if unit == "lbs" else unit, power - 2 * (unit == "%")
+    if re.fullmatch(_ANY_CASE, unit, re.I):
+        unit = _singular(unit)
+    return number, unit, power - 2 * (unit == "%")
+
+
+def _singular(unit: str) -> str:
+    return unit.lower().removesuffix("s") if len(unit) > 2 else unit.lower()
 
 
 def _value(number: str, power: int, pattern: re.Pattern[str], to_python: dict[int, Any]) -> float:

@@ -12,7 +12,7 @@ from timedlearn._table.cells import Cells
 from timedlearn._table.columns import FEW_VALUES, TRUTH, TRUTHS, Date, Number, reach_of
 from timedlearn._table.dates import Moment, is_date, parse_dates, zone_of
 from timedlearn._table.messages import quoted
-from timedlearn._table.numerals import CLOCK, Numeral, parse_number
+from timedlearn._table.numerals import CLOCK, Numeral, parse_number, parse_worded
 
 _PADDED = re.compile(r"0\d+")  # as postcodes are
 _LETTERED = re.compile(r"\d+[A-Z]")  # as seats are: 2B is no two billion
@@ -52,9 +52,17 @@ def as_number(
     """
     if all(word.lower() in TRUTHS for word in counts):
         return Number(unit=TRUTH, decimal=None)
-    if not any(map(parse_number, _probes(counts))):
+    probes = _probes(counts)
+    worded = [numeral.unit for word in probes if (numeral := parse_worded(word))]
+    is_worded = (is_forced or len(counts) > FEW_VALUES) and len(set(worded)) == 1
+    is_worded &= 2 * len(worded) > len(probes)
+    if not (is_worded or any(map(parse_number, probes))):
         return None
-    numerals = {word: numeral for word in counts if (numeral := parse_number(word))}
+    numerals = {
+        word: numeral
+        for word in counts
+        if (numeral := parse_number(word) or (parse_worded(word) if is_worded else None))
+    }
     strays = Counter({word: n for word, n in counts.items() if word not in numerals})
     units, marks = Counter[str](), Counter[str]()
     for word, numeral in numerals.items():
@@ -73,7 +81,7 @@ def as_number(
             return None
         if len(counts) <= FEW_VALUES and all(map(_LETTERED.fullmatch, counts)):
             return None
-        are_sizes = len(signs) > 1 and any(sign.isalpha() for sign in signs)  # 500 g, 1 kg
+        are_sizes = len(signs) > 1 and (is_worded or any(map(str.isalpha, signs)))  # 500 g, 1 kg
         if are_sizes or (strays and _are_codes(len(numerals), are_whole, strays, counts.total())):
             if cells.source and are_most:
                 mix = "units" if are_sizes else f"numbers with text such as {quoted(min(strays))}"

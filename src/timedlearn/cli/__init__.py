@@ -12,6 +12,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -51,7 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
+            warnings.showwarning = partial(_show_warning, set())
             warnings.simplefilter("ignore", DeprecationWarning)  # nothing a user could act on
             args = _parser(argv).parse_args(argv)
             if owns_process:
@@ -104,5 +105,8 @@ def _import_libraries() -> None:
         gc.enable()
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    note(f"timedlearn: warning: {describe(message)}")
+def _show_warning(shown: set[str], message: Warning | str, *_: Any, **__: Any) -> None:
+    """Show each warning once, though a command may read the same rows several times."""
+    if (text := describe(message)) not in shown:
+        shown.add(text)
+        note(f"timedlearn: warning: {text}")

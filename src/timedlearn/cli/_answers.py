@@ -45,13 +45,15 @@ def _is_earlier(title: str, classes: Any, keep: Collection[str], path: str) -> b
         first, *lines = pd.read_csv(path, sep="\x1f", quoting=QUOTE_NONE, **_AS_TYPED)[0]
         known = {one_line(str(label)) for label in (() if classes is None else classes)}
         is_label = str.isdecimal if classes is None else known.__contains__
-        if first.startswith('{"labels": [') or all(map(is_label, lines or [first])):
+        is_head = first == title or is_label(first)
+        if first.startswith('{"labels": [') or (is_head and all(map(is_label, lines))):
             return True
     with suppress(Exception):
         header = [name.lstrip("'") for name in _header(path)]
         *before, last = own = [name for name in header if not _ADDED_COLUMN.fullmatch(name)]
         kept = {name.strip().casefold() for names in keep for name in (names, *names.split(","))}
-        are_kept = any(map(str.isdecimal, kept)) or kept >= {name.casefold() for name in before}
+        others = {name.casefold() for name in before} - kept
+        are_kept = len(others) <= sum(map(str.isdecimal, kept))  # a column may be given by number
         return last == f"predicted {title}" or (last == title and (are_kept or own != header))
     return False
 

@@ -70,13 +70,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from timedlearn.cli import _data
-    from timedlearn.io import save
 
     check_outputs(args, [Output(args.output, "model"), Output(args.report, "report")], [args.data])
     table = _data.read(args, columns=dict(args.column))
     model = _fit(args, table)
     if args.output:
-        save(model, args.output)
+        _data.save_model(None, model, args.output)
     if args.report:
         model.report(args.report)
 

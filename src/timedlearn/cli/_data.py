@@ -50,8 +50,9 @@ def fit_encoder(table: Dataset, rows: Any = slice(None), scale: str = "none") ->
 
 
 def save_model(encoder: Any, classifier: Any, path: str) -> None:
-    """Save a classifier with its input's encoder, for ``predict``."""
-    save(Pipeline([("encoder", encoder), ("classifier", classifier)]), path)
+    """Save a Pipeline that ends in the classifier, after its input's encoder if it needs one."""
+    steps = [("encoder", encoder), ("classifier", classifier)]
+    save(Pipeline([(name, step) for name, step in steps if step is not None]), path)
 
 
 def scores(y: NDArray[Any], predicted: NDArray[Any]) -> dict[str, float]:

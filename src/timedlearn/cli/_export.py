@@ -19,6 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from pathlib import Path
 
+    from timedlearn._table import unwrapped
     from timedlearn.cli._saved import load_model, read_rows
     from timedlearn.io import save_onnx
 
@@ -27,11 +28,11 @@ def run(args: argparse.Namespace) -> None:
     path = args.output or str(Path(args.model).with_suffix(".onnx"))
     check_outputs(args, [Output(path, "ONNX model", bool(args.output))], [args.model, args.data])
     model = load_model(args)
-    if not hasattr(model, "explain"):  # the models that take tables as they are
+    if not hasattr(unwrapped(model), "explain"):  # the models that take tables as they are
         raise ValueError(f"The model in {args.model} cannot be exported. Those of auto can.")
     X = None if args.data is None else read_rows(args, model, labels=False)[0]
     try:
-        save_onnx(model, path, X)
+        save_onnx(unwrapped(model), path, X)
     except ValueError as error:
         raise ValueError(str(error).replace("table as X", "file as DATA")) from error
     report(args, {"output": path, "classes": model.classes_}, f"Wrote {path}: an ONNX model")

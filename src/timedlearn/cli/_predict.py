@@ -30,13 +30,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     import pandas as pd
 
+    from timedlearn._table import unwrapped
     from timedlearn.cli._answers import answers_output, write_answers
     from timedlearn.cli._saved import load_model, read_rows, schema_of
 
     model = load_model(args)
     if args.proba and not hasattr(model, "predict_proba"):
         raise ValueError(f"The model in {args.model} gives no probabilities.")
-    if args.explain and not hasattr(model, "explain"):
+    if args.explain and not hasattr(unwrapped(model), "explain"):
         raise ValueError(f"The model in {args.model} gives no reasons. Those of auto do.")
     classes, schema = getattr(model, "classes_", None), schema_of(model)
     title = (schema and schema.named and schema.target) or "label"
@@ -51,7 +52,7 @@ def run(args: argparse.Namespace) -> None:
         names = [f"P({label})" for label in model.classes_]
         added.append(pd.DataFrame(result["probabilities"], columns=names))
     if args.explain:
-        result["reasons"] = _reasons(model.explain(X), table.cells)
+        result["reasons"] = _reasons(unwrapped(model).explain(X), table.cells)
         reasons = pd.DataFrame(result["reasons"]).reindex(columns=range(_N_REASONS))
         added.append(reasons.rename(columns=lambda n: f"reason {n + 1}"))
     if args.json:
