@@ -222,3 +222,10 @@ def test_text_that_is_unlike_prose_keeps_its_encoding(word, encoding, file):
 def test_a_file_may_have_no_labels(file):
     assert list(read_table(file(LEAVES), labels=False).X) == ["size", "veins", "kind"]
     assert list(read_table(file(LEAVES), labels=False, target="kind").X) == ["size", "veins"]
+
+
+@pytest.mark.parametrize("separator", ",;|\t")
+@pytest.mark.parametrize("header", [True, False])
+def test_spaces_after_numbers_do_not_outdo_the_separator(separator, header, file):
+    rows = ["home,label"] * header + [f"{n % 3} to 9,{'ab'[n % 2]}" for n in range(40)]
+    assert lists(file("\n".join(rows).replace(",", separator)))[1] == ["a", "b"] * 20

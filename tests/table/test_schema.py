@@ -305,3 +305,14 @@ def test_a_column_that_a_model_has_no_use_for_is_not_read():
     X = pd.DataFrame({"sent": ["31/01/2024", "01/02/2024"], "size": [1.5, 2.5]})
     schema = Schema.infer(Cells(X)).keeping([1])
     assert schema.frame(schema.match(X))["sent"].isna().all()
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "Europe/Paris", "Asia/Tokyo"])
+def test_offsets_in_text_show_summer_time(zone):
+    moments = pd.date_range("2023-01-01 12:00", periods=400, tz=zone)
+    schema, values = fitted(moments.astype(str))
+    np.testing.assert_array_equal(later(schema, moments.tz_localize(None)), values)
+
+
+def test_a_counter_may_have_gaps():
+    assert fitted(np.where(SHUFFLED % 25, np.arange(N), NAN))[0].kinds[0] == "ignored"

@@ -61,6 +61,12 @@ _SPELLINGS += [
 _LONGEST = 60  # characters; free text is not searched
 _DIGITS_TO_ONES = bytes.maketrans(b"0123456789", b"1" * 10)
 _HASH_FACTORS = np.random.default_rng(0).integers(2**63, size=_LONGEST + 1)
+#: One zone for each of the widespread pairs of winter and summer time.
+_SUMMER_TIMES = (
+    *(f"Europe/{city}" for city in ("London", "Berlin", "Athens")),
+    *(f"America/{city}" for city in ("Halifax", "New_York", "Chicago", "Denver", "Los_Angeles")),
+    *("Australia/Adelaide", "Australia/Sydney", "Pacific/Auckland"),
+)
 _ZONE_STEP = 900  # seconds; clocks change on the quarter of an hour
 
 
@@ -109,6 +115,15 @@ def zone_of(moment: dt.datetime) -> Zone | None:
     offset, zone = moment.utcoffset(), moment.tzinfo
     name = getattr(zone, "key", None) or getattr(zone, "zone", None)
     return None if offset is None else name or int(offset.total_seconds())
+
+
+def zone_with(offsets: Any, clocks: Any) -> Zone:
+    """Return the zone of times that name only their offsets: with summer time if they show it."""
+    for name in _SUMMER_TIMES if np.ptp(offsets) == 3600 else ():
+        is_near = abs(utc_offset(name, clocks[0]) - offsets[0]) <= 3600
+        if is_near and np.mean(utc_offset(name, clocks) == offsets) > 0.98:  # one hour comes twice
+            return name
+    return int(pd.Series(offsets).mode()[0])
 
 
 def utc_offset(zone: Zone, seconds: Any, *, are_utc: bool = False) -> Any:

@@ -20,6 +20,7 @@ NAMES_AN_ID = re.compile(rf"(?i:(^|[\W_]|{_SUBJECTS})id\.?$|^id[\W_])|[a-z]I[Dd]
 LEAST_UNIQUE = 12
 
 _NAMES_A_COUNTER = re.compile(r"(^|[\W_])(no|nr|number|key|index)\.?$", re.I)
+_FILLED = 0.8  # of a counter's cells; people leave a few out
 _EXPECTED_REPEATS = 8  # if chance would give so many, it is no chance that there is none
 
 
@@ -37,12 +38,12 @@ def rows_per_value(counts: NDArray[Any], share: float) -> float:
 
 
 def could_count(first: NDArray[Any]) -> NDArray[np.bool_]:
-    """Mark the columns whose cells, in a few rows, are whole numbers that all differ."""
-    could = (
-        (first == np.trunc(first)).all(axis=0) if first.dtype.kind == "f" else first[0] == first[0]
-    )
+    """Mark the columns whose cells, in a few rows, are whole numbers that all differ, or gaps."""
+    could = first[0] == first[0]
+    if first.dtype.kind == "f":
+        could = np.count_nonzero(first == np.trunc(first), axis=0) >= _FILLED * len(first)
     whole = np.sort(first[:, could], axis=0)
-    could[could] = (whole[1:] > whole[:-1]).all(axis=0)
+    could[could] = (whole[1:] != whole[:-1]).all(axis=0)
     return could
 
 
@@ -55,9 +56,9 @@ def of_numbers(
         return None
     if (n_distinct := len(np.unique(known))) < len(known):
         return Category(is_numeric=True) if is_named and n_distinct > 2 else None
-    if counters or n_distinct < (LEAST_UNIQUE if is_named else len(values)):
+    if counters or n_distinct < (LEAST_UNIQUE if is_named else _FILLED * len(values)):
         return None
-    steps = np.diff(values) / np.diff(rows)
+    steps = np.diff(known) / np.diff(rows[~np.isnan(values)])
     is_crowded = len(known) ** 2 / (2 * np.ptp(known)) >= _EXPECTED_REPEATS
     is_counter = is_crowded or (steps == steps[0]).all() or _NAMES_A_COUNTER.search(name)
     return Column(is_numeric=True) if is_counter or is_named else None

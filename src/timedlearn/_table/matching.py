@@ -45,6 +45,8 @@ def match(X: Any, width: int, labels: Sequence[Any] | None, ignored: Collection[
             )
             return cells.arranged(places)
         is_numbered = not any(isinstance(label, str) for label in cells.labels)
+        if records and labels is None and not is_numbered:
+            raise ValueError("The training columns had no names, so give X as an array or a frame.")
         if records or (cells.named and (labels is not None or is_numbered)):
             raise ValueError(
                 f"X lacks the column{'s' * (len(lacking) > 1)} {listed(lacking)}, which the "

@@ -10,7 +10,7 @@ import numpy as np
 
 from timedlearn._table.cells import Cells
 from timedlearn._table.columns import FEW_VALUES, TRUTH, TRUTHS, Date, Number, reach_of
-from timedlearn._table.dates import Moment, is_date, parse_dates, zone_of
+from timedlearn._table.dates import Moment, is_date, parse_dates, zone_of, zone_with
 from timedlearn._table.messages import quoted
 from timedlearn._table.numerals import CLOCK, Numeral, parse_number, parse_worded
 
@@ -37,9 +37,13 @@ def as_date(
         )
         day_first = next((order for order in orders if order is not None), None)
     zones = [zone_of(value) for value in values if isinstance(value, dt.datetime)]
-    if not zones and not np.isnan(moments.offset).all():
-        zones = np.nan_to_num(moments.offset[is_read]).astype(int).tolist()
     zone = Counter(zones).most_common(1)[0][0] if zones else None
+    if not isinstance(zone, str) and not np.isnan(moments.offset).all():
+        is_by_month = day_first is False or np.isnan(moments.by_day)
+        clocks = np.where(
+            is_by_month & ~np.isnan(moments.by_month), moments.by_month, moments.by_day
+        )
+        zone = zone_with(np.nan_to_num(moments.offset[is_read]), clocks[is_read])
     return Date(has_strays=not is_read.all(), day_first=day_first, zone=zone)
 
 

@@ -27,6 +27,7 @@ _MAX_LINE_BYTES = 2**25
 _SAMPLE_ROWS = 200
 _SAMPLE_CELLS = 4000
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
+_JOINED = re.compile(r"[^ ,;|]+[,;|][^ ]+")
 _EXCEL_HINT = re.compile(rb'"?sep=([!-~\t])"?[,;]*\r?\n', re.I)
 
 
@@ -207,7 +208,10 @@ def _best_separator(data: bytes, like: Training | None) -> str:
         split = [row for row in rows if len(row) > 1]
         if not split or (2 * len(split) < len(rows) and len(rows[-1]) == 1):
             return 0
-        evenness = Counter(map(len, split)).most_common(1)[0][1] / len(rows)
+        n_even = Counter(map(len, split)).most_common(1)[0][1]
+        if separator == " " and max(_n_joined(rows), _n_phrases(lines)) >= n_even:
+            return 0
+        evenness = n_even / len(rows)
         cells = [cell for row in split for cell in row[:50] if cell]
         numbers = sum(map(is_number, cells)) / max(1, len(cells))
         if (separator == " " or is_one_text) and numbers < 0.5 and evenness < 0.8:  # sentences
@@ -219,6 +223,17 @@ def _best_separator(data: bytes, like: Training | None) -> str:
     merits = {separator: merit(separator) for separator in _SEPARATORS}
     best = max(merits, key=merits.__getitem__)
     return best if merits[best] else _NO_SEPARATOR if is_one_text else ","
+
+
+def _n_joined(rows: list[list[str]]) -> int:
+    """Count the rows, split at spaces, in which another separator joins words: "5 years,oak"."""
+    return sum(any(_JOINED.fullmatch(c) and not is_number(c) for c in row[:50]) for row in rows)
+
+
+def _n_phrases(lines: list[str]) -> int:
+    """Count the lines in which tabs part off a phrase of numbers and words: "10 Jan 2024"."""
+    rows = (line.split("\t")[:50] for line in lines if "\t" in line.strip())
+    return sum(any(len(set(map(is_number, cell.split()))) > 1 for cell in row) for row in rows)
 
 
 def _is_prose(lines: list[str]) -> bool:
