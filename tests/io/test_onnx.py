@@ -182,6 +182,16 @@ def test_arrays_any_labels_and_models_that_learned_nothing(kind, labels, tmp_pat
         assert set(found) <= set(labels)
 
 
+@pytest.mark.parametrize(
+    ("towns", "needs_table"),
+    [([" York", "Hull ", "Bath"], False), (["York   ", "Zu\u0308rich", "Bath", "\tHull"], True)],
+)
+def test_padded_categories_are_known_as_training_spelled_them(towns, needs_table, tmp_path):
+    X = pd.DataFrame({"town": np.resize(towns, 240)})
+    model = MODELS["forest"]().fit(X, np.resize(np.arange(len(towns)), 240))
+    assert_same_answers(model, tmp_path / "model.onnx", X, X if needs_table else None)
+
+
 def test_hashed_categories_need_their_spellings(tmp_path):
     X, y = orders()
     model = MODELS["network"]().fit(X, y)

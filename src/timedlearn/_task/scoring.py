@@ -56,7 +56,7 @@ def check_scoring(scoring: Any) -> None:
     if not (isinstance(scoring, str) or callable(scoring)):
         raise ValueError(f"scoring must be one scorer: its name or a callable; got {scoring!r}.")
     if scoring not in COUNTED:
-        metrics.get_scorer(scoring)
+        metrics.check_scoring(scoring=scoring)  # which also refuses a bare metric
 
 
 def metric_of(scorer: Any) -> Any:
@@ -86,8 +86,6 @@ def score_model(
         predicted, labels = check_labels(both, len(both))[1].reshape(2, -1)
         return counted_score(scoring, predicted, labels, sample_weight)
     scorer = metrics.get_scorer(scoring)
-    if metric_of(scorer) is not None and hasattr(model, "classes_"):
-        scorer, model = _fitted_to(scorer, model, np.asarray(y), pos_label)
     weights = {} if sample_weight is None else {"sample_weight": sample_weight}
     is_one_vs_one = getattr(scorer, "_kwargs", {}).get("multi_class") == "ovo"  # refuses weights
     if weights and (is_one_vs_one or not _takes(metric_of(scorer) or scorer, "sample_weight")):
@@ -95,6 +93,8 @@ def score_model(
         rows = np.searchsorted(np.cumsum(sample_weight), steps)  # each as often as it weighs
         X, y, weights = _safe_indexing(X, rows), _safe_indexing(y, rows), {}
         model = model.of_rows(rows) if isinstance(model, _Answers) else model
+    if metric_of(scorer) is not None and hasattr(model, "classes_"):
+        scorer, model = _fitted_to(scorer, model, np.asarray(y), pos_label)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UndefinedMetricWarning)
         warnings.filterwarnings("ignore", category=UserWarning, module=r"sklearn\.metrics")
@@ -119,6 +119,8 @@ def _fitted_to(scorer: Any, model: Any, y: NDArray[Any], pos_label: Any) -> tupl
     if name in _LOSSES + _AREAS and given.get("labels") is None:
         seen = set(y.tolist())
         present = np.array([label in seen for label in classes.tolist()])
+        if name in _AREAS and present.sum() == 1 and len(present) > 2:
+            return lambda *_, **__: np.nan, model
         if name in _AREAS and 1 < present.sum() < len(present):
             model = _Narrowed(model, present)
         elif name in _LOSSES and not present.all() and _takes(metric, "labels"):

@@ -16,6 +16,8 @@ from timedlearn._table import (
     TargetMeans,
     parse_number,
     quoted,
+    spell,
+    tidy,
     warn,
 )
 from timedlearn.auto import Crosses, Pairs
@@ -67,8 +69,12 @@ def _spellings(schema: Schema, j: int, cells: Cells | None) -> dict[str, int]:
             f"The model keeps the values of column {title} as hashes, and ONNX needs their "
             "spellings. Pass the training table as X."
         )
-    words = [*(vocabulary.words or ()), *(() if cells is None else cells.words(j).words)]
-    known = {word: code for word in words if (code := vocabulary.position(word)) >= 0}
+    # ONNX cannot strip a cell, so the graph lists X's own spellings and the usual paddings.
+    words = [form.format(word) for form in ("{}", " {}", "{} ") for word in vocabulary.words or ()]
+    if cells is not None:
+        values = cells.distinct(j)[0].tolist()
+        words += [*cells.words(j).words, *map(spell, values), *map(str, values)]
+    known = {word: code for word in words if (code := vocabulary.position(tidy(word))) >= 0}
     if n_missing := len(vocabulary) - len(set(known.values())):
         warn(
             f"X lacks {n_missing:,} of the {len(vocabulary):,} values that the model knows in "
