@@ -201,3 +201,17 @@ def test_a_damaged_state_is_refused():
     ):
         with pytest.raises(ValueError, match="stored"):
             Labeler._from_state(state | wrong)
+
+
+@pytest.mark.parametrize("form", ["empty text", "masked", "polars"])
+def test_other_ways_to_say_that_a_row_has_no_label(form):
+    y, is_known = np.arange(40) % 2, np.arange(40) < 10
+    labels = np.ma.array(y, mask=~is_known)
+    if form == "empty text":
+        y = np.array(["a", "b"])[y]
+        labels = np.where(is_known, y, "")
+    elif form == "polars":
+        labels = pytest.importorskip("polars").Series(labels.tolist())
+    labeler = Labeler(np.arange(80.0).reshape(40, 2) ** 0.5, time_limit=None).update(labels)
+    assert labeler.labels_.tolist() == [*y[:10].tolist(), *[None] * 30]
+    assert labeler.classes_.dtype.kind == y.dtype.kind

@@ -152,3 +152,42 @@ def test_a_table_that_says_nothing_gives_the_classes_shares(X):
 def test_a_wrong_parameter_is_named(wrong):
     with pytest.raises(ValueError, match=next(iter(wrong))):
         NetworkClassifier(**wrong).fit([[0], [1]], [0, 1])
+
+
+def dependent_rows(kind):
+    """Return a table whose random rows would flatter a model, and the rows that come after it."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(2400, 4)), columns=list("abcd"))
+    if kind == "time":
+        walk = X["a"].cumsum()
+        X = X.assign(a=walk, day=pd.date_range("2000", periods=len(X)))
+        return X, (np.roll(walk, -20) > walk).to_numpy()
+    y = (X["a"] + rng.normal(size=len(X)) > 1.8 * (kind == "copies")).to_numpy()
+    if kind == "subjects":
+        rows = np.repeat(np.arange(240), 10)
+        return X.iloc[rows].assign(b=X["b"].to_numpy(), patient=rows), y[rows]
+    halves = [np.flatnonzero(~y), np.repeat(np.flatnonzero(y), 8)]
+    rows = np.sort(np.concatenate(halves))[:2400]
+    rows = np.append(rng.permutation(rows[:1600]), rows[1600:])
+    return X.iloc[rows], y[rows]
+
+
+@pytest.mark.parametrize("kind", ["time", "subjects", "copies"])
+def test_it_stops_on_rows_like_those_to_come(kind, tmp_path):
+    X, y = dependent_rows(kind)
+    model = NetworkClassifier(random_state=0).fit(X[:1600], y[:1600])
+    proba = model.predict_proba(X[1600:])
+    assert -np.log(np.where(y[1600:], proba[:, 1], proba[:, 0])).mean() < 1
+    save(model, tmp_path / "model.npz")
+    assert_array_equal(load(tmp_path / "model.npz").predict_proba(X[1600:]), proba)
+
+
+def test_the_latest_rows_are_learned_in_the_end():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(3000, 3)), columns=list("abc"))
+    X["day"] = pd.date_range("2000", periods=len(X))
+    X["is_new"] = (X.index >= 2200) & (rng.random(len(X)) < 0.3)
+    y = (X["a"] * X["b"] > 0) | X["is_new"]
+    model = NetworkClassifier(random_state=0).fit(X, y)
+    assert model.predict(X[X["is_new"]]).mean() > 0.8
+    assert model.stop_reason_ == "converged"

@@ -86,6 +86,8 @@ def test_prices_are_no_classes_unless_they_are_said_to_be(model):
     prices = (np.exp(12 + X.x0[:120] / 3) // 500 * 500).astype(int)
     with pytest.raises(ValueError, match=r"numeric target.*as text or as a categorical"):
         model.fit(X[:120], prices)
+    with pytest.warns(UserWarning, match="column-vector"):
+        model.fit(X[:120], prices.astype("category").to_frame())
     for y in (prices.astype(str), prices.astype("category"), pd.factorize(prices)[0]):
         assert len(model.fit(X[:120], y).classes_) == prices.nunique()
 

@@ -42,3 +42,11 @@ def test_other_scorers_get_the_model_itself(case):
     model, X, y = case
     assert score_model("f1_macro", model, X, y) == metrics.get_scorer("f1_macro")(model, X, y)
     assert score_model(lambda given, X, y: given is model, model, X, y) == 1
+
+
+@pytest.mark.parametrize("scoring", ["roc_auc_ovo", "roc_auc_ovo_weighted"])
+def test_a_class_may_weigh_too_little_to_be_drawn(scoring):
+    X, y = make_blobs(80, centers=3, cluster_std=5, random_state=0)
+    model = LogisticRegression().fit(X, y)
+    assert 0.5 < score_model(scoring, model, X, y, np.where(y == 1, 1e-6, 1)) <= 1
+    assert np.isnan(score_model(scoring, model, X[y == 0], y[y == 0]))

@@ -69,6 +69,12 @@ class Split:
         weights = None if self.weights is None else self.weights[places]
         return class_shares(self.labels[places], weights, len(self.prior))
 
+    def true_weights(self) -> NDArray[np.float64]:
+        """Return weights that give each class its share of the table, however it was sampled."""
+        shares = class_shares(self.labels, self.weights, len(self.prior))
+        factors = (self.prior / np.maximum(shares, 1e-300)).take(self.labels)
+        return factors if self.weights is None else factors * self.weights
+
     def tempered(self) -> "Split":
         """Leave half of each class's weight, on the log scale, for calibration to apply afterwards.
 

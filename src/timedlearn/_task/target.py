@@ -103,7 +103,8 @@ def _spelling(label: Any) -> str:
 
 
 def _is_categorical(y: Any) -> bool:
-    return str(getattr(y, "dtype", "")).lower().startswith(("categor", "enum"))
+    dtype = next(iter(y.dtypes)) if hasattr(y, "columns") else getattr(y, "dtype", "")
+    return str(dtype).lower().startswith(("categor", "enum"))
 
 
 def _refuse_a_quantity(classes: NDArray[Any], labels: NDArray[np.int32]) -> None:

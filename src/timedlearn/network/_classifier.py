@@ -57,8 +57,9 @@ class NetworkClassifier(TableModelMixin, AnyLabelsMixin, BaseEstimator):
     batch_size : int or None, default=None
         Rows in a step. None is from 16 to 256, by the size of the table.
     early_stopping : bool, default=True
-        Hold out a tenth of the rows, 5,000 at most, and keep the weights that do best on them. A
-        table of under 200 rows has none to spare, and stops after 400 steps.
+        Hold out the rows most like those to come, as `AutoClassifier` does, and keep the weights
+        that do best on them. A table of under 200 rows has none to spare, and stops after 400
+        steps.
     class_weight : dict, "balanced" or None, default=None
         Multiplies the sample weights.
     day_first : bool or None, default=None

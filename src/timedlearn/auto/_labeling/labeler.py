@@ -135,7 +135,7 @@ class Labeler:
         Parameters
         ----------
         labels : array-like of shape (n_rows,)
-            One for each row, with None or NaN where there is none.
+            One for each row, with None, NaN or "" where there is none.
 
         Returns
         -------
@@ -315,6 +315,11 @@ class Labeler:
 
 def _read(labels: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
     """Return the classes, and each row's position among them or -1."""
+    if np.ma.isMaskedArray(labels):
+        labels = labels.tolist()  # with None under the mask
+    elif hasattr(labels, "null_count") and hasattr(labels, "to_list"):
+        is_whole = labels.dtype.is_integer()  # Polars would give NumPy floats for these
+        labels = labels.to_list() if is_whole else labels
     if isinstance(labels, list | tuple):
         labels = np.fromiter(labels, object, len(labels))
     labels = labels.array if isinstance(labels, pd.Series) else labels
@@ -325,6 +330,8 @@ def _read(labels: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.int32]]:
             f"no label; its shape is {labels.shape}."
         )
     rows, codes = np.flatnonzero(~pd.isna(labels)), np.full(n_rows, -1, np.int32)
+    if labels.dtype.kind in "OU":  # an array of text has no other way to say "none"
+        rows = rows[np.asarray(labels[rows] != "", bool)]
     if not len(rows):
         return np.zeros(0), codes
     classes, codes[rows] = check_labels(labels[rows].tolist(), len(rows))
