@@ -11,9 +11,10 @@ from typing import Any
 
 from timedlearn.auto._trial import Result, Trial
 
-_UNTRIED, _UNTRIED_MODELS = 0.7, {"boost": 2, "network": 1.5}
+_UNTRIED, _UNTRIED_MODELS = 0.7, {"boost": 2, "trees": 2, "network": 1.5}
 HOPELESS = 0.03
 
+_FEWEST_TREES = 4  # by which a forest can be judged
 _KEENNESS = 8  # a gain 8% below the leader's halves the nearness
 _CHANCE_GAIN = 0.02
 _PLATEAU = 0.15  # a learner that has gained less may not have begun to learn
@@ -47,7 +48,7 @@ class Priorities:
 
     def of_trial(self, trial: Trial) -> float:
         # One that makes its features may have had no time left to learn from them.
-        is_unproven = trial.setting.features != "plain" or not trial.best
+        is_unproven = trial.setting.features != "plain" or trial.effort < _FEWEST_TREES
         if trial.is_warming_up and (is_unproven or self._gain(trial.loss) < _PLATEAU):
             return _UNTRIED_MODELS.get(trial.setting.model, _UNTRIED)
         decay = self._first_decay if trial.decay is None else trial.decay

@@ -122,7 +122,7 @@ class Trial:
 
     @property
     def effort(self) -> int:
-        return self._last_stage[0]
+        return self.learners[0].effort if self.best else 0
 
     @property
     def loss(self) -> float:
