@@ -125,9 +125,10 @@ def _remarks(model: Any) -> list[str]:
 
 
 def giveaway_warning(columns: list[Any]) -> str:
+    subject = "Column" if len(columns) == 1 else "Each of the columns"
     return (
-        f"Column {listed(list(map(str, columns)))} alone gives the label away. If it is not known "
-        "before the label is, leave it out: the score will not hold without it."
+        f"{subject} {listed(list(map(str, columns)))} alone gives the label away. If it is not "
+        "known before the label is, leave it out: the score will not hold without it."
     )
 
 

@@ -7,8 +7,6 @@ import math
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from timedlearn._runtime import Cost, Timer, largest
 from timedlearn._table import Cells, Schema
 from timedlearn._task import N_FOLDS, Splitter, Target, choose_splitter
@@ -102,8 +100,7 @@ class Sampler:
         most_held = most_held if plan.has_folds else min(most_held, plan.rows // N_FOLDS)
         split = splitter.split(plan.rows, most_held, plan.has_folds, self.seed).tempered()
         data, cost = Data(self.cells, schema, split, seconds, self.seed), self.costs.encoding
-        is_frame = not isinstance(self.cells.X, np.ndarray)  # each column is read on its own
         is_first = not (cost.is_measured or self.cells.is_sparse or schema.positions("text"))
-        is_mostly_overhead = is_first and (is_frame or plan.rows * data.width <= 2 * _FIRST_CELLS)
+        is_mostly_overhead = is_first and plan.rows * data.width <= 2 * _FIRST_CELLS
         cost.observe(plan.rows, timer.elapsed() / (_FIRST_OVERHEAD if is_mostly_overhead else 1))
         return data
