@@ -191,3 +191,11 @@ def test_the_latest_rows_are_learned_in_the_end():
     model = NetworkClassifier(random_state=0).fit(X, y)
     assert model.predict(X[X["is_new"]]).mean() > 0.8
     assert model.stop_reason_ == "converged"
+
+
+def test_a_few_very_heavy_rows_do_not_break_it():
+    X, y = load_digits(return_X_y=True)
+    weights = np.ones(1200)
+    weights[::150] = 1e6
+    model = NetworkClassifier(max_iter=30, random_state=0).fit(X[:1200], y[:1200], weights)
+    assert model.score(X[1200:], y[1200:]) > 0.85

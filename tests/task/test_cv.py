@@ -99,6 +99,8 @@ def test_a_repeated_subject_gives_chance():
     ("name", "spell", "rows_each", "split"),
     [
         ("patient", lambda n: n, 30, "groups"),
+        ("PatientNo", lambda n: f"p{n}", 30, "groups"),
+        ("customer_segment", lambda n: f"s{n}", 30, "random"),
         ("code", lambda n: f"K{n:03}", 5, "groups"),
         ("code", lambda n: 1000 + 7 * n, 5, "groups"),
         ("shop", lambda n: f"shop {n}", 30, "random"),

@@ -21,7 +21,7 @@ from timedlearn._task.stratified import (
     split_rows,
     stratified_order,
 )
-from timedlearn._task.target import Target, class_shares, read_target
+from timedlearn._task.target import Target, capped_weights, class_shares, read_target
 
 __all__ = [
     "COUNTED",
@@ -41,6 +41,7 @@ __all__ = [
     "beats_baseline",
     "calibrate",
     "calibrate_pairs",
+    "capped_weights",
     "check_cv",
     "check_scoring",
     "choose_splitter",

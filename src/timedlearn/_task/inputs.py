@@ -45,11 +45,11 @@ class Inputs:
         """Return the columns that have one of these words in their names, as "PatientNo" has."""
         names = self.schema.names if self.schema and self.cells.named else []
         some = re.compile("|".join(words), re.IGNORECASE).search
-        return [
-            j
-            for j, name in enumerate(names)
-            if some(name) and words & set(map(str.lower, re.findall("[A-Z]?[a-z]+|[A-Z]+", name)))
-        ]
+        return [j for j, name in enumerate(names) if some(name) and words & set(self.words(j))]
+
+    def words(self, column: int) -> list[str]:
+        found = re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", self.schema.names[column])
+        return [word.lower() for word in found]
 
     def column(self, column: int, rows: Rows) -> NDArray[np.float64]:
         """Return numbers or dates; any other cells get codes, which hold for this call alone."""

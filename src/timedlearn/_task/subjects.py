@@ -22,6 +22,9 @@ _SUBJECT_WORDS = frozenset(
     | {"user", "customer", "client", "student", "speaker", "household", "session", "animal"}
 )
 
+# A name must end in one of these. "customer_segment" says something of a customer, and names none.
+_ENDINGS = _SUBJECT_WORDS | {"no", "nr", "num", "number", "code", "name", "key", "ref", "hash"}
+
 _LEAST_PROBED, _PROBED_PER_ROOT = 1000, 12  # rows, which hold 70 pairs if each subject has two
 _MOST_COLUMNS = 8
 _LEAST_SUBJECTS = 8
@@ -33,6 +36,7 @@ _GLANCE, _WIDEST = 512, 200  # rows and columns
 def find_subjects(inputs: Inputs, labels: NDArray[np.int32], most: float) -> int | None:
     """Return the column, if there is one. At `most` so many rows are read."""
     named = [j for j in inputs.named(_SUBJECT_WORDS) if inputs.kinds[j] != "date"]
+    named = [j for j in named if (words := inputs.words(j))[-1] in _ENDINGS or words[0] == "id"]
     others = [j for j in (inputs.schema.identifiers if inputs.schema else ()) if j not in named]
     others += [j for j in _whole_numbers(inputs, len(labels)) if j not in named]
     if not named + others:

@@ -19,6 +19,7 @@ from timedlearn._task import (
     N_FOLDS,
     Splitter,
     Target,
+    capped_weights,
     choose_splitter,
     deal,
     hold_out,
@@ -98,6 +99,7 @@ class _Sample:
         if is_small and not table.texts:  # then a weight of 2 is exactly a repeated row
             kept, weights = merge_copies(table.values, labels, weights)
             table, labels = table.take(kept), labels[kept]
+        weights = None if weights is None else capped_weights(weights, labels)
         if split:
             folds = split.encoding_folds
         else:
@@ -175,6 +177,8 @@ class NetworkFit:
         self._end: tuple[int, str] | None = None
         self._sample = self._read(earlier.n_rows if earlier else first, earlier)
         self._best, self._loss = self._sample.fitted(options.threads)
+        if earlier:
+            self._best = self._best._replace(n_epochs=earlier.n_epochs)
         self._has_begun = False
 
     def advance(self, seconds: float) -> Step | Finished:
@@ -188,7 +192,9 @@ class NetworkFit:
         elif self._training.is_measured:
             reason = reason or ("converged" if self._has_converged() else None)
             is_ready = reason or learner.n_steps >= _STEPS_ON_A_SAMPLE
-            if is_ready and (n_rows := self._more_rows(2 / 3 if reason else 1 / 4)):
+            n_rows = self._more_rows(2 / 3 if reason else 1 / 4) if is_ready else 0
+            # Training keeps pace with reading, so that a cancel finds the time well spent.
+            if n_rows and (reason or 8 * learner.n_steps * learner.batch >= n_rows):
                 self._sample = self._read(n_rows)
                 return Step(self._best, None)
             is_late = self._timer.remaining() < _LAST_SHARE * self._seconds
