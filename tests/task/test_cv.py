@@ -65,6 +65,15 @@ def test_months_that_start_again_follow_the_year():
     assert "in the order of 'year'" in model.split_reason_
 
 
+def test_a_year_with_which_the_labels_rise_is_kept():
+    X, _ = noisy(900)
+    X["year"] = 1990 + X.index // 30
+    y = (X["year"] - 2005) / 6 + X.x0 > 0
+    model = chooser().fit(X, y)
+    assert model.split_ == "time"
+    assert model.score(X, y) > 0.85
+
+
 def test_a_class_that_first_comes_late_is_learned():
     X, y = noisy(1000)
     y = np.where((X.index > 800) & (X.x1 > 0.8), "New", y)
