@@ -15,9 +15,9 @@ NAMED = {
     "GBM (default)": ("LightGBM", (6, 0)),
     "XGB (default)": ("XGBoost", (6, 0)),
     "CAT (default)": ("CatBoost", (6, 4)),
-    "CAT (tuned + ensemble)": ("CatBoost, tuned", (-6, 4)),
-    "REALMLP_GPU (tuned + ensemble)": ("RealMLP, tuned (GPU)", (-6, 2)),
-    "AutoGluon 1.4 (best, 4h)": ("AutoGluon 1.4, best", (-6, -5)),
+    "CAT (tuned + ensemble)": ("CatBoost, tuned", (-6, -4)),
+    "REALMLP_GPU (tuned + ensemble)": ("RealMLP, tuned (GPU)", (-6, 6)),
+    "AutoGluon 1.4 (best, 4h)": ("AutoGluon 1.4, best", (6, -3)),
     "AutoGluon 1.5 (extreme, 4h)": ("AutoGluon 1.5, extreme (GPU)", (-6, 0)),
     "TABICLV2 (default)": ("TabICLv2 (GPU)", (-6, 0)),
 }
@@ -54,7 +54,7 @@ def draw(results):
     axes.set_xticks(list(TICKS.values()), list(TICKS))
     axes.set(xlabel="Median training time", ylabel="Error over default CatBoost's, 15 tables")
     axes.minorticks_off()
-    axes.legend(loc="lower left", frameon=False)
+    figure.legend(loc="outside upper center", ncols=2, frameon=False)
     axes.spines[["top", "right"]].set_visible(False)
     return figure
 

@@ -84,7 +84,8 @@ class Sampler:
         rows = min(
             largest(_LEAST_ROWS, self.n_rows, lambda n: encoding.expect(n) <= share), self.n_rows
         )
-        stages = _STAGES * math.sqrt(self.target.n_classes / 2) * (1 + rows / _ROWS_TO_SPARE)
+        n_classes = self.target.n_classes  # many classes take long to learn from many rows
+        stages = _STAGES * math.sqrt(n_classes / 2) * (1 + rows * (n_classes - 1) / _ROWS_TO_SPARE)
         if wants_crosses(self._schema):  # they gain more than folds do, and cost more
             stages *= _MORE_FOR_CROSSES
         one_stage = stage.expect((N_FOLDS - 1) * rows) if stage.is_measured else 0.0
