@@ -106,7 +106,8 @@ def settings_for(candidates: Any, keep_rows: bool) -> list[Setting]:
     items = list(candidates.items()) if isinstance(candidates, Mapping) else candidates
     if not isinstance(items, list | tuple) or not items:
         raise ValueError(f"candidates must be a list of names and classifiers; got {candidates!r}.")
-    names, ranked = {BASELINE}, []
+    names = {BASELINE}
+    ranked: list[tuple[int, Setting]] = []
     for item in items:
         is_pair = isinstance(item, list | tuple) and len(item) == 2
         own = _settings_of(item[1] if is_pair else item)
@@ -124,7 +125,7 @@ def settings_for(candidates: Any, keep_rows: bool) -> list[Setting]:
 def order_for(settings: list[Setting], data: Data, most: int) -> list[Setting]:
     """Keep up to `most` of each family of the settings that suit a table, in their order for it."""
     counts: Counter[tuple[str, str]] = Counter()
-    ranked = []
+    ranked: list[tuple[float, Setting]] = []
     for setting in settings:
         if setting.suits(data) and counts[setting.family] < most:
             is_early = setting.is_called_for(data)

@@ -166,7 +166,7 @@ class Chooser:
         attempt(Timer(self.timer.remaining() / 2 if is_risky else None), race.open, heat.budget)
         if race.trained:
             rows = sum(len(part.train) for part in race.data.parts(0))
-            self.sampler.costs.stage.observe(rows, race.scheduler.standings.seconds.total())
+            self.sampler.costs.stage.observe(rows, sum(race.scheduler.standings.seconds.values()))
         self._blend(heat, self.timer if heat.is_last else Timer(0))
 
     def _begin_next(self, may_be_short: bool) -> bool:

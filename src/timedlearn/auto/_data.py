@@ -152,10 +152,12 @@ class Data:
     def _crosses(self) -> tuple[Crosses, NDArray[np.float32]] | None:
         if sparse.issparse(self._table.values):
             return None
-        values, *labelled = self._crossable
+        values, labels, n_classes, folds, weights = self._crossable
         most = np.clip(_CROSSES_IN_A_SECOND * math.sqrt(self.seconds), 32, _MOST_CROSSES)
         most = min(int(most), _MOST_GENERATED_CELLS // (len(values) * self.split.n_folds))
-        return Crosses.fit(values, self.schema.n_categories, *labelled, most=most)
+        return Crosses.fit(
+            values, self.schema.n_categories, labels, n_classes, folds, weights, most
+        )
 
     @cached_property
     def _crossable(self) -> tuple[Any, ...]:
@@ -244,7 +246,7 @@ class Data:
 
 def wants_crosses(schema: Schema) -> bool:
     """Tell whether there are categories whose pairs have too many values for trees to find."""
-    return np.count_nonzero(schema.n_categories > MOST_SPELLED) > 1
+    return bool(np.count_nonzero(schema.n_categories > MOST_SPELLED) > 1)
 
 
 def _columns_of(sources: NDArray[Any]) -> list[int]:

@@ -48,6 +48,7 @@ class EstimatorLearner(Learner):
     """
 
     growth, patience = 4, 5
+    fitted: Fitted
 
     def __init__(
         self,

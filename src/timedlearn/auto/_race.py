@@ -4,7 +4,7 @@ Steps double in length, so that there soon is a blend to show, and a long race b
 """
 
 import math
-from collections import Counter, deque
+from collections import defaultdict, deque
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -118,12 +118,12 @@ class Race:
     def record(self, trained: list[str]) -> dict[str, Any]:
         """Describe the best blend, for ``history_``."""
         assert self.best is not None
-        weights: Counter[str] = Counter()
+        weights: dict[str, float] = defaultdict(float)
         for setting, share in self.best.shares().items():
             weights[setting.candidate] += share
         return {
             "trained": trained,
-            "leader": weights.most_common(1)[0][0],
+            "leader": max(weights, key=weights.__getitem__),
             "rows": self.best.rows,
             "score": self.best.score,
             "log_loss": self.best.stack.loss,

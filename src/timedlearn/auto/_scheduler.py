@@ -10,7 +10,7 @@ With no limit, settings begin in fixed batches instead, and no result depends on
 
 import math
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -74,7 +74,7 @@ class Standings:
     """What the candidates have done. Only the scheduler writes to it."""
 
     results: dict[Setting, Result] = field(default_factory=dict)
-    seconds: Counter[str] = field(default_factory=Counter)
+    seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     notes: dict[str, str] = field(default_factory=dict)
     #: The settings that were given up for lack of time.
     cut_short: list[Setting] = field(default_factory=list)
@@ -298,7 +298,7 @@ class Scheduler:
         left = max(0.0, budget.timer.remaining())
         priorities, place = self._priorities(left), _PLACE_SHARE * budget.limit * budget.workers
         claims: dict[Trial | Setting, float] = {}
-        unfinished: Counter[Any] = Counter()
+        unfinished: dict[Any, float] = defaultdict(float)
         for trial in self._stages:
             spent = trial.spent + cores[trial] * budget.turn
             unfinished[trial.setting.family] += spent
