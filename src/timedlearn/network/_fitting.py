@@ -87,6 +87,7 @@ class _Sample:
         held, is_small = order[:0], len(order) < _FEW_ROWS
         n_held = min(n_rows // 10, _MOST_HELD) if options.early_stopping and not is_small else 0
         split = splitter.split(n_rows, n_held, False, options.seed) if splitter else None
+        weights: NDArray[np.float64] | None
         if splitter and split and split.n_folds:
             (train, held), rows, weights = split.folds()[0], split.rows, split.true_weights()
             schema = schema.ignoring(splitter.unused)
