@@ -229,3 +229,11 @@ def test_a_file_may_have_no_labels(file):
 def test_spaces_after_numbers_do_not_outdo_the_separator(separator, header, file):
     rows = ["home,label"] * header + [f"{n % 3} to 9,{'ab'[n % 2]}" for n in range(40)]
     assert lists(file("\n".join(rows).replace(",", separator)))[1] == ["a", "b"] * 20
+
+
+def test_later_rows_are_told_from_margins_by_the_training_file(file):
+    training = read_table(file("a,b,label\n1,2,x\nlost,3,y\n"), missing="lost")
+    later = file("a,b\nlost,lost\n1,2\n3,4\nlost,\n")
+    assert len(read_table(later, like=training, labels=False).X) == 4
+    single = read_table(file("a\n1,5\n2,25\n"), like=file("a,label\n1,x\n2,y\n"), labels=False)
+    assert single.X["a"].tolist() == [1.5, 2.25]

@@ -222,3 +222,13 @@ def test_explanations_are_near_the_exact_shapley_values():
     np.testing.assert_allclose(explained["base"], model.predict_proba(X[-50:])[:, 1].mean())
     of_sparse = model.explain(sparse.csr_array(X[:20]), label=True, background=X[-50:])
     np.testing.assert_allclose(of_sparse, explained, atol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("kind", ["string_view", "binary_view"])
+def test_arrow_views_are_read_by_the_chooser(kind):
+    pa = pytest.importorskip("pyarrow")
+    words = ["oak", "elm"] * 200
+    X = pa.table({"tree": pa.array(words, getattr(pa, kind)())})
+    model = AutoClassifier(time_limit=None, candidates=["lsvm"], n_jobs=1).fit(X, words)
+    assert model.predict(X).tolist() == words

@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError("The terminal is needed for the keys, so DATA and LABELS must be files.")
     output = Output(args.output, "file of labels", is_earlier=is_labels_file)
     check_outputs(args, [output], [args.data])
-    options = _options.reading(args) | {"labels": False}
+    options: dict[str, Any] = _options.reading(args) | {"labels": False}
     table = read_table(args.data, **options)
     target = [table.schema.target] if table.schema.target else []
     cells = read_table(args.data, **options, keep=[*table.X, *target]).kept
@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> None:
 def _ask(labeler: Any, cells: Any, given: list[Any], file: Any, first_classes: list[str]) -> None:
     """Ask until the user quits. `given` has the labels that DATA itself holds."""
     known = [*first_classes, *sorted(filter(None, set(given))), *file.labels.values()]
-    classes, skipped, again = list(dict.fromkeys(known)), set(), None
+    classes, skipped, again = list(dict.fromkeys(known)), set[int](), None
     while True:
         labels = list(given)
         for row, label in file.labels.items():
@@ -101,9 +101,11 @@ def _screen(labeler: Any, cells: Any, row: int | None, keys: dict[str, str]) -> 
     width = max(indent + 20, shutil.get_terminal_size().columns - 1)
     lines = [f"\nRow {row + 1:,} of {len(cells):,}; {status}"]
     for name, cell in zip(names, cells.iloc[row], strict=False):
-        layout = {"initial_indent": f"  {name}".ljust(indent), "subsequent_indent": " " * indent}
+        wrapper = textwrap.TextWrapper(
+            width, f"  {name}".ljust(indent), " " * indent, max_lines=_MOST_LINES
+        )
         text = _plain(str(cell)[: width * _MOST_LINES])
-        lines += textwrap.wrap(text, width, max_lines=_MOST_LINES, **layout) or [f"  {name}"]
+        lines += wrapper.wrap(text) or [f"  {name}"]
     if hidden := cells.shape[1] - len(names):
         lines.append(f"  and {hidden:,} more columns")
     choices = "  ".join(f"[{key}] {_plain(label)}" for key, label in keys.items())

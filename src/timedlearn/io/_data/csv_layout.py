@@ -189,12 +189,7 @@ def _sample(source: str, data: bytes, separator: str) -> list[Record]:
 def _best_separator(data: bytes, like: Training | None) -> str:
     is_one_text = like is not None and len(like.used()) == 1 and like.has_only_text()
     lines = data[:4096].decode(errors="ignore").splitlines()[:30]
-    if (
-        like
-        and is_one_text
-        and like.named
-        and any(like.is_header([s.strip('"')]) for s in lines[:5])
-    ):
+    if like and like.named and any(like.is_header([s.strip('"')]) for s in lines[:5]):
         return _NO_SEPARATOR
     if len(lines) > 2 and lines[0].strip('"').isidentifier() and _is_prose(lines[1:]):
         return _NO_SEPARATOR
@@ -209,7 +204,7 @@ def _best_separator(data: bytes, like: Training | None) -> str:
         if not split or (2 * len(split) < len(rows) and len(rows[-1]) == 1):
             return 0
         n_even = Counter(map(len, split)).most_common(1)[0][1]
-        if separator == " " and max(_n_joined(rows), _n_phrases(lines)) >= n_even:
+        if separator == " " and (_n_joined(rows) >= n_even or _n_phrases(lines) > 0.9 * n_even):
             return 0
         evenness = n_even / len(rows)
         cells = [cell for row in split for cell in row[:50] if cell]

@@ -70,8 +70,8 @@ class Training:
         return needed <= set(map(folded, cells)) and not all(map(is_number, needed))
 
     def knows(self, word: str) -> bool:
-        """Tell whether a word was a category of some column, as a row of data has them."""
-        return self.schema is not None and self.schema.knows(word)
+        """Tell whether a word was a category or meant a gap, as in a row of data."""
+        return self.schema is not None and (word in self.schema.missing or self.schema.knows(word))
 
     def has_only_text(self) -> bool:
         return self.schema is not None and not {"number", "date"} & {*self.schema.kinds}
