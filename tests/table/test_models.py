@@ -228,7 +228,8 @@ def test_explanations_are_near_the_exact_shapley_values():
 @pytest.mark.parametrize("kind", ["string_view", "binary_view"])
 def test_arrow_views_are_read_by_the_chooser(kind):
     pa = pytest.importorskip("pyarrow")
-    words = ["oak", "elm"] * 200
+    words = ["oak", "elm"] * 1000
     X = pa.table({"tree": pa.array(words, getattr(pa, kind)())})
-    model = AutoClassifier(time_limit=None, candidates=["lsvm"], n_jobs=1).fit(X, words)
-    assert model.predict(X).tolist() == words
+    for rows in (X, X.to_pandas(types_mapper=pd.ArrowDtype))[: 1 + (kind == "string_view")]:
+        model = AutoClassifier(time_limit=None, candidates=["lsvm"], n_jobs=1).fit(rows, words)
+        assert model.predict(rows).tolist() == words

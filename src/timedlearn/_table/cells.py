@@ -322,8 +322,6 @@ class Cells:
                 cells = series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
                 if isinstance(series.dtype, pd.PeriodDtype):
                     cells = series.dt.to_timestamp().to_numpy()
-                elif isinstance(series.dtype, pd.ArrowDtype) and "string_view" in series.dtype.name:
-                    cells = series.array.astype("large_string[pyarrow]")
             else:
                 cells = with_kernels(self._frame.get_column(label))
             self._columns[place] = cells

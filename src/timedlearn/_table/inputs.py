@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
 from timedlearn._checks import column_names
+from timedlearn._table.libraries import arrow_table, without_views
 
 _RUNS = (list, tuple, np.ndarray, pd.Series)
 
@@ -35,6 +35,10 @@ def are_texts(X: Any) -> bool:
 
 def as_table(X: Any) -> Any:
     """Return a frame of any library, a 2-D array or a CSR matrix, with rows and columns."""
+    if type(X).__module__ == "pyarrow.lib" and hasattr(X, "column_names"):
+        X = arrow_table(X)
+    elif isinstance(X, pd.DataFrame):
+        X = without_views(X)
     if type(X) is np.ndarray and X.ndim == 2:
         pass
     elif sparse.issparse(X):
@@ -45,8 +49,6 @@ def as_table(X: Any) -> Any:
         X = pd.DataFrame(X)
     elif isinstance(X, list | tuple) and X and all(isinstance(row, pd.Series) for row in X):
         X = pd.DataFrame(X)  # which lines their cells up by name
-    elif type(X).__name__ == "RecordBatch":
-        X = nw.from_arrow(X, backend="pyarrow").to_native()
     elif hasattr(X, "collect_schema") and not hasattr(X, "shape"):
         raise ValueError("X is a lazy frame. Collect its rows first.")
     elif are_texts(X):

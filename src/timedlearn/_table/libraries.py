@@ -51,15 +51,31 @@ def foreign_storage(dtype: Any) -> str:
 
 
 def with_kernels(series: Any) -> Any:
-    """Cast the types on which their own library can neither take rows nor make an array."""
-    native = series.to_native()
-    if (kind := str(getattr(native, "type", ""))) in ("string_view", "binary_view"):
-        return nw.from_native(native.cast(f"large_{kind[:-5]}"), series_only=True)
-    if kind.startswith("run_end_encoded"):
-        from pyarrow.compute import run_end_decode
-
-        return nw.from_native(run_end_decode(native), series_only=True)
+    """Cast the types of which Polars cannot make an array."""
     return series.cast(nw.Float64) if series.dtype in (nw.Int128, nw.UInt128) else series
+
+
+def arrow_table(X: Any) -> Any:
+    """Return a pyarrow table or batch as a table, without the types that it takes no rows of."""
+    import pyarrow as pa
+    from pyarrow.compute import run_end_decode
+
+    X = X if isinstance(X, pa.Table) else pa.Table.from_batches([X])
+    for j, kind in enumerate(map(str, X.schema.types)):
+        if kind in ("string_view", "binary_view"):
+            X = X.set_column(j, X.field(j).name, X[j].cast(f"large_{kind.removesuffix('_view')}"))
+        elif kind.startswith("run_end_encoded"):
+            X = X.set_column(j, X.field(j).name, run_end_decode(X[j]))
+    return X
+
+
+def without_views(X: pd.DataFrame) -> pd.DataFrame:
+    """Do the same for a pandas frame that holds Arrow's strings."""
+    for j, dtype in enumerate(X.dtypes.tolist()):
+        if type(dtype) is pd.ArrowDtype and dtype.name.startswith("string_view"):
+            X = X.copy(deep=False)
+            X.isetitem(j, X.iloc[:, j].array.astype("large_string[pyarrow]"))
+    return X
 
 
 def foreign_values(series: Any, rows: Rows, storage: str) -> NDArray[Any]:
