@@ -78,9 +78,10 @@ class Model:
         seconds = None if timer.end == np.inf else max(timer.remaining(), 1e-4)
         values = self.ridge.pool.dense[rows]
         table = TreeTable(values, self.codes[rows], len(self.classes), seconds=seconds)
-        settings = {"max_features": 0.4, "n_cuts": 2, "seconds": seconds, "threads": threads}
+        settings: dict[str, Any] = {"max_features": 0.4, "n_cuts": 2, "threads": threads}
         train = table.rows(np.arange(len(rows)))
-        learner = RandomTrees(train, seed=int(rows[:8].sum()), n_trees=wanted, **settings)
+        seed = int(rows[:8].sum())
+        learner = RandomTrees(train, seed=seed, n_trees=wanted, seconds=seconds, **settings)
         learner.work(max(timer.remaining(), 0))
         forest = [Trees(learner.model(), len(rows)), *kept]
         while sum(map(_size, forest[:-1])) >= _TREES:

@@ -151,7 +151,7 @@ def _counts(schema: Schema, is_wide: bool, table: Table) -> sparse.csr_array:
     for j in schema.positions("text"):
         texts, places = table.texts[j], table.values[:, j].tolist()
         parts.append(count_words(["" if np.isnan(at) else texts[int(at)] for at in places]))
-    for j in np.flatnonzero(schema.n_categories > MOST_SPELLED):
+    for j in np.flatnonzero(schema.n_categories > MOST_SPELLED).tolist():
         (rows,) = np.nonzero(table.values[:, j] >= 0)
         entries = np.ones(len(rows)), (rows, table.values[rows, j].astype(np.intp))
         parts.append(sparse.csr_array(entries, (len(table), schema.n_categories[j])))

@@ -79,7 +79,8 @@ class Ridge:
         n = int(np.append(codes[self.rows] < 0, True).argmax())
         factor = self.factor if n == len(self.rows) else self.factor[:n, :n].copy()
         own = factor[:n, :n]
-        kept = replace(self, rows=self.rows[:n], factor=factor, duals=np.zeros((0, n_classes)))
+        none = np.zeros((0, n_classes), np.float32)
+        kept = replace(self, rows=self.rows[:n], factor=factor, duals=none)
         duals = own.T @ (own @ kept._targets(codes))
         return replace(kept, duals=duals, diagonal=np.einsum("ij,ij->j", own, own))
 
