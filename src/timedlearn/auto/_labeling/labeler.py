@@ -21,7 +21,7 @@ from timedlearn.auto._labeling import choice
 from timedlearn.auto._labeling.model import Model, within
 from timedlearn.auto._labeling.points import Embedding, Points
 
-_UPDATE_SHARE, _SUGGEST_SHARE = 0.55, 0.3  # of the time limit
+_UPDATE_SHARE, _SUGGEST_SHARE = 0.5, 0.25  # of the time limit
 _MOST_CANDIDATES = 8192  # among more, the most uncertain rows are mostly oddities
 _CHECK_EVERY = 10  # suggestions, one is drawn at random
 _LEAST_CHECKS = 10
