@@ -15,7 +15,7 @@ from timedlearn._table.model import (
     training_cells,
 )
 from timedlearn._table.numerals import are_amounts, parse_number, proven_marks
-from timedlearn._table.recorder import SchemaRecorder, unwrapped
+from timedlearn._table.recorder import SchemaRecorder
 from timedlearn._table.ridge import TokenRidge
 from timedlearn._table.scaled import Scaler
 from timedlearn._table.schema import Schema, Table
@@ -80,6 +80,5 @@ __all__ = [
     "spell",
     "tidy",
     "training_cells",
-    "unwrapped",
     "warn",
 ]

@@ -7,15 +7,10 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from timedlearn._table.schema import Schema
 
 
-def unwrapped(model: Any) -> Any:
-    """Return a pipeline's last step if those before it change nothing, or else the model."""
-    *earlier, last = [step for _, step in getattr(model, "steps", [("", model)])]
-    return last if all(isinstance(step, SchemaRecorder) for step in earlier) else model
-
-
 class SchemaRecorder(TransformerMixin, BaseEstimator):
     """Pass a table on unchanged. `schema_` says how later files are to be read."""
 
+    is_passthrough = True
     schema_: Schema
     n_features_in_: int
 

@@ -19,8 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from pathlib import Path
 
-    from timedlearn._table import unwrapped
-    from timedlearn.cli._saved import load_model, read_rows
+    from timedlearn.cli._saved import load_model, read_rows, unwrapped
     from timedlearn.io import save_onnx
 
     if args.output is None and (args.data or "").lower().endswith(".onnx"):  # as for convert

@@ -30,9 +30,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     import pandas as pd
 
-    from timedlearn._table import unwrapped
     from timedlearn.cli._answers import answers_output, write_answers
-    from timedlearn.cli._saved import load_model, read_rows, schema_of
+    from timedlearn.cli._saved import load_model, read_rows, schema_of, unwrapped
 
     model = load_model(args)
     if args.proba and not hasattr(model, "predict_proba"):

@@ -28,6 +28,12 @@ def read_rows(args: argparse.Namespace, model: Any, **settings: Any) -> tuple[An
     return table.X.to_numpy() if names is None else table.X.set_axis(names, axis=1), table
 
 
+def unwrapped(model: Any) -> Any:
+    """Return a pipeline's last step if those before it change nothing, or else the model."""
+    *earlier, last = [step for _, step in getattr(model, "steps", [("", model)])]
+    return last if all(getattr(step, "is_passthrough", False) for step in earlier) else model
+
+
 def schema_of(model: Any) -> Any:
     """Return what a model remembers of its training table, or None."""
     return getattr(model.steps[0][1] if hasattr(model, "steps") else model, "schema_", None)
