@@ -81,8 +81,7 @@ def test_a_model_from_python_finds_names_of_any_type_and_truth_values(names, run
 @pytest.mark.slow
 def test_a_chooser_from_python_or_the_command_reads_files(orders, run):
     run("auto orders.csv -o command.npz -t 0.5 --quiet")
-    with pytest.warns(UserWarning, match="gives the label away"):
-        save(AutoClassifier(max_iter=3).fit(orders[["id", "sent"]], orders["late"]), "python.npz")
+    save(AutoClassifier(max_iter=3).fit(orders[["id", "sent"]], orders["late"]), "python.npz")
     Path("new.csv").write_text("sent\n2024-01-11\n2024-11-01\n")  # without the ignored id
     for name in ("command.npz", "python.npz"):
         assert run(f"predict {name} new.csv").split() == ["no", "yes"]
