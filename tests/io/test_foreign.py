@@ -62,7 +62,9 @@ def test_a_check_that_is_out_of_date_warns_and_damage_is_still_refused(path, mon
     monkeypatch.setitem(foreign_checks._BY_NAME, "Tree", stale)
     with pytest.warns(UserWarning, match="cannot check the trees"):
         assert load(path).predict(X).tolist() == model.predict(X).tolist()
-    path.write_bytes(path.read_bytes().replace(b"gini", b"gino"))
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
     with pytest.raises(ValueError, match="damaged"):
         load(path)
 
