@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import make_moons
+from sklearn.dummy import DummyClassifier
 
 from tests.auto.tables import quick
 from timedlearn import load, save
@@ -122,3 +123,17 @@ def test_models_that_are_their_rows_join_only_when_asked(monkeypatch):
     assert default.weight["knn"] == 0
     assert "keep_rows=True" in default.note["knn"]
     assert all(board.weight["knn"] > 0.5 and not board.note["knn"] for board in asked)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_baseline_keeps_no_category(tmp_path):
+    class Failing(DummyClassifier):
+        def fit(self, X, y):
+            raise MemoryError
+
+    X = pd.DataFrame({"town": ["Zanzibar", "Timbuktu"] * 40})
+    model = quick(candidates=[Failing()]).fit(X, [0, 0, 1, 1] * 20).set_params(candidates=None)
+    save(model, tmp_path / "model.npz")
+    assert len(load(tmp_path / "model.npz").predict(X)) == 80
+    with zipfile.ZipFile(tmp_path / "model.npz") as archive:
+        assert b"Zanzibar" not in archive.read("manifest.json") + pickle.dumps(model)

@@ -309,7 +309,7 @@ def _attributes(
     schema: Schema, blend: Blend, assessment: Assessment, data: Data | None, progress: Any
 ) -> dict[str, Any]:
     return {
-        "_schema": schema,
+        "_schema": schema if blend.members else schema.keeping(()),
         "blend_": blend,
         "_assessment": assessment,
         "_progress": progress,
