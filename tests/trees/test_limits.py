@@ -87,6 +87,31 @@ def test_a_fit_that_is_cancelled_at_once_has_trees(count):
     assert model.score(X[:1000], y[:1000]) > 0.5
 
 
+@pytest.mark.parametrize("limit", [None, 60])
+def test_an_early_cancel_keeps_many_trees_of_many_rows(count, limit, clock, monkeypatch):
+    """The cancel comes as soon as over 25,000 rows are wanted."""
+    ensure = _table.BinnedRows.ensure
+
+    def cancelling(rows, n_rows, threads):
+        if n_rows > 25_000:
+            scope.cancel()
+            deadline.checkpoint()
+        return ensure(rows, n_rows, threads)
+
+    monkeypatch.setattr(_table.BinnedRows, "ensure", cancelling)
+    X, y, _ = mixed_table(74_000)
+    with Deadline() as scope:
+        model = make(count, 1000, time_limit=limit).fit(X, y)
+    assert model.stop_reason_ == "cancelled"
+    assert model.n_iter_ == (12 if count == "max_iter" else 8)
+
+
+def test_interim_forests_leave_no_trace():
+    X, y, _ = mixed_table(60_000, 2)
+    few, many = (make("n_trees", n, min_samples_leaf=2000).fit(X, y) for n in (5, 40))
+    assert (many.n_iter_, many.trees_.trees[:5]) == (40, few.trees_.trees)
+
+
 def test_a_model_without_trees_warns():
     y = np.arange(400) % 4 == 0
     with pytest.warns(UserWarning, match="no trees.*held-out"):

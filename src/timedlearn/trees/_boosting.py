@@ -1,8 +1,8 @@
 """Boosting as a learner that works a slice of time at a go; ext/trees/boosting.h runs the rounds.
 
-It starts on a few thousand rows and doubles them each round, for as long as enough rounds would
-still fit in its time. When the held-out loss stalls it halves its rate, and the second time it has
-converged. Without a limit no choice depends on the clock, so one seed gives one model.
+It starts on a few thousand rows and doubles them every round or few, for as long as enough rounds
+would still fit in its time. When the held-out loss stalls it halves its rate, and the second time
+it has converged. Without a limit no choice depends on the clock, so one seed gives one model.
 """
 
 import math
@@ -23,6 +23,7 @@ from timedlearn.trees._table import BinnedRows, first_rows, values_per_row
 _FIRST_ROWS = 8192
 _FIRST_SHARE = 1 / 15  # of a time limit, that binning the first rows may take
 _ROUNDS_WORTH_WIDENING = 25
+_GRADUAL_ROUNDS, _GRADUAL_SHARE = 6, 1 / 4  # at each size, up to that share of the rows
 _PATIENCE = (8, 15)  # rounds without a better loss that make the first stall, and the last
 _BRISK_RATE = 0.08  # below which a given rate needs more patience
 _CAUTIONS = {"noise_l2", "least_gain"}  # settings that do not adapt if either is given
@@ -36,7 +37,8 @@ class Boosting(Grower):
 
     Without `early_stopping` it goes on to `max_iter`, which may be raised, and keeps every tree.
     `settings` replace those of `tree_settings`; `row_share` stands for its `sample_size`.
-    `patience` is the number of rounds without a better loss that make a stall.
+    `patience` is the number of rounds without a better loss that make a stall. If `is_gradual`,
+    it grows several rounds on each small part of a long table, and so is good early.
     """
 
     def __init__(
@@ -51,6 +53,7 @@ class Boosting(Grower):
         max_leaves: int | str = "auto",
         early_stopping: bool = True,
         patience: int | None = None,
+        is_gradual: bool = False,
         seconds: float | None = None,
         earlier: TreeModel | None = None,
         **settings: float,
@@ -68,7 +71,7 @@ class Boosting(Grower):
         self._since = self.n_iter  # the round of the last change of rows or rate
         self._rates: list[float] = []  # of each round
         self._ending, self._clear_loss = "max_iter", 0.0
-        self._given_patience = patience
+        self._given_patience, self._is_gradual = patience, is_gradual
         self._cost = Cost(fixed=True)  # of a round, by rows
 
     @property
@@ -124,8 +127,8 @@ class Boosting(Grower):
         if n_rows > self.n_rows:
             self._take_rows(len(self.train) if 1.5 * n_rows >= len(self.train) else n_rows)
             self._since = self.n_iter
-        may_widen = self.n_rows < len(self.train) and self._since == self.n_iter
-        self._boost(self.n_iter + 1 if may_widen else last, timer)
+        may_widen = self.n_rows < len(self.train) and self.n_iter < self._next_widening()
+        self._boost(min(last, self._next_widening()) if may_widen else last, timer)
         if self.n_rows == len(self.train) and self._has_stalled():
             self._n_stalls, self._since = self._n_stalls + 1, self.n_iter
         return timer.remaining() >= 1.25 * self._round_seconds()
@@ -136,8 +139,12 @@ class Boosting(Grower):
         rounds = 2 * _ROUNDS_WORTH_WIDENING + self.n_iter / 4
         needed = self._seconds_to_bin(2 * self.n_rows) + self._round_seconds() * rounds
         is_due = self._has_stalled() or needed <= self._seconds_left(timer)
-        is_new = self._since == self.n_iter  # its round was cancelled
+        is_new = self.n_iter < self._next_widening()
         return min(2 * self.n_rows, len(self.train)) if is_due and not is_new else self.n_rows
+
+    def _next_widening(self) -> int:
+        is_slow = self._is_gradual and self.n_rows <= _GRADUAL_SHARE * len(self.train)
+        return self._since + (_GRADUAL_ROUNDS if is_slow else 1)
 
     def _first_rows(self) -> float:
         most = min(_FIRST_ROWS << min(self.n_iter, 32), len(self.train))

@@ -19,6 +19,7 @@ from timedlearn.trees._settings import HIGHEST_RATE, MOST_LEAVES
 from timedlearn.trees._table import BinnedRows
 
 _UNJUDGED_ROUNDS = 100  # of early stopping on a table with no rows to spare
+_MANY_ROUNDS = 300  # of which some dozens may learn from a part of the rows
 
 
 class BoostedTreesClassifier(TreesClassifier):
@@ -196,6 +197,7 @@ class BoostedTreesClassifier(TreesClassifier):
             learning_rate=HIGHEST_RATE if is_pilot else self.learning_rate,
             max_leaves=self.max_leaves,
             early_stopping=self.early_stopping,
+            is_gradual=max_iter >= _MANY_ROUNDS and not earlier,
             earlier=earlier,
         )
 
@@ -314,6 +316,7 @@ class RandomTreesClassifier(TreesClassifier):
             n_trees=self.n_trees,
             min_samples_leaf=self.min_samples_leaf,
             max_features=self.max_features,
+            is_gradual=not (earlier or is_pilot),
             earlier=earlier,
         )
 

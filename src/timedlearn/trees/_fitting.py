@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from timedlearn._runtime import Cost, Finished, Step, Timer
+from timedlearn._runtime import Cost, Finished, Step, Timer, deadline
 from timedlearn._table import ALL, Cells, Schema, Table
 from timedlearn._task import Shuffle, Target, merge_copies, shuffled
 from timedlearn.trees._binning import BINS, MOST_CATEGORIES
@@ -37,7 +37,7 @@ _MOST_LEARNED_CELLS = 2**22  # that are read to find the categories
 _READING_SHARE = 1 / 8  # of a time limit, for those cells, and for the held-out rows
 _NEARLY_ALL = 0.97  # of the rows, whose value in a column the sample has not taught
 _MOST_MERGED_VALUES = 2**16
-_LONGEST_STEP = 0.25  # seconds, and so the most work that a cancellation can lose
+_LONGEST_STEP = 0.25  # seconds, and so the most work that Ctrl-C can lose
 
 
 class Fitted(NamedTuple):
@@ -116,8 +116,16 @@ class TreeFit:
         left, share = self._seconds(), 1 / 2 if progress.must_refit else 1
         grower.seconds = left and (left + grower.spent) * share
         rounds = math.inf if progress.judged else 1 if self.every_round else max(4, grower.n_iter)
-        grower.work(min(_LONGEST_STEP, share * self.timer.remaining()), rounds)
+        try:
+            grower.work(min(_LONGEST_STEP, share * self.timer.remaining()), rounds)
+        except deadline.Cancelled:  # the driver stops after this step, which keeps the new trees
+            if not deadline.is_cancelled() or grower.n_iter <= max(self.n_shown, self.n_awaited):
+                raise
         self.n_shown = grower.n_iter
+        if grower.interim and not grower.n_iter:
+            self.shown = Fitted(grower.interim, progress.schema)
+            record = {"n_iter": len(grower.interim.trees), "rows": grower.n_rows}
+            return Step(self.shown, record if left and not self.every_round else None)
         if grower.n_iter < self.n_awaited and not grower.finished:
             return Step(self.shown, None)
         self.shown, self.n_awaited = Fitted(grower.model(), progress.schema), 0

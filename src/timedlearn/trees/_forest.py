@@ -1,7 +1,8 @@
 """Random trees as a learner that works a slice of time at a go; ext/trees/random_tree.h grows them.
 
 A tree depends only on the seed, its number and its rows, so threads do not change the model. Under
-a time limit, a trial on a few rows shows how many a tree can afford, and is then thrown away.
+a time limit, a trial on a few rows shows how many a tree can afford, and is then thrown away. So
+are the small forests that stand in, should the fit be cancelled, while a long table is binned.
 """
 
 import math
@@ -20,6 +21,8 @@ from timedlearn.trees._native import _trees
 from timedlearn.trees._table import BinnedRows, first_rows
 
 _LEAST_TREES = 12  # a tree gets fewer rows rather than the forest fewer trees than this
+# Interim forests cost as much as 4 full trees in all, so they are for fits of many more.
+_INTERIM_TREES, _INTERIM_GROWTH, _MANY_TREES = 8, 3, 40
 _SHARED_ROWS = 1024  # in a batch of trees, from which threads pay
 _GROWTH = 1.05  # the power of its rows that a tree costs, as it deepens and outgrows the cache
 
@@ -29,6 +32,7 @@ class RandomTrees(Grower):
 
     `n_trees` may be raised between calls. A tree learns from a `row_share` of the rows, and tries
     `n_cuts` random tests of each column that it draws: with several, it is nearly Breiman's.
+    If `is_gradual`, `interim` forests on more and more of the rows come first.
     """
 
     def __init__(
@@ -43,6 +47,7 @@ class RandomTrees(Grower):
         max_features: float | str = "sqrt",
         n_cuts: int = 1,
         row_share: float = 1.0,
+        is_gradual: bool = False,
         seconds: float | None = None,
         earlier: TreeModel | None = None,
     ) -> None:
@@ -53,6 +58,10 @@ class RandomTrees(Grower):
         self._trial: list[bytes] = []
         self._votes = np.zeros((len(held or ()), train.table.n_classes), np.float32)
         self._n_voted = 0
+        self._interim_rows: list[int] = []  # of those to come, the last first
+        n_rows = len(train) if is_gradual and n_trees >= _MANY_TREES else 0
+        while (n_rows := n_rows // _INTERIM_GROWTH) >= 8 * first_rows(train.table.X):
+            self._interim_rows.append(n_rows)
         self._cost = Cost(_GROWTH, fixed=True)  # of a tree for each thread, by rows
 
     @property
@@ -101,11 +110,24 @@ class RandomTrees(Grower):
             return self._seconds_to_bin(n_rows) + least_turns * cost.expect(n_rows) <= left
 
         most = len(self.train)
+        is_ample = not cost.is_measured or _MANY_TREES / self.threads * cost.expect(most) <= left
+        if self._interim_rows and is_ample and not self._trees:
+            self._grow_interim()
+            return False
+        self._interim_rows.clear()
         self._take_rows(largest(self.n_rows, most, fits) if cost.is_measured else most)
         turns = timer.remaining() / cost(self.n_rows) if cost.is_measured else 1
         wanted = min(last, self.n_trees) - self.n_iter
         self._grow(self._trees, int(min(wanted, int(min(max(1, turns), wanted)) * self.threads)))
+        self._trial, self.interim = [], None
         return timer.remaining() >= cost.expect(self.n_rows)
+
+    def _grow_interim(self) -> None:
+        trees: list[bytes] = []
+        self._take_rows(self._interim_rows[-1])
+        self._grow(trees, _INTERIM_TREES)
+        self._interim_rows.pop()
+        self._trial, self.interim = trees, self._model_of(trees)
 
     def _grow(self, trees: list[bytes], count: int) -> None:
         table, start = self.train.table, deadline.now()

@@ -23,6 +23,8 @@ class Grower(ABC):
     ) -> None:
         self.train, self.threads, self.seconds = train, threads, seconds
         self.n_rows, self.spent = 0, 0.0
+        #: A model of part of the rows, to stand in until there are a few real trees.
+        self.interim: TreeModel | None = None
         self._trees = list(earlier.trees if earlier else ())
         self._saved_gains = earlier.saved_gains if earlier else None
         self._bin_cost = Cost(fixed=True)  # by rows
