@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.pipeline import make_pipeline
 
 from timedlearn import (
     AutoClassifier,
@@ -118,6 +119,14 @@ def test_onnxruntime_gives_the_models_answers(kind, n_classes, tmp_path):
     assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == [*model.classes_]
     if kind == "boost":
         assert model.trees_.nodes().bundles
+
+
+def test_a_pipeline_of_one_step_is_its_model(tmp_path):
+    X, y = orders(300)
+    model = make_pipeline(MODELS["forest"]()).fit(X, y)
+    assert_same_answers(model, tmp_path / "model.onnx", later_orders(), X)
+    with pytest.raises(TypeError, match="Pipeline"):
+        save_onnx(make_pipeline("passthrough", model[0]), tmp_path / "model.onnx", X)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

@@ -1,5 +1,7 @@
 """What only boosting has: the rows that judge its rounds, and monotonic constraints."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from scipy import sparse
 from sklearn.metrics import log_loss
 
 from tests.trees.oracles import mixed_table
-from timedlearn import BoostedTreesClassifier
+from timedlearn import BoostedTreesClassifier, load, save
 
 
 def boosted(**settings):
@@ -83,7 +85,31 @@ def test_the_latest_rows_are_learned_in_the_end():
         "converged",
     )
     assert model.predict(X[X["is_new"]]).all()
-    assert model.feature_importances_[0] == 0
+    assert model.trees_.importances()[0] == 0
+
+
+@pytest.mark.parametrize("n_rows", [150, 1000, 30_000])
+def test_the_weekday_of_an_ordered_date_is_learned(n_rows, tmp_path):
+    X = pd.DataFrame({"noise": np.random.default_rng(0).random(n_rows + 70)})
+    X["date"] = pd.date_range("1971-01-01", periods=len(X))
+    y = X["date"].dt.day_of_week > 4
+    model = boosted(max_iter=20, time_limit=60).fit(X[:n_rows], y[:n_rows])
+    save(model, tmp_path / "model.npz")
+    for each in model, load(tmp_path / "model.npz"), pickle.loads(pickle.dumps(model)):
+        assert each.score(X[n_rows:], y[n_rows:]) == 1
+        np.testing.assert_allclose(each.feature_importances_, [0, 1], atol=0.01)
+
+
+def test_the_time_between_dates_is_learned_unless_one_is_constrained():
+    rng = np.random.default_rng(0)
+    sent, days = rng.integers(10_000, 20_000, 900), rng.integers(0, 9, 900)
+    X, y = pd.DataFrame({"sent": sent.view("M8[D]"), "came": (sent + days).view("M8[D]")}), days > 4
+    model = boosted(max_iter=9, warm_start=True).fit(X, y, None, X[:99], y[:99])
+    model.set_params(max_iter=12).fit(X, y).set_params(warm_start=False)
+    assert pickle.loads(pickle.dumps(model)).score(X, y) == 1
+    model = boosted(max_iter=30, early_stopping=False, monotonic_cst={"sent": 1}).fit(X, y)
+    rows = X.assign(sent=np.sort(X["sent"]), came=X["came"][0])
+    assert (np.diff(model.predict_proba(rows)[:, 1]) >= 0).all()
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -16,8 +16,9 @@ from timedlearn._checks import (
     check_seed,
 )
 from timedlearn._runtime import STOP_REASONS, Capabilities, Timer, drive, thread_count, warm_start
-from timedlearn._table import Predictor, Schema, TableModelMixin, training_cells
+from timedlearn._table import Encoding, Predictor, Schema, TableModelMixin, training_cells
 from timedlearn._task import AnyLabelsMixin, Target, read_target
+from timedlearn.trees._features import calendar_of
 from timedlearn.trees._fitting import Fitted, Progress, TreeFit
 from timedlearn.trees._grower import Grower
 from timedlearn.trees._holding import Judging
@@ -45,14 +46,21 @@ class TreesClassifier(TableModelMixin, AnyLabelsMixin, BaseEstimator, ABC):
 
     @property
     def trees_(self) -> TreeModel:
-        """The trees, whose features are the columns as `schema_` reads them."""
+        """The trees, whose features are those of `encoding_`."""
         check_fitted(self)
         return self._fitted.trees
 
     @property
+    def encoding_(self) -> Encoding:
+        """The features: the columns as `schema_` reads them, and then the parts of any dates."""
+        schema = self.schema_
+        return self._fitted.calendar or Encoding(schema, np.arange(schema.n_columns), {})
+
+    @property
     def feature_importances_(self) -> NDArray[np.float64]:
-        """Each feature's share of the gain of all splits."""
-        return self.trees_.importances(self.n_features_in_)
+        """Each column's share of the gain of all splits."""
+        sources = self.encoding_.sources
+        return np.bincount(sources, self.trees_.importances(len(sources))).astype(np.float64)
 
     @abstractmethod
     def _check_parameters(self) -> None: ...
@@ -149,20 +157,23 @@ class TreesClassifier(TableModelMixin, AnyLabelsMixin, BaseEstimator, ABC):
         return state | {"_fitted": self._kept()} if "_fitted" in state else state
 
     def _export(self) -> dict[str, Any]:
-        trees, schema = self._kept()
+        trees, schema, _ = self._kept()
         recorded = {name.strip("_"): getattr(self, name) for name in _RECORDED}
         return {"trees": trees.export(), "schema": schema.export(), **recorded}
 
     def _restore(self, state: dict[str, Any]) -> None:
         self._check_parameters()
-        trees = TreeModel.restore(state["trees"], self.n_features_in_, len(self.classes_))
+        schema = Schema.restore(state["schema"], self.n_features_in_)
+        calendar = calendar_of(schema, np.size(state["trees"].get("is_category")))
+        n_features = len(calendar.sources) if calendar else schema.n_columns
+        trees = TreeModel.restore(state["trees"], n_features, len(self.classes_))
         if trees.trees and trees.are_votes != self._has_votes:
             raise ValueError("The stored trees are of another kind of model.")
         check_choice("stop_reason", state["stop_reason"], STOP_REASONS)
         check_integer("seed", state["seed"], least=0)
         if not all(isinstance(record, dict) for record in state["history"]):
             raise ValueError("The stored history is not valid.")
-        self._fitted = Fitted(trees, Schema.restore(state["schema"], self.n_features_in_))
+        self._fitted = Fitted(trees, schema, calendar)
         self.__dict__.update({name: state[name.strip("_")] for name in _RECORDED})
         self.n_iter_ = len(trees.trees)
 

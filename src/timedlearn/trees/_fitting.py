@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from timedlearn._runtime import Cost, Finished, Step, Timer, deadline
-from timedlearn._table import ALL, Cells, Schema, Table
+from timedlearn._table import ALL, Cells, Encoding, Schema, Table
 from timedlearn._task import Shuffle, Target, merge_copies, shuffled
 from timedlearn.trees._binning import BINS, MOST_CATEGORIES
+from timedlearn.trees._features import calendar_of, features_of, lazy_features, unused_features
 from timedlearn.trees._grower import Grower
 from timedlearn.trees._holding import FEW_ROWS, Division, Judging
 from timedlearn.trees._model import TreeModel
@@ -45,14 +46,22 @@ class Fitted(NamedTuple):
 
     trees: TreeModel
     schema: Schema
+    calendar: Encoding | None
 
     def proba(self, table: Table, threads: int) -> NDArray[np.float64]:
-        return self.trees.predict_proba(table.values, threads)
+        return self.trees.predict_proba(features_of(table, self.calendar), threads)
 
     def pruned(self) -> "Fitted":
         """Forget the edges and the categories of every column that no split reads."""
         trees = self.trees.pruned()
-        return Fitted(trees, self.schema.keeping(np.flatnonzero(trees.used_features())))
+        used = np.flatnonzero(trees.used_features())
+        if calendar := self.calendar:
+            intervals = enumerate(
+                calendar.intervals, len(calendar.sources) - len(calendar.intervals)
+            )
+            starts = [start for feature, (start, _) in intervals if feature in used]
+            used = calendar.sources[[*used, *starts]]
+        return Fitted(trees, self.schema.keeping(used), calendar)
 
 
 class Maker(Protocol):
@@ -95,6 +104,7 @@ class TreeFit:
     def __post_init__(self) -> None:
         self.order = shuffled(self.cells.shape[0], self.seed, self.target.weights)
         self.reading, self.fitting = Cost(), Cost()  # of the pilot, by rows
+        self.calendar = self.earlier.calendar if self.earlier else calendar_of(self.schema)
         self.shown = self.earlier  # the model of the last step
         self.n_shown = len(self.earlier.trees.trees) if self.earlier else 0  # rounds, by then
         self.n_steps = 0
@@ -123,12 +133,12 @@ class TreeFit:
                 raise
         self.n_shown = grower.n_iter
         if grower.interim and not grower.n_iter:
-            self.shown = Fitted(grower.interim, progress.schema)
+            self.shown = Fitted(grower.interim, progress.schema, self.calendar)
             record = {"n_iter": len(grower.interim.trees), "rows": grower.n_rows}
             return Step(self.shown, record if left and not self.every_round else None)
         if grower.n_iter < self.n_awaited and not grower.finished:
             return Step(self.shown, None)
-        self.shown, self.n_awaited = Fitted(grower.model(), progress.schema), 0
+        self.shown, self.n_awaited = Fitted(grower.model(), progress.schema, self.calendar), 0
         return Step(self.shown, progress.judged or grower.record())
 
     def attributes(self, model: Fitted) -> Mapping[str, Any]:
@@ -159,7 +169,7 @@ class TreeFit:
             pilot.work(math.inf, _PILOT_ROUNDS)
         if self.earlier:
             return Step(self.earlier, None)
-        self.shown = Fitted(pilot.model(), schema)
+        self.shown = Fitted(pilot.model(), schema, self.calendar)
         self.n_awaited = 1 if self.every_round else max(1, pilot.n_iter)
         return Step(
             self.shown, pilot.record() if self._seconds() and not self.every_round else None
@@ -185,11 +195,13 @@ class TreeFit:
                 self.cells, schema, X, self.target, self.order, *most, self.seed
             )
         if division.unused and not schema.is_plain:  # so that its new values raise no warning
-            schema = schema.ignoring(division.unused)
+            columns = set(range(schema.n_columns)) - set(schema.positions("date"))
+            schema = schema.ignoring(columns.intersection(division.unused))
         earlier = self.earlier.trees if self.earlier else None
         table = self._table(division, schema, self._seconds(), earlier)
         most_held = self._affordable(self.fitting, _READING_SHARE)
-        held = self.judging.given_rows(table, schema, most_held) or table.rows(division.held)
+        held = self.judging.given_rows(table, schema, self.calendar, most_held)
+        held = held or table.rows(division.held)
         grower = self.make(table.rows(division.train), held, earlier)
         refit = None if division.refit is None else table.rows(division.refit)
         return Progress(
@@ -208,13 +220,13 @@ class TreeFit:
     def _rushed_start(self) -> Progress:
         """Go on with the pilot's categories and edges, and judge by random rows."""
         assert self.shown is not None
-        (trees, schema), cells = self.shown, self.cells
-        X = cells.X if schema.is_plain and cells.is_numeric else schema.rows(cells)
+        (trees, schema, _), cells = self.shown, self.cells
+        X = lazy_features(cells, schema, self.calendar)
         most_held = self._affordable(self.fitting, _READING_SHARE)
         judging = self.judging._replace(cv=self.judging.cv and "random")
         rows = judging.divide(cells, schema, X, self.target, self.order, 0, most_held, self.seed)
         table = self._table(rows, schema, None, trees)
-        held = judging.given_rows(table, schema, most_held) or table.rows(rows.held)
+        held = judging.given_rows(table, schema, self.calendar, most_held) or table.rows(rows.held)
         return Progress(self.make(table.rows(rows.train), held, None), schema, is_partial=True)
 
     def _is_refit_due(self, progress: Progress) -> bool:
@@ -242,26 +254,27 @@ class TreeFit:
         seconds: float | None,
         earlier: TreeModel | None = None,
     ) -> TreeTable:
+        n_added = rows.X.shape[1] - schema.n_columns
         return TreeTable(
             rows.X,
             rows.labels,
             self.target.n_classes,
             weights=rows.weights,
             weights_are_counts=rows.weights_are_counts,
-            n_categories=schema.n_categories,
-            monotonic=self.monotonic,
-            unused=rows.unused,
+            n_categories=np.append(schema.n_categories, np.zeros(n_added, np.int64)),
+            monotonic=None if self.monotonic is None else np.pad(self.monotonic, (0, n_added)),
+            unused=(*rows.unused, *unused_features(self.calendar, self.monotonic)),
             sample=rows.train,
             seconds=seconds,
             binning=earlier.binning if earlier else None,
         )
 
     def _learned(self, rows: Any) -> tuple[Schema, Any]:
-        """Return the schema with the categories of some rows, and their values."""
+        """Return the schema with the categories of some rows, and their features."""
         if self.earlier:
-            return self.schema, self.schema.read(self.cells, rows).values
+            return self.schema, features_of(self.schema.read(self.cells, rows), self.calendar)
         schema, table = self.schema.learn(self.cells, rows, (BINS, MOST_CATEGORIES))
-        return schema, table.values
+        return schema, features_of(table, self.calendar)
 
     def _read(self) -> tuple[Schema, Any]:
         """Read a small table whole, and of a large one the rows that a learner asks for."""
@@ -277,7 +290,7 @@ class TreeFit:
         if self._seconds() and not self.earlier:  # such columns are slow to read, and say little
             new = {j: getattr(column, "new_share", 0) for j, column in schema.special.items()}
             schema = schema.ignoring(j for j, share in new.items() if share > _NEARLY_ALL)
-        return schema, schema.rows(cells)
+        return schema, lazy_features(cells, schema, self.calendar)
 
 
 def _counted(

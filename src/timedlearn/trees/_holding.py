@@ -11,17 +11,17 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from timedlearn._checks import check_labels
-from timedlearn._table import Cells, Schema
+from timedlearn._table import Cells, Encoding, Schema
 from timedlearn._task import (
     Shuffle,
     Split,
     Target,
     choose_splitter,
-    class_shares,
     hold_out,
     shuffled,
     stale_columns,
 )
+from timedlearn.trees._features import lazy_features
 from timedlearn.trees._table import BinnedRows, Rows, TreeTable, weight_scale
 
 #: A table with fewer rows is too small to spare any for early stopping.
@@ -86,12 +86,14 @@ class Judging(NamedTuple):
     def n_given(self) -> int:
         return len(self.given.labels) if self.given else 0
 
-    def given_rows(self, table: TreeTable, schema: Schema, most: float) -> BinnedRows | None:
+    def given_rows(
+        self, table: TreeTable, schema: Schema, calendar: Encoding | None, most: float
+    ) -> BinnedRows | None:
         """Return the user's rows, or a sample of `most`, to be binned as the table's are."""
         if not self.given:
             return None
         cells, labels, weights = self.given
-        X = cells.X if schema.is_plain and cells.is_numeric else schema.rows(cells)
+        X = lazy_features(cells, schema, calendar)
         own = TreeTable(X, labels, table.n_classes, weights=weights, binning=table.binning)
         return own.rows(shuffled(len(labels), 0)[: int(np.clip(most, _LEAST_HELD, 2**40))])
 
@@ -106,7 +108,7 @@ class Judging(NamedTuple):
         most_held: float,
         seed: int,
     ) -> Division:
-        """Divide the rows of X, which are the `cells` as `schema` reads them."""
+        """Divide the rows of X, which are the features of the `cells`."""
         labels, weights = target.labels, target.weights
         if self.given or not self.cv or len(order) < FEW_ROWS or target.n_classes == 1:
             return Division(X, labels, weights, order, order[:0])
@@ -146,13 +148,9 @@ class _Selection(NamedTuple):
 def _of_split(X: Any, split: Split, schema: Schema, unused: tuple[int, ...]) -> Division:
     fold = split.folds()[0]
     weights = np.zeros(X.shape[0])
-    weights[split.rows] = 1 if split.weights is None else split.weights
+    weights[split.rows] = split.true_weights()
     labels = np.zeros(X.shape[0], np.int32)
     labels[split.rows] = split.labels
-    shares = class_shares(split.labels, split.weights, len(split.prior))
-    weights[split.rows] *= (split.prior / np.maximum(shares, 1e-300))[
-        split.labels
-    ]  # as a sample thins
     if not sparse.issparse(X):
         values: Any = _Selection(X, split.rows)
         is_stale = stale_columns(values, schema.n_categories, split)

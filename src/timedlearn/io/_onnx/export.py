@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 import numpy as np
+from sklearn.pipeline import Pipeline
 
 from timedlearn._checks import check_fitted
 from timedlearn._output import StrPath, atomic_write, check_writable
@@ -37,6 +38,7 @@ def save_onnx(model: Any, path: StrPath, X: Any = None) -> None:
     Parameters
     ----------
     model : AutoClassifier, BoostedTreesClassifier, RandomTreesClassifier or NetworkClassifier
+        Or a Pipeline of that one step, as the ``auto`` command saves.
     path : str or path
         It is written whole or not at all.
     X : data frame or array, optional
@@ -49,6 +51,8 @@ def save_onnx(model: Any, path: StrPath, X: Any = None) -> None:
         If the model reads free text, or blends a member that consists of rows or comes from
         another library. The message names the column or the member.
     """
+    if isinstance(model, Pipeline) and len(model) == 1:
+        model = model[0]
     if not isinstance(model, (AutoClassifier, NetworkClassifier, *_TREES)):
         raise TypeError(
             "Only an AutoClassifier, BoostedTreesClassifier, RandomTreesClassifier or "
@@ -68,7 +72,8 @@ def save_onnx(model: Any, path: StrPath, X: Any = None) -> None:
         features = encoded_columns(graph, table, model.encoding_)
         proba = graph("Softmax", network_scores(graph, features, model.network_), axis=1)
     else:
-        proba = tree_probabilities(graph, table, model.trees_)
+        features = encoded_columns(graph, table, model.encoding_)
+        proba = tree_probabilities(graph, features, model.trees_)
     classes = _labels(model.classes_)
     label = graph("Gather", classes, _decided(graph, proba, rule))
     outputs = {
