@@ -24,6 +24,7 @@ _FIRST_ROWS = 8192
 _FIRST_SHARE = 1 / 15  # of a time limit, that binning the first rows may take
 _ROUNDS_WORTH_WIDENING = 25
 _GRADUAL_ROUNDS, _GRADUAL_SHARE = 6, 1 / 4  # at each size, up to that share of the rows
+_AMPLE_ROUNDS = 100  # on all rows; with time for fewer, gradual rounds cost Covertype some loss
 _PATIENCE = (8, 15)  # rounds without a better loss that make the first stall, and the last
 _BRISK_RATE = 0.08  # below which a given rate needs more patience
 _CAUTIONS = {"noise_l2", "least_gain"}  # settings that do not adapt if either is given
@@ -71,7 +72,8 @@ class Boosting(Grower):
         self._since = self.n_iter  # the round of the last change of rows or rate
         self._rates: list[float] = []  # of each round
         self._ending, self._clear_loss = "max_iter", 0.0
-        self._given_patience, self._is_gradual = patience, is_gradual
+        self._given_patience = patience
+        self._is_gradual = is_gradual and len(train) >= 8 * _FIRST_ROWS
         self._cost = Cost(fixed=True)  # of a round, by rows
 
     @property
@@ -127,8 +129,9 @@ class Boosting(Grower):
         if n_rows > self.n_rows:
             self._take_rows(len(self.train) if 1.5 * n_rows >= len(self.train) else n_rows)
             self._since = self.n_iter
-        may_widen = self.n_rows < len(self.train) and self.n_iter < self._next_widening()
-        self._boost(min(last, self._next_widening()) if may_widen else last, timer)
+        widening = self._next_widening() if self._cost.is_measured else self._since + 1
+        may_widen = self.n_rows < len(self.train) and self.n_iter < widening
+        self._boost(min(last, widening) if may_widen else last, timer)
         if self.n_rows == len(self.train) and self._has_stalled():
             self._n_stalls, self._since = self._n_stalls + 1, self.n_iter
         return timer.remaining() >= 1.25 * self._round_seconds()
@@ -144,6 +147,8 @@ class Boosting(Grower):
 
     def _next_widening(self) -> int:
         is_slow = self._is_gradual and self.n_rows <= _GRADUAL_SHARE * len(self.train)
+        if is_slow and self.seconds is not None and self._cost.is_measured:
+            is_slow = _AMPLE_ROUNDS * self._cost.expect(len(self.train)) <= self.seconds
         return self._since + (_GRADUAL_ROUNDS if is_slow else 1)
 
     def _first_rows(self) -> float:
