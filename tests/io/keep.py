@@ -124,6 +124,9 @@ ESTIMATORS = {
     "boost": (lambda: tl.BoostedTreesClassifier(max_iter=12, random_state=0), plain_orders),
     "boost-array": (lambda: tl.BoostedTreesClassifier(max_iter=9), lambda: blobs(classes=2)),
     "trees": (lambda: tl.RandomTreesClassifier(n_trees=5, random_state=0), plain_orders),
+    "network": (lambda: tl.NetworkClassifier(hidden=(16,), max_iter=3, random_state=0), orders),
+    "auto-kernel": (auto("kernel"), blobs),
+    "labeler": (None, plain_orders),
     "svm-gaussian": (tl.SVMClassifier, blobs),
     "svm-linear": (lambda: tl.SVMClassifier(kernel="linear"), counts),
     "svm-precomputed": (lambda: tl.SVMClassifier(kernel="precomputed"), kernel),
@@ -203,7 +206,7 @@ def write(folder):
     folder.mkdir()
     for name, (make, data) in ESTIMATORS.items():
         X, y, _ = data()
-        model = make().fit(X, y)
+        model = make().fit(X, y) if make else tl.Labeler(X).update([*y[:30], *[None] * 120])
         if name == "opf-pruned":
             model = model.prune(X[::2] + 0.1, y[::2])
         tl.save(model, folder / f"{name}.npz")
