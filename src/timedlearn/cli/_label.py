@@ -73,7 +73,7 @@ def _ask(labeler: Any, cells: Any, given: list[Any], file: Any, first_classes: l
             return
         if key == _UNDO:
             again = file.undo() if file.labels else row
-        elif key == _SKIP:
+        elif key == _SKIP and row is not None:
             skipped.add(row)
         elif label := _class_named(classes) if key == _NEW else keys[key]:
             file.add(row, label)

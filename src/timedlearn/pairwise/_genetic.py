@@ -65,7 +65,7 @@ class Breeder:
     def fix_pairs(self, everything: Genes, pairs: Genes) -> Stage:
         """Try just these pairs, and change no pair from then on."""
         self.frees_pairs, self._fixed_pairs = False, pairs
-        self._anchors[-1] = self.n + pairs.argmax(keepdims=True)
+        self._anchors[-1] = self.n + np.flatnonzero(pairs)[:1]
         while not np.isfinite((yield self.mend(everything[None].copy()))).all():
             pass
 

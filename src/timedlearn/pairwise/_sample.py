@@ -49,7 +49,8 @@ class Sample:
         middle, scale = (low + high) / 2, 2 * steps / max((high - low).max(), 1e-12)
 
         points = np.empty(vectors.shape, np.float32)
-        rows, counts, usable, starts = [], [], [], [0]
+        rows: list[NDArray[np.intp]] = []
+        counts, usable, starts = [], [], [0]
         self.central: list[NDArray[np.intp]] = []
         self.means = np.empty((codes.max() + 1, width))
         sums, squares = np.zeros((2, width))

@@ -32,7 +32,7 @@ def best_point(
     folds = data.search_folds()
 
     def has_two_classes(learned: NDArray[np.bool_]) -> bool:
-        return np.count_nonzero(np.bincount(data.codes[learned])) > 1
+        return bool(np.count_nonzero(np.bincount(data.codes[learned])) > 1)
 
     # A fold that leaves one class to learn from tells no two points apart.
     useful = [f for f in range(folds.max() + 1) if has_two_classes(folds != f)]
